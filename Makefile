@@ -26,7 +26,7 @@ story: .venv/runnable
 	@$(BIN)/python examples/story.py
 
 test: install
-	$(BIN)/python -m compileall -q crawlers pipelines analysis
+	$(BIN)/python -m compileall -q crawlers pipelines analysis webweft
 	$(BIN)/pytest -q -n 4 --dist loadgroup
 
 lint: install
@@ -36,5 +36,5 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 
 bench: install
-	$(BIN)/python -m compileall -q crawlers pipelines analysis
+	$(BIN)/python -m compileall -q crawlers pipelines analysis webweft
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -1,4 +1,4 @@
-"""What more workers gain and cost, and what Redis and the owner need for each URL.
+"""What more workers gain and cost, and what Redis and the coordinator need for each URL.
 
 python -m benchmarks.cluster [speed] [cpu] [memory]
 """
@@ -27,14 +27,14 @@ SLOW_PAGES = 4000
 class Crawl:
     pages: int
     wall: float
-    owner_cpu: float
+    coordinator_cpu: float
     workers_cpu: float
     redis_cpu: float
-    owner_mb: float
+    coordinator_mb: float
 
     @property
     def ms_each(self):
-        return 1000 * (self.owner_cpu + self.workers_cpu + self.redis_cpu) / self.pages
+        return 1000 * (self.coordinator_cpu + self.workers_cpu + self.redis_cpu) / self.pages
 
 
 @contextmanager
@@ -87,7 +87,7 @@ def compare(name, url, sizes, *words):
             f"{crawls[0].wall / this.wall:.2f}",
             f"{this.ms_each:.2f}",
             f"{this.ms_each / crawls[0].ms_each:.2f}",
-            f"{1000 * this.owner_cpu / this.pages:.2f}",
+            f"{1000 * this.coordinator_cpu / this.pages:.2f}",
             f"{1000 * this.redis_cpu / this.pages:.2f}",
         )
 
@@ -95,7 +95,7 @@ def compare(name, url, sizes, *words):
 def header():
     print_header(
         "Site", "Members", "Pages", "Wall s", "Speed-up", "CPU ms a page", "To no Redis",
-        "Of it the owner", "Of it Redis",
+        "Of it the coordinator", "Of it Redis",
     )  # fmt: skip
 
 
@@ -118,11 +118,11 @@ def cpu():
         compare("JDK manual", url, (1, 2, 4))
 
 
-# An owner that leaves the fetching to others spends only what it cannot hand out.
+# A coordinator that leaves the fetching to others spends only what it cannot hand out.
 _ONLY_OWNS = """
 import asyncio
-from crawlers.cli import main
-from crawlers.cluster.owner import Owner
+from webweft.crawlers.cli.main import main
+from webweft.crawlers.cluster.coordinator import Owner
 
 async def take_nothing(self):
     await asyncio.sleep(1)

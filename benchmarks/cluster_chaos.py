@@ -1,4 +1,4 @@
-"""Kill workers, the owner and Redis at random, and check each map against its site.
+"""Kill workers, the coordinator and Redis at random, and check each map against its site.
 
 python -m benchmarks.cluster_chaos [CRAWLS]
 """
@@ -17,7 +17,7 @@ from tests.support.server import Site, links, slow
 
 PAGES = 341
 KILLS = 4  # In each crawl.
-VICTIMS = ("worker", "worker", "owner", "Redis", "Redis and its data")
+VICTIMS = ("worker", "worker", "coordinator", "Redis", "Redis and its data")
 
 
 def random_site(rng):
@@ -37,28 +37,28 @@ def crawl(seed, totals):
         cli.env["WEBWEFT_LEASE"] = "2s"
         command = cli.map_command(site.url, "-O", "pages.csv", concurrency=4, resume=True)
         workers = [Worker(cli) for _ in range(2)]
-        owner = cli.start(*command)
+        coordinator = cli.start(*command)
         for moment in sorted(rng.sample(range(1, PAGES - 10), KILLS)):
-            while len(site.page_hits()) < moment and owner.poll() is None:
+            while len(site.page_hits()) < moment and coordinator.poll() is None:
                 time.sleep(0.005)
             victim = rng.choice(VICTIMS)
-            if owner.poll() is not None:
+            if coordinator.poll() is not None:
                 break
             totals[victim] += 1
             if victim == "worker":
                 workers.pop(rng.randrange(2)).process.kill()
                 workers.append(Worker(cli))
-            elif victim == "owner":
-                owner.kill()
-                owner.wait()
-                owner = cli.start(*command)
+            elif victim == "coordinator":
+                coordinator.kill()
+                coordinator.wait()
+                coordinator = cli.start(*command)
             else:
                 redis.kill()
                 if victim == "Redis and its data":
                     shutil.rmtree(redis.folder / "appendonlydir")
                 time.sleep(rng.uniform(0, 1))
                 redis.start()
-        result = cli.finish(owner)
+        result = cli.finish(coordinator)
         assert result.status == 0, f"seed {seed}: {result.err}"
         for rows in (read_csv(cli.folder / "pages.csv"), cli.export("pages")):
             found = Counter(row["url"] for row in rows if row["outcome"] == "page")

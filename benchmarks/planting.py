@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.spear.shares import Activities
+from webweft.analysis.spear.shares import Activities
 
 DAY = 86400
 EACH_KIND = 20

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
-from analysis.polling.peers import PEERS, at_polls, fixed
-from analysis.polling.policy import DAY, Objective, Policy
-from analysis.polling.replay import Figures, Replay
-from analysis.polling.scoring import Times
 from benchmarks.measure import outside_data, print_header, print_row
-from pipelines.history import parse_day, read_history
+from webweft.analysis.polling.peers import PEERS, at_polls, fixed
+from webweft.analysis.polling.policy import DAY, Objective, Policy
+from webweft.analysis.polling.replay import Figures, Replay
+from webweft.analysis.polling.scoring import Times
+from webweft.pipelines.inputs.history import parse_day, read_history
 
 AT_24, AT_6 = Policy(24, 300, DAY), Policy(6, 300, DAY)
 FOR_SCORE = Policy(None, 300, DAY, Objective.SCORE)

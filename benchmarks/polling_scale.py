@@ -8,12 +8,12 @@ import resource
 import time
 from itertools import cycle
 
-from analysis.polling.planner import Planner
-from analysis.polling.policy import DAY, Policy
-from analysis.polling.scoring import Times
 from benchmarks.measure import print_header, print_row
 from benchmarks.polling import AT_24, recorded
-from pipelines.history import parse_day
+from webweft.analysis.polling.planner import Planner
+from webweft.analysis.polling.policy import DAY, Policy
+from webweft.analysis.polling.scoring import Times
+from webweft.pipelines.inputs.history import parse_day
 
 FEEDS = 10_000
 

@@ -19,12 +19,12 @@ import networkx as nx
 from scrapy.crawler import AsyncCrawlerRunner
 from scrapy.settings import Settings
 
-from analysis.race.best_first import BestFirst
-from analysis.race.graph import Goal
 from benchmarks.measure import SCRIPTS, measure, outside_data, print_header, print_row
 from benchmarks.race_peers import LevelByLevel, breadth_first_fetches
 from tests.support import mediawiki
 from tests.support.manuals import MANUALS, nginx
+from webweft.analysis.wikirace.best_first import BestFirst
+from webweft.analysis.wikirace.graph import Goal
 
 DATA = outside_data("wikispeedia")
 SET_UP = 2  # Any racer on a live site asks for robots.txt, and whether the end exists.
@@ -55,12 +55,12 @@ def race(start, end, **arguments):
 
     async def run(store):
         settings = Settings({"WEBWEFT_STORE": store})
-        settings.setmodule("crawlers.settings", priority="default")
+        settings.setmodule("webweft.crawlers.settings", priority="default")
         runner = AsyncCrawlerRunner(settings)
         crawler = runner.create_crawler("wikirace")
         given = {"start": start, "end": end, **arguments}
         await runner.crawl(crawler, arguments={name: [str(value)] for name, value in given.items()})
-        with patch("crawlers.console.say"), patch.object(crawler.spider, "_print"):
+        with patch("webweft.crawlers.runtime.console.say"), patch.object(crawler.spider, "_print"):
             assert crawler.spider.conclude() == 0, (start, end, crawler.spider.ending)
         return crawler.spider.race.search.paths[0].pages
 
@@ -81,7 +81,7 @@ def on_wiki(wiki, pairs, **arguments):
 def api(name="API", rows=None, pairs=PAIRS):
     with mediawiki.mediawiki(mediawiki.wikitext_pages(DATA), rows) as wiki:
         report(name, "webweft", on_wiki(wiki, pairs))
-        with patch("crawlers.racing.through_api.BothEnds", LevelByLevel):
+        with patch("webweft.crawlers.wikirace.through_api.BothEnds", LevelByLevel):
             report(name, "both ends, draining each level", on_wiki(wiki, pairs))
 
 

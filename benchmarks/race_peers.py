@@ -2,8 +2,8 @@
 
 from collections import deque
 
-from analysis.race.both_ends import BATCH, Ask, Query
-from analysis.race.graph import Goal, LinkGraph
+from webweft.analysis.wikirace.both_ends import BATCH, Ask, Query
+from webweft.analysis.wikirace.graph import Goal, LinkGraph
 
 
 class LevelByLevel:

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import lil_array
 
-from analysis.spear.methods import Method
-from analysis.spear.scores import score
-from analysis.spear.shares import Shares
 from benchmarks.measure import SCRIPTS, measure, print_header, print_row
 from benchmarks.plain_spear import plain_credits
 from benchmarks.planting import numbered
+from webweft.analysis.spear.methods import Method
+from webweft.analysis.spear.scores import score
+from webweft.analysis.spear.shares import Shares
 
 
 def generate(size):

@@ -10,12 +10,12 @@ from itertools import product
 import numpy as np
 from scipy.stats import rankdata, spearmanr
 
-from analysis.spear.circles import circle_links
-from analysis.spear.methods import Method
-from analysis.spear.scores import groups, score
-from analysis.spear.shares import Shares
 from benchmarks import planting
 from benchmarks.measure import outside_data, print_header, print_row
+from webweft.analysis.spear.circles import circle_links
+from webweft.analysis.spear.methods import Method
+from webweft.analysis.spear.scores import groups, score
+from webweft.analysis.spear.shares import Shares
 
 RUNS = 30
 PLANTED_TOPICS = (

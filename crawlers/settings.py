@@ -4,7 +4,7 @@ import os
 
 from scrapy.settings import default_settings
 
-from crawlers import __version__
+from webweft import __version__
 
 WEBWEFT_STORE = os.environ.get("WEBWEFT_STORE") or "webweft.db"
 WEBWEFT_CONTACT = os.environ.get("WEBWEFT_CONTACT")
@@ -21,8 +21,8 @@ WEBWEFT_REDIS_WAIT = os.environ.get("WEBWEFT_REDIS_WAIT") or "60s"
 REDIS_URL = os.environ.get("REDIS_URL")
 
 BOT_NAME = "webweft"
-SPIDER_MODULES = ["crawlers.spiders"]
-COMMANDS_MODULE = "crawlers.commands"
+SPIDER_MODULES = ["webweft.crawlers.spiders"]
+COMMANDS_MODULE = "webweft.crawlers.cli.commands"
 TWISTED_REACTOR_ENABLED = False
 
 # Manners
@@ -45,26 +45,26 @@ REDIRECT_MAX_TIMES = 20
 URLLENGTH_LIMIT = 8000
 DOWNLOAD_HANDLERS_BASE: dict[str, str] = {}  # No file:, data:, ftp: or s3:.
 DOWNLOAD_HANDLERS = {
-    "http": "crawlers.download.handler.HttpHandler",
-    "https": "crawlers.download.handler.HttpHandler",
+    "http": "webweft.crawlers.download.handler.HttpHandler",
+    "https": "webweft.crawlers.download.handler.HttpHandler",
 }
 
 # Components. They are in the _BASE settings so that a user's own add to them, not replace them.
-REQUEST_FINGERPRINTER_CLASS = "crawlers.middlewares.canonical.IdentityFingerprinter"
+REQUEST_FINGERPRINTER_CLASS = "webweft.crawlers.middlewares.canonical.IdentityFingerprinter"
 # Cookies, proxies, compression, timeouts and default headers are the download handler's work.
 DOWNLOADER_MIDDLEWARES_BASE = {
     "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": 50,
-    "crawlers.middlewares.robots.RobotsMiddleware": 100,
-    "crawlers.middlewares.retry.RetryMiddleware": 550,
+    "webweft.crawlers.middlewares.robots.RobotsMiddleware": 100,
+    "webweft.crawlers.middlewares.retry.RetryMiddleware": 550,
     "scrapy.downloadermiddlewares.redirect.RedirectMiddleware": 600,
-    "crawlers.middlewares.canonical.CanonicalUrlMiddleware": 610,
-    "crawlers.middlewares.mime.MimeFilterMiddleware": 620,
+    "webweft.crawlers.middlewares.canonical.CanonicalUrlMiddleware": 610,
+    "webweft.crawlers.middlewares.mime.MimeFilterMiddleware": 620,
     "scrapy.downloadermiddlewares.httpcache.HttpCacheMiddleware": 900,
-    "crawlers.middlewares.pacing.PacingMiddleware": 950,
+    "webweft.crawlers.middlewares.pacing.PacingMiddleware": 950,
 }
 SPIDER_MIDDLEWARES_BASE = {
     **default_settings.SPIDER_MIDDLEWARES_BASE,
-    "crawlers.download.guard.TrustStartRequests": 30,
+    "webweft.crawlers.download.guard.TrustStartRequests": 30,
 }
 EXTENSIONS_BASE = {
     "scrapy.extensions.corestats.CoreStats": 0,
@@ -72,9 +72,9 @@ EXTENSIONS_BASE = {
     "scrapy.extensions.logstats.LogStats": 0,
     "scrapy.extensions.memusage.MemoryUsage": 0,
     "scrapy.extensions.closespider.CloseSpider": 0,
-    "crawlers.download.guard.AddressGuard": 0,
-    "crawlers.download.credentials.Credentials": 0,
-    "pipelines.feed_export.CheckedFeedExporter": 0,
+    "webweft.crawlers.download.guard.AddressGuard": 0,
+    "webweft.crawlers.download.credentials.Credentials": 0,
+    "webweft.pipelines.output.feed_export.CheckedFeedExporter": 0,
 }
 
 # Breadth first
@@ -85,16 +85,16 @@ WARN_ON_GENERATOR_RETURN_VALUE = False
 
 # Output
 FEED_EXPORTERS_BASE = {
-    "csv": "pipelines.exporters.CsvExporter",
-    "json": "pipelines.exporters.JsonExporter",
-    "jsonl": "pipelines.exporters.JsonLinesExporter",
-    "jsonlines": "pipelines.exporters.JsonLinesExporter",
-    "jl": "pipelines.exporters.JsonLinesExporter",
-    "xml": "pipelines.exporters.XmlExporter",
-    "marshal": "pipelines.exporters.MarshalExporter",
-    "pickle": "pipelines.exporters.PickleExporter",
+    "csv": "webweft.pipelines.output.exporters.CsvExporter",
+    "json": "webweft.pipelines.output.exporters.JsonExporter",
+    "jsonl": "webweft.pipelines.output.exporters.JsonLinesExporter",
+    "jsonlines": "webweft.pipelines.output.exporters.JsonLinesExporter",
+    "jl": "webweft.pipelines.output.exporters.JsonLinesExporter",
+    "xml": "webweft.pipelines.output.exporters.XmlExporter",
+    "marshal": "webweft.pipelines.output.exporters.MarshalExporter",
+    "pickle": "webweft.pipelines.output.exporters.PickleExporter",
 }
 FEED_EXPORT_ENCODING = "utf-8"
 LOG_LEVEL = "WARNING"
-LOG_FORMATTER = "crawlers.console.QuietLogFormatter"
+LOG_FORMATTER = "webweft.crawlers.runtime.console.QuietLogFormatter"
 LOG_VERSIONS: list[str] = []

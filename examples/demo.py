@@ -8,7 +8,7 @@ from pathlib import Path
 
 from showing import open_report, serve_gazette, webweft
 
-from crawlers.console import table
+from webweft.crawlers.runtime.console import table
 
 SHOWN = ("outcome", "status", "depth", "inlinks", "url", "title")
 

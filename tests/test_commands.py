@@ -69,7 +69,7 @@ def test_a_mistake_gets_one_line(cli, words, cause):
 
 def test_help_imports_nothing_heavy(cli):
     imported = cli("crawl", "--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).err.split()
-    assert "crawlers.job" in imported
+    assert "webweft.crawlers.runtime.spider" in imported
     assert {"networkx", "numpy", "scipy", "pandas", "numba"}.isdisjoint(imported)
 
 

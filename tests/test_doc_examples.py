@@ -7,13 +7,13 @@ import shutil
 import signal
 import subprocess
 
-from pipelines.exports import all_exports
 from tests.support import needs
 from tests.support.cli import PROJECT, SCRIPTS
 from tests.support.docs import PAGES, examples_in, table_under
 from tests.support.feeds import item, rss
 from tests.support.networks import Mastodon, as_json
 from tests.support.server import free_port, links
+from webweft.pipelines.exports import all_exports
 
 NEED_REDIS = ("docs/cluster.md",)  # The cluster's own tests run those.
 RUNS_UNTIL_STOPPED = {" serve": "Serving", "every=": "The next run"}  # And what it says when ready.

@@ -5,11 +5,11 @@ from dataclasses import fields
 
 import pytest
 
-from crawlers import settings
-from pipelines.exports import all_exports
 from tests.support.cli import PROJECT
 from tests.support.docs import PAGES, examples_in, text_of
 from tests.support.product import COMMANDS, JOBS
+from webweft.crawlers import settings
+from webweft.pipelines.exports import all_exports
 
 
 def anchors(path):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.graph import Site, measure, pagerank
+from webweft.analysis.graph import Site, measure, pagerank
 
 
 def test_pagerank_of_a_published_example():

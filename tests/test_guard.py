@@ -1,9 +1,9 @@
 import pytest
 
-from crawlers.download.guard import AddressGuard, is_public
-from crawlers.urls import origin_of
 from tests.support.cli import read_csv
 from tests.support.server import Reply, links, redirect
+from webweft.crawlers.download.guard import AddressGuard, is_public
+from webweft.crawlers.parsing.urls import origin_of
 
 NON_PUBLIC = """
     127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.0.1 169.254.1.1 100.64.0.1 192.0.0.192 224.0.0.1

@@ -10,8 +10,8 @@ from scrapy.cmdline import ScrapyArgumentParser
 from scrapy.commands import ScrapyHelpFormatter
 from scrapy.settings import Settings
 
-from crawlers.arguments import read_arguments
 from tests.support.product import COMMANDS, JOBS
+from webweft.crawlers.runtime.arguments import read_arguments
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def as_webweft(monkeypatch):
 def parser_of(name):
     command = COMMANDS[name]()
     command.settings = Settings()
-    command.settings.setmodule("crawlers.settings")
+    command.settings.setmodule("webweft.crawlers.settings")
     parser = ScrapyArgumentParser(formatter_class=ScrapyHelpFormatter, conflict_handler="resolve")
     command.add_options(parser)
     return command, parser

@@ -9,14 +9,14 @@ import brotli
 import pytest
 from scrapy.exceptions import DownloadFailedError
 
-from crawlers.download.codings import Decoder, zstd
-from crawlers.following.formats.document import NotAFeed
-from crawlers.following.formats.reader import read_feed
-from crawlers.markup import TooComplex, parse_html
-from crawlers.sources.xml_sitemaps import read_sitemap
 from tests.support.cli import read_csv
 from tests.support.feeds import Follower, rss
 from tests.support.server import Reply, drip, links
+from webweft.crawlers.parsing.codings import Decoder, zstd
+from webweft.crawlers.parsing.feeds.document import NotAFeed
+from webweft.crawlers.parsing.feeds.reader import read_feed
+from webweft.crawlers.parsing.markup import TooComplex, parse_html
+from webweft.crawlers.parsing.xml_sitemaps import read_sitemap
 
 MEMORY_CAP = {
     "preexec_fn": partial(resource.setrlimit, resource.RLIMIT_DATA, (700_000_000,) * 2),

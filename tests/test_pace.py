@@ -3,8 +3,8 @@ import math
 import pytest
 from scrapy.http import Headers
 
-from crawlers.middlewares.pacing import limits_for
-from crawlers.pace import Pace, retry_after
+from webweft.crawlers.download.pace import Pace, retry_after
+from webweft.crawlers.middlewares.pacing import limits_for
 
 
 def test_default_limits():

@@ -1,8 +1,8 @@
 import pytest
 from scrapy.http import Response
 
-from crawlers.markup import TooComplex
-from crawlers.pages import read_page
+from webweft.crawlers.parsing.markup import TooComplex
+from webweft.crawlers.parsing.pages import read_page
 
 HERE = "http://host/dir/page"
 

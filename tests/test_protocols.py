@@ -9,14 +9,14 @@ import aiohttp
 import pytest
 from scrapy.settings import Settings
 
-from crawlers.download.connections import destination, guarded_connector, judge_by_name
-from crawlers.download.errors import AddressRefused
-from crawlers.download.guard import AddressGuard
-from crawlers.download.proxies import proxy_for
-from crawlers.download.trust import system_context
-from crawlers.urls import origin_of
 from tests.support.feeds import Follower, rss
 from tests.support.server import Reply, free_port, in_turn, links, redirect, status
+from webweft.crawlers.download.connections import destination, guarded_connector, judge_by_name
+from webweft.crawlers.download.errors import AddressRefused
+from webweft.crawlers.download.guard import AddressGuard
+from webweft.crawlers.download.proxies import proxy_for
+from webweft.crawlers.download.trust import system_context
+from webweft.crawlers.parsing.urls import origin_of
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.audit.gate import read_baseline
-from pipelines.errors import BadInput
-from pipelines.experts.loading import from_file
-from pipelines.exporters import spreadsheet_cell
-from pipelines.reading import delimited
-from pipelines.reading.layout import Column, find_layout
-from pipelines.reading.source import Source
-from pipelines.reading.table import read_table
-from pipelines.reading.times import parse_time, parse_times
+from webweft.pipelines.audit.gate import read_baseline
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.inputs import delimited
+from webweft.pipelines.inputs.layout import Column, find_layout
+from webweft.pipelines.inputs.source import Source
+from webweft.pipelines.inputs.table import read_table
+from webweft.pipelines.inputs.times import parse_time, parse_times
+from webweft.pipelines.output.exporters import spreadsheet_cell
+from webweft.pipelines.spear.loading import from_file
 
 COLUMNS = [Column("id"), Column("label_ids", ("labels",), may_be_empty=True, several=True)]
 CLEAN = {"id": ["007", "NA", "é"], "label_ids": ["2|4", "", "x"]}

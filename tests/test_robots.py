@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlers.middlewares.robots_rules import Rules
+from webweft.crawlers.parsing.robots import Rules
 
 
 def allows(text, path):

@@ -3,14 +3,14 @@ from contextlib import closing
 
 import pytest
 
-from pipelines.errors import BadInput, CannotFinish
-from pipelines.items import Lead, Outcome, Visit
-from pipelines.store import database
-from pipelines.store.database import Store
-from pipelines.store.map_reader import StoredMap
-from pipelines.store.map_writer import write_visits
-from pipelines.store.runs import ActiveRun, State, choose_run, list_runs
 from tests.support.server import links
+from webweft.pipelines.errors import BadInput, CannotFinish
+from webweft.pipelines.items import Lead, Outcome, Visit
+from webweft.pipelines.store import database
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import ActiveRun, State, choose_run, list_runs
+from webweft.pipelines.store.sitemap.reader import StoredMap
+from webweft.pipelines.store.sitemap.writer import write_visits
 
 
 @pytest.fixture

@@ -5,9 +5,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scrapy.http import HtmlResponse
 
-from crawlers.pages import read_page
-from crawlers.urls import WEB, identity, is_loopback, normalize, origin_of, resolve, to_request
 from tests.support import needs
+from webweft.crawlers.parsing.pages import read_page
+from webweft.crawlers.parsing.urls import (
+    WEB,
+    identity,
+    is_loopback,
+    normalize,
+    origin_of,
+    resolve,
+    to_request,
+)
 
 
 def same(one, other):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.matching.machine import AHEAD, at, kernel, prefetch, step
-from analysis.matching.packed import Lists, Numbers, Offsets, Words
+from webweft.analysis.matching.machine import AHEAD, at, kernel, prefetch, step
+from webweft.analysis.matching.packed import Lists, Numbers, Offsets, Words
 
 BITMAP_BYTES = 32 << 20  # For all the ready bitmaps together.
 WORDS_PER_POSTING = 4  # ORing this many words costs about as much as setting one bit.

@@ -10,7 +10,7 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic, register_jitable
 
-from analysis.compiling import F, compiled
+from webweft.analysis.compiling import F, compiled
 
 CHUNK = 16  # The bytes that `copy_chunk` moves. Every buffer has this many to spare at its end.
 AHEAD = 16  # How many turns early a loop asks for memory that it reaches at random.

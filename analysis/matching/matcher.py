@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from analysis.matching.index import Index, build_index
-from analysis.matching.machine import kernel
-from analysis.matching.packed import Lists, Numbers, pack_lists
-from analysis.matching.union import Workspace, new_workspace, unite
+from webweft.analysis.matching.index import Index, build_index
+from webweft.analysis.matching.machine import kernel
+from webweft.analysis.matching.packed import Lists, Numbers, pack_lists
+from webweft.analysis.matching.union import Workspace, new_workspace, unite
 
 
 class Matcher:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.matching.machine import CHUNK
+from webweft.analysis.matching.machine import CHUNK
 
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.uint32]

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from analysis.matching.index import Index, most_matches, prefetch_entries, span
-from analysis.matching.machine import CHUNK, at, copy_bytes, kernel, step, store_word
-from analysis.matching.packed import Bytes, Lists, Numbers, Offsets, Texts, Words, edges_of
-from analysis.matching.union import Workspace, new_workspace, prefetch_postings, unite
+from webweft.analysis.matching.index import Index, most_matches, prefetch_entries, span
+from webweft.analysis.matching.machine import CHUNK, at, copy_bytes, kernel, step, store_word
+from webweft.analysis.matching.packed import Bytes, Lists, Numbers, Offsets, Texts, Words, edges_of
+from webweft.analysis.matching.union import Workspace, new_workspace, prefetch_postings, unite
 
 BLOCK_BYTES = 4 << 20
 QUOTE = ord('"')

@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.matching.index import BITMAP, END, NO_BITMAP, START, Index
-from analysis.matching.machine import add_eight, at, count_bits, lowest_bit, prefetch, step
-from analysis.matching.packed import Numbers, Words
+from webweft.analysis.matching.index import BITMAP, END, NO_BITMAP, START, Index
+from webweft.analysis.matching.machine import add_eight, at, count_bits, lowest_bit, prefetch, step
+from webweft.analysis.matching.packed import Numbers, Words
 
 SCAN_WORDS_PER_POSTING = 4  # A level with more words than this is not worth reading through.
 CROWDED_POSTINGS_PER_WORD = 2

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.matching.machine import (
+from webweft.analysis.matching.machine import (
     AHEAD,
     CHUNK,
     at,
@@ -14,7 +14,7 @@ from analysis.matching.machine import (
     prefetch,
     step,
 )
-from analysis.matching.packed import Bytes, Lists, Numbers, Offsets, Texts, Words
+from webweft.analysis.matching.packed import Bytes, Lists, Numbers, Offsets, Texts, Words
 
 SEPARATOR = ord("|")
 KEY, NUMBER = range(2)
@@ -42,7 +42,7 @@ class _Known(NamedTuple):
 class Vocabulary:
     """Numbers labels from 0, in the order in which it first sees them.
 
-    >>> from analysis.matching.packed import pack_texts
+    >>> from webweft.analysis.matching.packed import pack_texts
     >>> vocabulary = Vocabulary()
     >>> lists = vocabulary.number(pack_texts(["7|007", "", " 007 ||news"], "|"))
     >>> lists.ends.tolist(), lists.values.tolist(), vocabulary.text(2)

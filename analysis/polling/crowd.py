@@ -4,8 +4,8 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from analysis.polling.record import Record
-from analysis.polling.shapes import MINUTES, Entries, Floats, kernel, weighted_sum
+from webweft.analysis.polling.record import Record
+from webweft.analysis.polling.shapes import MINUTES, Entries, Floats, kernel, weighted_sum
 
 MOST_LENDERS = 256
 LIKENESS_ENTRIES = 10  # Likeness is judged as if on this many entries, so that several feeds lend.

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.polling.crowd import Crowd
-from analysis.polling.memory import Memory
-from analysis.polling.policy import DAY
-from analysis.polling.record import Record, weekday_of
-from analysis.polling.shapes import MINUTES, Floats, Shape
+from webweft.analysis.polling.crowd import Crowd
+from webweft.analysis.polling.memory import Memory
+from webweft.analysis.polling.policy import DAY
+from webweft.analysis.polling.record import Record, weekday_of
+from webweft.analysis.polling.shapes import MINUTES, Floats, Shape
 
 RECENT_HALF_LIFE = 4  # Days.
 # How many entries each broader estimate counts for.

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from analysis.polling.policy import DAY, HOUR, Poll
+from webweft.analysis.polling.policy import DAY, HOUR, Poll
 
 KEPT_SPAN = 56 * DAY
 FEWEST_KEPT, MOST_KEPT = 64, 6000  # A slow feed remembers further back, and a torrent less far.

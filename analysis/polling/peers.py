@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from analysis.polling.policy import DAY, Objective, Policy
-from analysis.polling.replay import Replay, Schedule
-from analysis.polling.scoring import between
+from webweft.analysis.polling.policy import DAY, Objective, Policy
+from webweft.analysis.polling.replay import Replay, Schedule
+from webweft.analysis.polling.scoring import between
 
 WEEK = 7 * DAY
 NUTCH_DECREASE = 0.2

@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.compiling import approximate
-from analysis.polling.shapes import Floats, Integers
+from webweft.analysis.compiling import approximate
+from webweft.analysis.polling.shapes import Floats, Integers
 
 Rates = NDArray[np.float32]
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analysis.polling import scoring
-from analysis.polling.crowd import Crowd
-from analysis.polling.forecast import forecast
-from analysis.polling.memory import Memory
-from analysis.polling.placing import (
+from webweft.analysis.polling import scoring
+from webweft.analysis.polling.crowd import Crowd
+from webweft.analysis.polling.forecast import forecast
+from webweft.analysis.polling.memory import Memory
+from webweft.analysis.polling.placing import (
     Gaps,
     overflow_of,
     place_for_delay,
     place_for_score,
     total_overflow,
 )
-from analysis.polling.policy import DAY, Objective, Outlook, Policy, next_midnight
-from analysis.polling.pricing import HIGHEST_PRICE
-from analysis.polling.shapes import Floats
+from webweft.analysis.polling.policy import DAY, Objective, Outlook, Policy, next_midnight
+from webweft.analysis.polling.pricing import HIGHEST_PRICE
+from webweft.analysis.polling.shapes import Floats
 
 USUAL_WINDOW = 10  # Until a poll shows the feed's own.
 _STALE_AFTER = (scoring.FRESH_POINTS - scoring.STALE_POINTS) * scoring.SECONDS_A_POINT // 60

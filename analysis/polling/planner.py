@@ -18,11 +18,11 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analysis.polling import scoring
-from analysis.polling.crowd import MOST_LENDERS, Crowd
-from analysis.polling.memory import Memory
-from analysis.polling.plan import Draft, Plan, Prices
-from analysis.polling.policy import (
+from webweft.analysis.polling import scoring
+from webweft.analysis.polling.crowd import MOST_LENDERS, Crowd
+from webweft.analysis.polling.memory import Memory
+from webweft.analysis.polling.plan import Draft, Plan, Prices
+from webweft.analysis.polling.policy import (
     DAY,
     DEFAULT_AIM,
     HOUR,
@@ -32,8 +32,8 @@ from analysis.polling.policy import (
     Poll,
     next_midnight,
 )
-from analysis.polling.pricing import lowest_price
-from analysis.polling.record import Record
+from webweft.analysis.polling.pricing import lowest_price
+from webweft.analysis.polling.record import Record
 
 Feed = TypeVar("Feed", bound=Hashable)
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from analysis.polling.memory import Memory
-from analysis.polling.policy import DAY
-from analysis.polling.shapes import MINUTES, Entries, Floats, Integers
+from webweft.analysis.polling.memory import Memory
+from webweft.analysis.polling.policy import DAY
+from webweft.analysis.polling.shapes import MINUTES, Entries, Floats, Integers
 
 SHAPE_HALF_LIFE = 28  # Days. A slow feed, whose memory is longer, forgets more slowly.
 _EVEN_DAY = np.full(MINUTES, 1 / MINUTES)

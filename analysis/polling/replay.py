@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.polling.following import Training, follow
-from analysis.polling.policy import DAY, Policy, next_midnight
-from analysis.polling.scoring import Times, between, latest, outcomes, score_day
+from webweft.analysis.polling.policy import DAY, Policy, next_midnight
+from webweft.analysis.polling.scoring import Times, between, latest, outcomes, score_day
+from webweft.analysis.polling.simulation import Training, follow
 
 Schedule = Mapping[str, Times]  # Each feed's polls, in order.
 

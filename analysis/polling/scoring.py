@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.polling.policy import DAY
+from webweft.analysis.polling.policy import DAY
 
 Times = NDArray[np.float64]
 

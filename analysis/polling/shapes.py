@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.compiling import approximate
+from webweft.analysis.compiling import approximate
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

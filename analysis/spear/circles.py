@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from analysis.spear.shares import Floats, Shares, components
+from webweft.analysis.spear.shares import Floats, Shares, components
 
 LEAST_CIRCLE = 5  # Regulars, and each one's links of any kind.
 LEAST_IN_COMMON = 3.5  # The circle's links that a regular shares, on average.

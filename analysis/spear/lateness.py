@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analysis.spear.shares import Floats, Shares
+from webweft.analysis.spear.shares import Floats, Shares
 
 LATE_BY_CHANCE = 2  # Standard deviations.
 LATENESS_POWER = 4

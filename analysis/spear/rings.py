@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from analysis.spear.circles import circle_links
-from analysis.spear.shares import Activities, Floats, Integers, Shares
+from webweft.analysis.spear.circles import circle_links
+from webweft.analysis.spear.shares import Activities, Floats, Integers, Shares
 
 LEAST_RING = 3  # Accounts, and links. Fewer than that agree by chance all the time.
 IN_STEP = 0.5

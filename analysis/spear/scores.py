@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.spear import lateness
-from analysis.spear.methods import Method
-from analysis.spear.rings import find_rings
-from analysis.spear.shares import Floats, Integers, Shares, components
+from webweft.analysis.spear import lateness
+from webweft.analysis.spear.methods import Method
+from webweft.analysis.spear.rings import find_rings
+from webweft.analysis.spear.shares import Floats, Integers, Shares, components
 
 TOLERANCE = 1e-12
 MAX_ITERATIONS = 2000
@@ -36,7 +36,7 @@ def score(shares: Shares, method: Method = Method.GUARDED) -> Scores:
     and `freq` counts. Colleagues count as one user in A, and give a link the mean of what each
     would. In the authors' example, the links go to U1, U2; U1, U2, U3; and U3, U4:
 
-    >>> from analysis.spear.shares import Activities
+    >>> from webweft.analysis.spear.shares import Activities
     >>> users, links = np.int32([0, 1, 0, 1, 2, 2, 3]), np.int32([0, 0, 1, 1, 1, 2, 2])
     >>> scores = score(Shares.of(Activities(users, links, np.arange(7.0))), Method.CLASSIC)
     >>> scores.expertise

@@ -13,14 +13,14 @@ from redis.exceptions import ResponseError
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from crawlers.arguments import duration_setting
-from crawlers.cluster.errand import MOST_ATTEMPTS, Errand, HandedBack
-from crawlers.cluster.scheduler import scheduler_of
-from crawlers.cluster.server import GROUP, RETRY_SECONDS, Link
-from crawlers.download.errors import NO_REPLY, Halted
-from crawlers.middlewares.pacing import Host, pacing_of
-from crawlers.urls import origin_of
-from pipelines.errors import CannotFinish
+from webweft.crawlers.cluster.connection import GROUP, RETRY_SECONDS, Connection
+from webweft.crawlers.cluster.scheduler import scheduler_of
+from webweft.crawlers.cluster.task import MOST_ATTEMPTS, Errand, HandedBack
+from webweft.crawlers.download.errors import NO_REPLY, Halted
+from webweft.crawlers.middlewares.pacing import Host, pacing_of
+from webweft.crawlers.parsing.urls import origin_of
+from webweft.crawlers.runtime.arguments import duration_setting
+from webweft.pipelines.errors import CannotFinish
 
 logger = logging.getLogger(__name__)
 
@@ -42,15 +42,17 @@ class Lease:
 @dataclass(frozen=True, slots=True)
 class Beat:
     has_lapsed_leases: bool
-    owner: str  # Empty if Redis does not have the run.
-    owner_is_alive: bool
+    coordinator: str  # Empty if Redis does not have the run.
+    coordinator_is_alive: bool
 
 
 class Member(ABC, Generic[T]):
-    def __init__(self, crawler: Crawler, link: Link, errand: Errand[T], name: str) -> None:
+    def __init__(
+        self, crawler: Crawler, connection: Connection, errand: Errand[T], name: str
+    ) -> None:
         self.members = 1
         self._crawler = crawler
-        self._link = link
+        self._connection = connection
         self._errand = errand
         self._name = name
         self._at_once = errand.at_once()
@@ -70,7 +72,7 @@ class Member(ABC, Generic[T]):
 
     @abstractmethod
     def _deliver(self, lease: Lease, result: T | HandedBack, failed: bool) -> bytes:
-        """Take a result of this process. The answer is what Redis is to carry to the owner."""
+        """Take a result of this process. The answer is what Redis is to carry."""
 
     @abstractmethod
     def _fail(self, error: BaseException) -> None: ...
@@ -81,7 +83,7 @@ class Member(ABC, Generic[T]):
 
     async def turn(self, host: Host, interval: float) -> float:
         """Book a start at a host, among those of all members. The answer is the wait for it."""
-        return float(await self._link.script("turn", host.name, interval))
+        return float(await self._connection.script("turn", host.name, interval))
 
     def share_rest(self, host: Host) -> None:
         self._rests[str(host.origin)] = host.pace.rest_until
@@ -114,9 +116,9 @@ class Member(ABC, Generic[T]):
 
     async def _lease(self, count: int) -> None:
         async def read() -> Any:
-            streams: Any = {self._link.keys.requests: ">"}
+            streams: Any = {self._connection.keys.requests: ">"}
             try:
-                return await self._link.client.xreadgroup(
+                return await self._connection.client.xreadgroup(
                     GROUP, self._name, streams, count, BLOCK_MS
                 )
             except ResponseError as error:
@@ -125,7 +127,7 @@ class Member(ABC, Generic[T]):
                 await asyncio.sleep(RETRY_SECONDS)  # The run is over, or will be made anew.
                 return []
 
-        for _, entries in await self._link.call(read):
+        for _, entries in await self._connection.call(read):
             for entry, fields in entries:
                 self._begin(Lease(entry, fields[b"fingerprint"], False), fields[b"task"])
 
@@ -150,7 +152,9 @@ class Member(ABC, Generic[T]):
 
     def _send(self, lease: Lease, task: Any) -> None:
         request = self._errand.request(task)
-        request.meta.update(task=task, lease=lease, dont_retry=True)  # The owner makes the retries.
+        request.meta.update(
+            task=task, lease=lease, dont_retry=True
+        )  # The coordinator makes the retries.
         request.callback, request.errback, request.dont_filter = self._answered, self._failed, True
         self._crawler.engine.crawl(request)
 
@@ -170,7 +174,7 @@ class Member(ABC, Generic[T]):
 
     def _hand_back(self, meta: dict[str, Any], error: BaseException | None) -> None:
         if error and not isinstance(error, (*NO_REPLY, CannotFinish)):
-            logger.warning("left to the owner, after an internal error: %r", error)
+            logger.warning("left to the coordinator, after an internal error: %r", error)
         failed = not isinstance(error, Halted)
         self._finish(meta["lease"], HandedBack(meta.get("fetch_seconds")), failed)
 
@@ -199,7 +203,7 @@ class Member(ABC, Generic[T]):
             arguments += origin, until - time.monotonic()
         for lease, result in reports:
             arguments += lease.entry, lease.fingerprint, result
-        await self._link.script("report", *arguments)
+        await self._connection.script("report", *arguments)
         for lease, _ in reports:
             self._reports.pop(lease, None)
 
@@ -213,22 +217,22 @@ class Member(ABC, Generic[T]):
 
     async def _beat(self) -> Beat:
         held = [*self._working, *(lease.entry for lease in self._reports)]
-        now, has_lapsed, owner, is_alive, members = await self._link.script(
-            "beat", self._name, self._lease_seconds, self._link.run_name, *held
+        now, has_lapsed, coordinator, is_alive, members = await self._connection.script(
+            "beat", self._name, self._lease_seconds, self._connection.run_name, *held
         )
         self._clock_offset = float(now) - time.monotonic()
         self.members = max(1, members)
-        return Beat(bool(has_lapsed), owner.decode(), bool(is_alive))
+        return Beat(bool(has_lapsed), coordinator.decode(), bool(is_alive))
 
     def _is_steady(self) -> bool:
         """After an outage every lease looks expired, until the others have had time to renew."""
-        return time.monotonic() - self._link.patience.last_failure > self._lease_seconds
+        return time.monotonic() - self._connection.patience.last_failure > self._lease_seconds
 
     async def _reclaim(self, after_leases: int) -> None:
         room = 3 * self._at_once - len(self._working)
         has_suspect = any(lease.is_suspect for lease in self._working.values())
         idle_ms = round(1000 * after_leases * self._lease_seconds)
-        taken = await self._link.script(
+        taken = await self._connection.script(
             "reclaim", self._name, idle_ms, ABANDONED, room, MOST_ATTEMPTS, int(has_suspect)
         )
         for entry, fingerprint, task, is_suspect in taken:

@@ -1,7 +1,7 @@
 """scrapy-redis's scheduler, queue and dupefilter, on a stream.
 
 Scrapy calls them without awaiting, so where theirs make a round trip, these note what to send.
-The owner sends it in batches.
+The coordinator sends it in batches.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from scrapy_redis.dupefilter import RFPDupeFilter
 from scrapy_redis.queue import Base
 from scrapy_redis.scheduler import Scheduler
 
-from crawlers.cluster.server import Keys
+from webweft.crawlers.cluster.connection import Keys
 
 
 class StreamQueue(Base):  # type: ignore[misc]
@@ -78,14 +78,14 @@ class StreamScheduler(Scheduler):  # type: ignore[misc]
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        link = crawler.spider.link  # type: ignore[union-attr]
-        keys: Keys = link.keys
+        connection = crawler.spider.connection  # type: ignore[union-attr]
+        keys: Keys = connection.keys
         return cls(
-            link.client,
-            persist=True,  # Only the owner removes a run's keys.
+            connection.client,
+            persist=True,  # Only the coordinator removes a run's keys.
             queue_key=keys.requests,
             queue_cls=StreamQueue,
-            dupefilter=OutFilter(crawler, link.client, keys.seen),
+            dupefilter=OutFilter(crawler, connection.client, keys.seen),
             serializer=json,
         )
 

@@ -1,118 +1,132 @@
-"""`worker`: watches Redis for runs, and keeps a process on each.
+"""A member that does not own the run: it reports through Redis, and leaves when the run is over."""
 
-So one worker serves several runs at once, and a page that kills a process does not end it.
-"""
+import asyncio
+import json
+import secrets
+from contextlib import suppress
+from itertools import count
+from typing import TypeVar
 
-import gc
-import multiprocessing
-import signal
-import sys
-import time
-from multiprocessing.process import BaseProcess
-from types import FrameType
-from typing import Any
+from scrapy.crawler import Crawler
 
-from redis.exceptions import RedisError
-from scrapy.settings import Settings
+from webweft.crawlers.cluster.config import RunConfig
+from webweft.crawlers.cluster.connection import Connection
+from webweft.crawlers.cluster.member import BLOCK_MS, Lease, Member
+from webweft.crawlers.cluster.task import Errand, HandedBack
+from webweft.crawlers.download.errors import NO_REPLY, Halted
+from webweft.crawlers.runtime.console import say
+from webweft.pipelines.errors import CannotFinish
+from webweft.pipelines.signals import halting
 
-from crawlers.cluster.brief import Brief, Unfit
-from crawlers.cluster.server import RUNS, Keys, Patience, address_of, blocking_client, check_server
-from crawlers.cluster.shift import import_components, work_shift
-from crawlers.console import say
-from crawlers.interrupts import SIGNALS, hold_signals
-from pipelines.errors import CannotFinish
+T = TypeVar("T")
 
-POLL_SECONDS = 0.2
-RESTART_SECONDS = 1
-STOPPING_SECONDS = 5
-# Windows cannot fork, and on macOS the system's libraries crash in a forked process.
-START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+LARGEST_RESULT = 8_000_000  # Bytes. Redis would keep everyone waiting while it copied more.
+FAILURES_TO_DOUBT = 3
+FAILURES_TO_SLOW_DOWN = 16
+LEAVING_SECONDS = 2
 
 
-class Worker:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._client = blocking_client(settings)
-        self._patience = Patience(settings, address_of(self._client), say)
-        self._shifts: dict[str, BaseProcess] = {}
-        self._not_before: dict[str, float] = {}
-        self._refused: dict[str, bytes] = {}  # The owner of each run, which a resumed one changes.
-        self._stopping = False
+class Worker(Member[T]):
+    def __init__(
+        self, crawler: Crawler, connection: Connection, errand: Errand[T], config: RunConfig
+    ) -> None:
+        super().__init__(crawler, connection, errand, secrets.token_hex(8))
+        self.answered = 0
+        self.error: BaseException | None = None
+        self._config = config
+        self._failures = 0  # In a row.
+        self._is_in_doubt = True  # Whether it can reach the site.
+        self._leaving = asyncio.Event()
 
-    def serve(self) -> None:
-        """Until a signal. Raises `CannotFinish` if Redis is away for too long."""
-        for number in SIGNALS:
-            signal.signal(number, self._stop)
-        import_components(self._settings)
-        gc.freeze()  # Or each forked process would copy every page, to look for cycles.
+    async def serve(self) -> None:
+        """Until the run is over, its coordinator is gone, or `leave` is called."""
+        starting = asyncio.create_task(self._join())
+        await self._leaving.wait()
+        starting.cancel()
+        await self._stop()
+        for lease in list(self._working.values()):
+            self._finish(lease, HandedBack(), failed=False)
+        self._crawler.signals.send_catch_log(halting)
+        with suppress(CannotFinish, TimeoutError):  # The leases will run out.
+            async with asyncio.timeout(LEAVING_SECONDS):
+                await self._send_reports()
+                await self._connection.call(
+                    lambda: self._connection.client.zrem(self._connection.keys.members, self._name)
+                )
+        await self._connection.client.aclose()
+
+    def leave(self) -> None:
+        self._leaving.set()
+
+    async def _join(self) -> None:
         try:
-            self._watch()
-        finally:
-            for shift in self._shifts.values():
-                shift.terminate()
-            for shift in self._shifts.values():
-                shift.join(STOPPING_SECONDS)
-                shift.kill()
-            self._client.close()
+            await self._beat()
+            self._take_rests(
+                await self._connection.call(
+                    lambda: self._connection.client.xrange(self._connection.keys.rests)
+                )
+            )
+            self._start(self._keep_alive, self._listen, self._report, self._take)
+        except Exception as error:
+            self._fail(error)
 
-    def _stop(self, number: int, frame: FrameType | None) -> None:
-        self._stopping = True
+    def _fail(self, error: BaseException) -> None:
+        self.error = self.error or error
+        self.leave()
 
-    def _watch(self) -> None:
-        try:
-            check_server(self._client)
-            say(f"Waiting for runs on Redis at {address_of(self._client)}.")
-        except CannotFinish:
-            pass  # It may be starting too.
-        since = None
-        while not self._stopping:
-            self._reap()
+    def _deliver(self, lease: Lease, result: T | HandedBack, failed: bool) -> bytes:
+        if not isinstance(result, HandedBack):
+            self._failures = 0
+            encoded = json.dumps({"result": self._errand.pack(result)}, separators=(",", ":"))
+            if len(encoded) <= LARGEST_RESULT:
+                self.answered += 1
+                return encoded.encode()
+            result = HandedBack()
+        self._failures += failed
+        self._is_in_doubt |= failed and self._failures == FAILURES_TO_DOUBT
+        if failed and self._failures == FAILURES_TO_SLOW_DOWN:
+            say(
+                f"{self._failures} requests in a row failed here and were left to the coordinator."
+                " Taking one at a time until one succeeds."
+            )
+        return json.dumps({"handed_back": result.fetch_seconds}).encode()
+
+    async def _take(self) -> None:
+        if self._is_in_doubt:
+            await self._wait_for_reach()
+        elif self._failures < FAILURES_TO_SLOW_DOWN:
+            await super()._take()
+        else:  # A worker that fails at once would otherwise take the most.
+            await asyncio.sleep(1)
+            if not self._working:
+                await self._lease(1)
+
+    async def _wait_for_reach(self) -> None:
+        """A request that hangs here would keep its host's place from the others."""
+        for tries in count():
             try:
-                self._join_runs()
-                since = None
-            except RedisError as error:
-                since = since or time.monotonic()
-                self._patience.bear(error, since)
-            time.sleep(POLL_SECONDS)
+                await self._errand.check_reach()
+                break
+            except NO_REPLY as error:
+                if not tries and not isinstance(error, Halted):
+                    say(f"Idle in {self._config.title} until the site answers here: {error}")
+                await asyncio.sleep(2 ** min(tries, 6))
+        self._is_in_doubt = False
 
-    def _reap(self) -> None:
-        for name, shift in list(self._shifts.items()):
-            if shift.exitcode is not None:
-                if shift.exitcode:
-                    self._not_before[name] = time.monotonic() + RESTART_SECONDS
-                if shift.exitcode < 0:
-                    say(f"The process on {shift.name} died of signal {-shift.exitcode}.")
-                self._shifts.pop(name).close()
+    async def _keep_alive(self) -> None:
+        beat = await self._beat()
+        if beat.coordinator != self._config.coordinator or (
+            self._is_steady() and not beat.coordinator_is_alive
+        ):
+            self.leave()
+        elif beat.has_lapsed_leases and self._is_steady() and not self._is_in_doubt:
+            await self._reclaim(after_leases=1)
+        await asyncio.sleep(self._beat_seconds)
 
-    def _join_runs(self) -> None:
-        runs: Any = self._client.zrange(RUNS, 0, -1, withscores=True)
-        for encoded, alive_until in runs:
-            name = encoded.decode()
-            if name in self._shifts or time.monotonic() < self._not_before.get(name, 0):
-                continue
-            seconds, microseconds = self._client.time()
-            if alive_until < seconds + microseconds / 1e6:
-                continue
-            job: Any = self._client.hmget(Keys.of(name).job, "owner", "brief")
-            if all(job) and job[0] != self._refused.get(name):
-                self._join(name, *job)
-
-    def _join(self, name: str, owner: bytes, text: bytes) -> None:
-        title = "a run"
-        try:
-            brief = Brief.loads(text)
-            title = brief.title
-            replaced = brief.settings_for(self._settings)
-        except Unfit as reason:
-            say(f"Refused {title}: {reason}.")
-            self._refused[name] = owner
-            return
-        say(f"Joined {title}.")
-        context: Any = multiprocessing.get_context(START_METHOD)
-        shift = context.Process(
-            target=work_shift, args=(self._settings, name, brief, replaced), name=title
+    async def _listen(self) -> None:
+        client, key = self._connection.client, self._connection.keys.rests
+        batches = await self._connection.call(
+            lambda: client.xread({key: self._last_rest}, None, BLOCK_MS)
         )
-        hold_signals(True)
-        shift.start()
-        self._shifts[name] = shift
-        hold_signals(False)
+        for _, entries in batches:
+            self._take_rests(entries)

@@ -11,7 +11,7 @@ from aiohttp.abc import ResolveResult
 from scrapy.exceptions import CannotResolveHostError, DownloadFailedError
 from scrapy.settings import BaseSettings
 
-from crawlers.download.errors import (
+from webweft.crawlers.download.errors import (
     AddressRefused,
     NoConnection,
     NoSuchHost,
@@ -20,9 +20,9 @@ from crawlers.download.errors import (
     TlsRefused,
     TooLarge,
 )
-from crawlers.download.guard import AddressGuard
-from crawlers.download.trust import system_context
-from crawlers.urls import Origin, is_loopback
+from webweft.crawlers.download.guard import AddressGuard
+from webweft.crawlers.download.trust import system_context
+from webweft.crawlers.parsing.urls import Origin, is_loopback
 
 MAX_HEADERS = 1000
 MAX_HEADER_BYTES = 128 * 1024  # Real Content-Security-Policy headers pass aiohttp's 8 KB.

@@ -7,8 +7,8 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 
-from crawlers.urls import Origin
-from pipelines.errors import BadInput
+from webweft.crawlers.parsing.urls import Origin
+from webweft.pipelines.errors import BadInput
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 

@@ -7,9 +7,9 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from crawlers.download.errors import Disallowed
-from crawlers.headers import redirect_target
-from crawlers.urls import WEB, to_request
+from webweft.crawlers.download.errors import Disallowed
+from webweft.crawlers.parsing.headers import redirect_target
+from webweft.crawlers.parsing.urls import WEB, to_request
 
 
 def build_request(

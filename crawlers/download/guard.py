@@ -7,8 +7,8 @@ from typing import Any, Self
 from scrapy import Request
 from scrapy.crawler import Crawler
 
-from crawlers.urls import WEB, Origin, origin_of
-from pipelines.errors import BadInput
+from webweft.crawlers.parsing.urls import WEB, Origin, origin_of
+from webweft.pipelines.errors import BadInput
 
 _HOLD_AN_IPV4_ADDRESS = (ip_network("::ffff:0:0/96"), ip_network("64:ff9b::/96"))
 _GLOBAL_UNICAST = ip_network("2000::/3")

@@ -18,15 +18,15 @@ from scrapy.responsetypes import responsetypes
 from twisted.python.failure import Failure
 from yarl import URL
 
-from crawlers.download import connections
-from crawlers.download.codings import Decoder
-from crawlers.download.credentials import credentials_of
-from crawlers.download.errors import Halted, ProxyFailed, TooLarge, TooSlow
-from crawlers.download.guard import guard_of
-from crawlers.download.proxies import Proxy, proxy_for, read_proxy
-from crawlers.download.sessions import Sessions
-from crawlers.urls import Origin, origin_of
-from pipelines.signals import halting
+from webweft.crawlers.download import connections
+from webweft.crawlers.download.credentials import credentials_of
+from webweft.crawlers.download.errors import Halted, ProxyFailed, TooLarge, TooSlow
+from webweft.crawlers.download.guard import guard_of
+from webweft.crawlers.download.proxies import Proxy, proxy_for, read_proxy
+from webweft.crawlers.download.sessions import Sessions
+from webweft.crawlers.parsing.codings import Decoder
+from webweft.crawlers.parsing.urls import Origin, origin_of
+from webweft.pipelines.signals import halting
 
 _NO_LIMIT = 2**60
 

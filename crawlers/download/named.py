@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from scrapy.crawler import Crawler
 
-from crawlers.download.credentials import credentials_of
-from crawlers.download.errors import NoConnection
-from crawlers.download.guard import guard_of
-from crawlers.urls import origin_of
+from webweft.crawlers.download.credentials import credentials_of
+from webweft.crawlers.download.errors import NoConnection
+from webweft.crawlers.download.guard import guard_of
+from webweft.crawlers.parsing.urls import origin_of
 
 T = TypeVar("T")
 

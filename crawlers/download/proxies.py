@@ -9,8 +9,8 @@ from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 from urllib.request import getproxies, getproxies_environment, proxy_bypass
 
-from crawlers.download.errors import ProxyFailed
-from crawlers.urls import Origin, origin_of
+from webweft.crawlers.download.errors import ProxyFailed
+from webweft.crawlers.parsing.urls import Origin, origin_of
 
 _HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*):(\d+)")
 

@@ -7,10 +7,10 @@ from scrapy import Request
 from scrapy.settings import BaseSettings
 from yarl import URL
 
-from crawlers.download.connections import MAX_HEADER_BYTES, MAX_HEADERS, guarded_connector
-from crawlers.download.cookies import Jar, RequestWithCookies
-from crawlers.download.guard import AddressGuard
-from crawlers.urls import origin_of
+from webweft.crawlers.download.connections import MAX_HEADER_BYTES, MAX_HEADERS, guarded_connector
+from webweft.crawlers.download.cookies import Jar, RequestWithCookies
+from webweft.crawlers.download.guard import AddressGuard
+from webweft.crawlers.parsing.urls import origin_of
 
 _NO_JAR = object()
 

@@ -8,9 +8,9 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from crawlers.headers import redirect_target
-from crawlers.pace import redirect_wait
-from crawlers.urls import WEB, identity, normalize, to_request
+from webweft.crawlers.download.pace import redirect_wait
+from webweft.crawlers.parsing.headers import redirect_target
+from webweft.crawlers.parsing.urls import WEB, identity, normalize, to_request
 
 MAX_HOPS_IN_PLACE = 4
 

@@ -8,7 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import StopDownload
 from scrapy.http import Headers
 
-from crawlers.headers import media_type
+from webweft.crawlers.parsing.headers import media_type
 
 HTML = ("text/html", "application/xhtml+xml")
 

@@ -13,12 +13,12 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from crawlers.arguments import duration_setting
-from crawlers.download.errors import NETWORK_ERRORS, Halted, HostResting
-from crawlers.headers import redirect_target
-from crawlers.pace import Pace, redirect_wait, retry_after
-from crawlers.urls import WEB, Origin, identity, is_loopback, normalize, origin_of
-from pipelines.signals import halting
+from webweft.crawlers.download.errors import NETWORK_ERRORS, Halted, HostResting
+from webweft.crawlers.download.pace import Pace, redirect_wait, retry_after
+from webweft.crawlers.parsing.headers import redirect_target
+from webweft.crawlers.parsing.urls import WEB, Origin, identity, is_loopback, normalize, origin_of
+from webweft.crawlers.runtime.arguments import duration_setting
+from webweft.pipelines.signals import halting
 
 logger = logging.getLogger(__name__)
 

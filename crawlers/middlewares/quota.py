@@ -10,10 +10,10 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 
-from crawlers import console
-from crawlers.middlewares.pacing import pacing_of
-from crawlers.pace import http_date
-from crawlers.urls import origin_of
+from webweft.crawlers.download.pace import http_date
+from webweft.crawlers.middlewares.pacing import pacing_of
+from webweft.crawlers.parsing.urls import origin_of
+from webweft.crawlers.runtime import console
 
 _PREFIXES = ("X-RateLimit", "RateLimit", "X-Rate-Limit")  # Mastodon, Bluesky and X.
 _A_YEAR = 365 * 86400

@@ -7,7 +7,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import DownloadTimeoutError, NotConfigured
 from scrapy.http import Response
 
-from crawlers.download.errors import NETWORK_ERRORS, NoConnection, TlsRefused, TooSlow
+from webweft.crawlers.download.errors import NETWORK_ERRORS, NoConnection, TlsRefused, TooSlow
 
 FIRST_PAUSE = 0.5
 

@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CannotResolveHostError, NotConfigured
 from scrapy.http import Response
 
-from crawlers.download.errors import (
+from webweft.crawlers.download.errors import (
     NETWORK_ERRORS,
     NO_REPLY,
     AddressRefused,
@@ -21,10 +21,10 @@ from crawlers.download.errors import (
     TlsRefused,
     TooLarge,
 )
-from crawlers.download.fetch import follow
-from crawlers.middlewares.pacing import pacing_of
-from crawlers.middlewares.robots_rules import Rules
-from crawlers.urls import WEB, Origin, normalize, origin_of, path_of
+from webweft.crawlers.download.fetch import follow
+from webweft.crawlers.middlewares.pacing import pacing_of
+from webweft.crawlers.parsing.robots import Rules
+from webweft.crawlers.parsing.urls import WEB, Origin, normalize, origin_of, path_of
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ MAX_BYTES = 1024 * 1024  # The RFC asks that at least 500 KiB be read.
 
 
 @dataclass(slots=True)
-class _Entry:
+class _Cached:
     answer: "asyncio.Task[Rules | Exception]"
     expires: float
 
@@ -47,7 +47,7 @@ class RobotsMiddleware:
             raise NotConfigured
         self.crawler = crawler
         self._agent = crawler.settings["ROBOTSTXT_USER_AGENT"]
-        self._entries: dict[Origin, _Entry] = {}
+        self._cache: dict[Origin, _Cached] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -74,17 +74,17 @@ class RobotsMiddleware:
         return [] if isinstance(answer, Exception) else answer.sitemaps
 
     def _answer(self, origin: Origin, probing_tls: bool) -> "asyncio.Task[Rules | Exception]":
-        entry = self._entries.get(origin)
-        if entry is None or entry.expires < time.monotonic():
+        cached = self._cache.get(origin)
+        if cached is None or cached.expires < time.monotonic():
             task = asyncio.create_task(self._learn(origin, probing_tls))
-            entry = self._entries[origin] = _Entry(task, time.monotonic() + KEEP_RULES_SECONDS)
-        return entry.answer
+            cached = self._cache[origin] = _Cached(task, time.monotonic() + KEEP_RULES_SECONDS)
+        return cached.answer
 
     async def _learn(self, origin: Origin, probing_tls: bool) -> Rules | Exception:
         try:
             rules = Rules(await self._fetch(origin, probing_tls), self._agent)
         except NO_REPLY as error:
-            self._entries[origin].expires = time.monotonic() + KEEP_FAILURE_SECONDS
+            self._cache[origin].expires = time.monotonic() + KEEP_FAILURE_SECONDS
             return error
         if delay := rules.crawl_delay:
             pacing_of(self.crawler).host(origin).pace.crawl_delay = delay

@@ -8,22 +8,22 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
-from crawlers import console
-from crawlers.arguments import read_arguments
-from crawlers.job import FINISHED, Ending, Job, cut_off
-from crawlers.sharing.collector import Collector
-from crawlers.sharing.expansion import Expander
-from crawlers.sharing.options import DEFAULT_MAX_POSTS, Options
-from crawlers.sharing.outbox import Outbox
-from crawlers.sources.posts import SourceRefused
-from crawlers.sources.stored_entries import StoredEntries
-from pipelines.errors import Exit, Problem
-from pipelines.experts.boilerplate import stored_shares
-from pipelines.experts.pipeline import SpearPipeline
-from pipelines.feed_export import appended_files
-from pipelines.store.database import Store
-from pipelines.store.runs import ActiveRun, State
-from pipelines.store.shares import ACTIVITY_COLUMNS, JOB, Activity, Bookmark, StoredTopic
+from webweft.crawlers.runtime import console
+from webweft.crawlers.runtime.arguments import read_arguments
+from webweft.crawlers.runtime.spider import FINISHED, Ending, Job, cut_off
+from webweft.crawlers.shares.collector import Collector
+from webweft.crawlers.shares.expansion import Expander
+from webweft.crawlers.shares.options import DEFAULT_MAX_POSTS, Options
+from webweft.crawlers.shares.outbox import Outbox
+from webweft.crawlers.shares.sources.posts import SourceRefused
+from webweft.crawlers.shares.sources.stored_entries import StoredEntries
+from webweft.pipelines.errors import Exit, Problem
+from webweft.pipelines.output.feed_export import appended_files
+from webweft.pipelines.shares import SpearPipeline
+from webweft.pipelines.spear.boilerplate import stored_shares
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import ActiveRun, State
+from webweft.pipelines.store.shares import ACTIVITY_COLUMNS, JOB, Activity, Bookmark, StoredTopic
 
 logger = logging.getLogger(__name__)
 
@@ -36,8 +36,8 @@ class SharesSpider(Job):
     arguments_class = Options
     columns = ACTIVITY_COLUMNS
     custom_settings = {
-        "ITEM_PIPELINES_BASE": {"pipelines.experts.pipeline.SpearPipeline": 800},
-        "DOWNLOADER_MIDDLEWARES": {"crawlers.middlewares.quota.QuotaMiddleware": 940},
+        "ITEM_PIPELINES_BASE": {"webweft.pipelines.shares.SpearPipeline": 800},
+        "DOWNLOADER_MIDDLEWARES": {"webweft.crawlers.middlewares.quota.QuotaMiddleware": 940},
     }
 
     def prepare(self, given: dict[str, list[str]]) -> None:

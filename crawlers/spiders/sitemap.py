@@ -8,30 +8,30 @@ from dataclasses import asdict
 
 from scrapy import Request
 
-from crawlers.arguments import read_arguments
-from crawlers.download.credentials import credentials_of
-from crawlers.download.errors import Halted
-from crawlers.download.named import name_site
-from crawlers.job import FINISHED, Ending, Job, cut_off
-from crawlers.mapping.checking import Checker
-from crawlers.mapping.dispatch import Dispatcher
-from crawlers.mapping.landing import land
-from crawlers.mapping.mapper import Mapper
-from crawlers.mapping.options import Options
-from crawlers.mapping.outside import Outside
-from crawlers.mapping.resuming import JOB, Memo, open_run
-from crawlers.mapping.review import Review
-from crawlers.mapping.seeding import listed_leads
-from crawlers.mapping.summary import summarize, tally
-from crawlers.mapping.watch import Watch
-from crawlers.middlewares.mime import HTML
-from pipelines.errors import Exit, Problem
-from pipelines.items import VISIT_COLUMNS
-from pipelines.store.map_contents import MapContents
-from pipelines.store.map_reader import StoredMap
-from pipelines.store.map_writer import reopen, take_back, write_feeds
-from pipelines.store.runs import State
-from pipelines.storing import MapStorePipeline
+from webweft.crawlers.download.credentials import credentials_of
+from webweft.crawlers.download.errors import Halted
+from webweft.crawlers.download.named import name_site
+from webweft.crawlers.middlewares.mime import HTML
+from webweft.crawlers.runtime.arguments import read_arguments
+from webweft.crawlers.runtime.spider import FINISHED, Ending, Job, cut_off
+from webweft.crawlers.sitemap.checking import Checker
+from webweft.crawlers.sitemap.dispatch import Dispatcher
+from webweft.crawlers.sitemap.mapper import Mapper
+from webweft.crawlers.sitemap.options import Options
+from webweft.crawlers.sitemap.references import References
+from webweft.crawlers.sitemap.resuming import JOB, SiteFacts, open_run
+from webweft.crawlers.sitemap.review import Review
+from webweft.crawlers.sitemap.start_page import land
+from webweft.crawlers.sitemap.summary import summarize, tally
+from webweft.crawlers.sitemap.watch import Watch
+from webweft.crawlers.sitemap.xml_sitemaps import listed_leads
+from webweft.pipelines.errors import Exit, Problem
+from webweft.pipelines.items import VISIT_COLUMNS
+from webweft.pipelines.sitemap import MapStorePipeline
+from webweft.pipelines.store.runs import State
+from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.store.sitemap.reader import StoredMap
+from webweft.pipelines.store.sitemap.writer import reopen, take_back, write_feeds
 
 
 class SitemapSpider(Job):
@@ -42,11 +42,11 @@ class SitemapSpider(Job):
     arguments_class = Options
     columns = VISIT_COLUMNS
     body_types = HTML
-    errand = "crawlers.mapping.errand.MapErrand"
+    errand = "webweft.crawlers.sitemap.task.MapErrand"
     custom_settings = {
         "ITEM_PIPELINES_BASE": {
-            "pipelines.graph.GraphPipeline": 800,
-            "pipelines.storing.MapStorePipeline": 900,
+            "webweft.pipelines.store.sitemap.measures.GraphPipeline": 800,
+            "webweft.pipelines.sitemap.MapStorePipeline": 900,
         },
         "CONCURRENT_REQUESTS": 0,  # The dispatcher keeps its own window.
         # The mapper gives each URL an outcome, where Scrapy's filters drop some in silence.
@@ -76,8 +76,8 @@ class SitemapSpider(Job):
         if self.options.domain.auth:
             credentials_of(self.crawler).use_basic_auth(self.options.domain.auth)
         try:
-            memo = self.run.recall()
-            await (self._restore(Memo(**memo)) if memo else self._begin())
+            facts = self.run.recall()
+            await (self._restore(SiteFacts(**facts)) if facts else self._begin())
             with suppress(Halted):
                 await self._crawl()
                 await self._check_outside()
@@ -119,9 +119,9 @@ class SitemapSpider(Job):
 
     async def _begin(self) -> None:
         landing = await land(self.crawler, self.options)
-        memo = landing.memo
-        self.run.remember(asdict(memo))
-        self._start_mapping(memo)
+        facts = landing.facts
+        self.run.remember(asdict(facts))
+        self._start_mapping(facts)
         for hop in landing.hops:
             self.mapper.restore(hop)
         self.mapper.frontier.known[landing.lead.url] = landing.lead
@@ -131,27 +131,27 @@ class SitemapSpider(Job):
             await self.emit(visit)
         self._commit()  # From here on it can be resumed, however soon it is killed.
 
-    async def _restore(self, memo: Memo) -> None:
-        name_site(self.crawler, memo.way_in[0])
+    async def _restore(self, facts: SiteFacts) -> None:
+        name_site(self.crawler, facts.way_in[0])
         reopen(self.run)
         stored = StoredMap(self.run.store, self.run.id)
         visits = list(stored.visits())
-        self._start_mapping(memo)
+        self._start_mapping(facts)
         for visit in visits:
             self.mapper.restore(visit)
         for lead in stored.leads():
             self.mapper.queue(lead)
         for visit in visits:
             await self.emit(visit)
-        if memo.needs_cookie:  # Cookies are secrets, so they are not stored but got again.
+        if facts.needs_cookie:  # Cookies are secrets, so they are not stored but got again.
             await land(self.crawler, self.options)
 
-    def _start_mapping(self, memo: Memo) -> None:
-        self._memo = memo
-        signed_in = memo.needs_cookie or credentials_of(self.crawler).are_given
+    def _start_mapping(self, facts: SiteFacts) -> None:
+        self._facts = facts
+        signed_in = facts.needs_cookie or credentials_of(self.crawler).are_given
         limits = self.settings.getint("REDIRECT_MAX_TIMES"), self.settings.getint("URLLENGTH_LIMIT")
-        self.mapper = Mapper(memo, self.options, signed_in, *limits)
-        self._watch = Watch(self, self.mapper, memo)
+        self.mapper = Mapper(facts, self.options, signed_in, *limits)
+        self._watch = Watch(self, self.mapper, facts)
 
     async def _crawl(self) -> None:
         """Raises Halted if the job ends first."""
@@ -167,18 +167,18 @@ class SitemapSpider(Job):
             await dispatcher.close()
 
     def _dispatcher(self) -> Dispatcher:
-        if self.link is None:
-            return Dispatcher(self, self.mapper, self._memo, self._watch)
-        from crawlers.mapping.cluster_dispatch import ClusterDispatcher
+        if self.connection is None:
+            return Dispatcher(self, self.mapper, self._facts, self._watch)
+        from webweft.crawlers.sitemap.cluster_dispatch import ClusterDispatcher
 
-        return ClusterDispatcher(self, self.mapper, self._memo, self._watch)
+        return ClusterDispatcher(self, self.mapper, self._facts, self._watch)
 
     async def _check_outside(self) -> None:
         while self.crawler.engine.scraper.slot and not self.crawler.engine.scraper.slot.is_idle():
             await asyncio.sleep(0.01)  # The last rows are still on their way to the store.
         self._commit()
         site = MapContents(self.run.store, self.run.id)
-        outside = Outside(site, self.mapper.scope, self.options, self.mapper.signed_in)
+        outside = References(site, self.mapper.scope, self.options, self.mapper.signed_in)
         write_feeds(self.run, await outside.feeds(self.crawler))
         self._checker = Checker(self.crawler, self.run, outside, self._watch)
         await self._checker.check()

@@ -7,24 +7,24 @@ from contextlib import suppress
 
 from scrapy import Request, signals
 
-from analysis.race.graph import Path
-from crawlers import console
-from crawlers.arguments import read_arguments
-from crawlers.console import counted
-from crawlers.download.credentials import credentials_of
-from crawlers.download.errors import NO_REPLY, Halted
-from crawlers.job import FINISHED, Ending, Job, cut_off
-from crawlers.racing.course import open_race
-from crawlers.racing.options import Options
-from crawlers.racing.through_api import ApiRace
-from crawlers.racing.through_html import HtmlRace
-from crawlers.scope import Domain
-from crawlers.text import clean_text
-from pipelines.errors import Exit, Problem
-from pipelines.output import Output
-from pipelines.races import ROUTE_COLUMNS, Route
-from pipelines.store.database import Store
-from pipelines.store.runs import ActiveRun, State
+from webweft.analysis.wikirace.graph import Path
+from webweft.crawlers.download.credentials import credentials_of
+from webweft.crawlers.download.errors import NO_REPLY, Halted
+from webweft.crawlers.parsing.scope import Domain
+from webweft.crawlers.parsing.text import clean_text
+from webweft.crawlers.runtime import console
+from webweft.crawlers.runtime.arguments import read_arguments
+from webweft.crawlers.runtime.console import counted
+from webweft.crawlers.runtime.spider import FINISHED, Ending, Job, cut_off
+from webweft.crawlers.wikirace.opening import open_race
+from webweft.crawlers.wikirace.options import Options
+from webweft.crawlers.wikirace.through_api import ApiRace
+from webweft.crawlers.wikirace.through_html import HtmlRace
+from webweft.pipelines.errors import Exit, Problem
+from webweft.pipelines.output.files import Output
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import ActiveRun, State
+from webweft.pipelines.wikirace import ROUTE_COLUMNS, Route
 
 NO_TEXT = "(the link has no text)"
 
@@ -37,7 +37,7 @@ class WikiraceSpider(Job):
     arguments_class = Options
     columns = ROUTE_COLUMNS
     custom_settings = {
-        "ITEM_PIPELINES_BASE": {"pipelines.races.RaceStorePipeline": 900},
+        "ITEM_PIPELINES_BASE": {"webweft.pipelines.wikirace.RaceStorePipeline": 900},
         "SPIDER_MIDDLEWARES_BASE": {},
         "REDIRECT_ENABLED": False,  # A race follows redirects itself.
     }

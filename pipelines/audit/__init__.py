@@ -1,14 +1,14 @@
 """What needs mending on a site, worked out from its stored map."""
 
-from pipelines.audit.fates import Fates
-from pipelines.audit.kinds import KINDS, Finding
-from pipelines.audit.links import link_problems
-from pipelines.audit.pages import page_problems
-from pipelines.audit.search import search_problems
-from pipelines.graph import measures_of
-from pipelines.store.map_contents import MapContents
-from pipelines.store.map_reader import StoredMap
-from pipelines.store.runs import State, list_runs
+from webweft.pipelines.audit.destinations import Destinations
+from webweft.pipelines.audit.kinds import KINDS, Finding
+from webweft.pipelines.audit.links import link_problems
+from webweft.pipelines.audit.pages import page_problems
+from webweft.pipelines.audit.search import search_problems
+from webweft.pipelines.store.runs import State, list_runs
+from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.store.sitemap.measures import measures_of
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 
 def find_problems(stored: StoredMap) -> list[Finding]:
@@ -19,10 +19,10 @@ def find_problems(stored: StoredMap) -> list[Finding]:
 
 def audit(stored: StoredMap, whole: bool) -> list[Finding]:
     contents = MapContents(stored.store, stored.run)
-    fates = Fates(contents)
+    destinations = Destinations(contents)
     found = {
-        *link_problems(contents, fates),
-        *search_problems(contents, fates),
+        *link_problems(contents, destinations),
+        *search_problems(contents, destinations),
         *page_problems(contents, measures_of(stored), whole),
     }
     order = {kind: place for place, kind in enumerate(KINDS)}

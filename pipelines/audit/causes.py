@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pipelines.audit.kinds import KINDS, Finding
+from webweft.pipelines.audit.kinds import KINDS, Finding
 
 TEMPLATE_PAGES = 5
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pipelines.audit import find_problems
-from pipelines.audit.kinds import Finding
-from pipelines.items import Outcome
-from pipelines.store.map_contents import Entry, MapContents
-from pipelines.store.map_reader import StoredMap
-from pipelines.store.runs import State, list_runs
+from webweft.pipelines.audit import find_problems
+from webweft.pipelines.audit.kinds import Finding
+from webweft.pipelines.items import Outcome
+from webweft.pipelines.store.runs import State, list_runs
+from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 MOST_MAPS = 10
 _SEEN = (Outcome.PAGE, Outcome.FILE, Outcome.REDIRECT, Outcome.BROKEN)
@@ -27,32 +27,32 @@ class Change(NamedTuple):
 class _Map:
     def __init__(self, stored: StoredMap) -> None:
         self.contents = contents = MapContents(stored.store, stored.run)
-        self.by_url = {entry.url: entry for entry in contents.entries.values()}
+        self.by_url = {row.url: row for row in contents.rows.values()}
         self.checks = {contents.url(number): check[0] for number, check in contents.checks.items()}
         self.sitemaps = set(map(contents.url, contents.listings))
         self._covers: bool | None = None
         self.problems = {problem.key: problem for problem in find_problems(stored)}
         [self.run] = [run for run in list_runs(stored.store, "sitemap") if run.id == stored.run]
 
-    def counts(self, entry: Entry) -> bool:
+    def counts(self, row: MapRow) -> bool:
         """Whether a URL was seen, and would be by any run. Variants are seen by chance."""
-        finder = self.contents.entries.get(entry.found_on or 0)
-        by_chance = entry.is_sample or (finder and finder.is_sample and not entry.content)
-        return entry.outcome in _SEEN and not by_chance
+        finder = self.contents.rows.get(row.found_on or 0)
+        by_chance = row.is_sample or (finder and finder.is_sample and not row.content)
+        return row.outcome in _SEEN and not by_chance
 
     def knows(self, url: str, other: "_Map") -> bool:
         """Whether this run saw a URL of the other's, or saw that the site no longer leads to it."""
-        entry = other.by_url.get(url)
+        row = other.by_url.get(url)
         if url in self.by_url or self.run.state is not State.FINISHED:
             return url in self.by_url and self.by_url[url].outcome in _SEEN
         passed = set()
-        while entry and entry.number not in passed:
-            if finder := self.by_url.get(entry.url):
+        while row and row.number not in passed:
+            if finder := self.by_url.get(row.url):
                 return finder.outcome in _SEEN and not _server_failed(finder)
-            if entry.found_on in other.contents.listings:
-                return other.contents.url(entry.found_on or 0) in self.sitemaps
-            passed.add(entry.number)
-            entry = other.contents.entries.get(entry.found_on or 0)
+            if row.found_on in other.contents.listings:
+                return other.contents.url(row.found_on or 0) in self.sitemaps
+            passed.add(row.number)
+            row = other.contents.rows.get(row.found_on or 0)
         return True
 
     def covers(self, other: "_Map") -> bool:
@@ -99,7 +99,7 @@ def compare(earlier: Sequence[StoredMap], after: StoredMap) -> Comparison:
     What the later map, or every earlier one, did not reach is left out.
     """
     new, found, runs = _Map(after), [], []
-    open_urls = {url for url, entry in new.by_url.items() if new.counts(entry)}
+    open_urls = {url for url, row in new.by_url.items() if new.counts(row)}
     open_problems = dict(new.problems)
     newer: list[_Map] = []
     for stored in reversed(earlier[-MOST_MAPS:]):
@@ -151,27 +151,25 @@ def _page_changes(old: _Map, new: _Map) -> Iterator[Change]:
             yield Change("changed", url, before, f"{after} (new {part})")
 
 
-def _server_failed(entry: Entry | None) -> bool:
-    return bool(entry and (entry.status or 0) >= 500)
+def _server_failed(row: MapRow | None) -> bool:
+    return bool(row and (row.status or 0) >= 500)
 
 
-def _exists(entry: Entry | None) -> bool:
-    return bool(entry and (entry.outcome != Outcome.BROKEN or _server_failed(entry)))
+def _exists(row: MapRow | None) -> bool:
+    return bool(row and (row.outcome != Outcome.BROKEN or _server_failed(row)))
 
 
-def _state(entry: Entry | None, site: _Map) -> str | None:
-    if entry is None:
+def _state(row: MapRow | None, site: _Map) -> str | None:
+    if row is None:
         return None
-    if entry.outcome == Outcome.REDIRECT and entry.redirect_to:
-        return f"redirect: {site.contents.url(entry.redirect_to)}"
-    size = (
-        f"{entry.size_bytes} bytes" if entry.outcome == Outcome.FILE and entry.size_bytes else None
-    )
-    fact = entry.title or entry.detail or size
-    return f"{entry.outcome}: {fact}" if fact else entry.outcome
+    if row.outcome == Outcome.REDIRECT and row.redirect_to:
+        return f"redirect: {site.contents.url(row.redirect_to)}"
+    size = f"{row.size_bytes} bytes" if row.outcome == Outcome.FILE and row.size_bytes else None
+    fact = row.title or row.detail or size
+    return f"{row.outcome}: {fact}" if fact else row.outcome
 
 
-def _changed_part(was: Entry, now: Entry, old: _Map, new: _Map) -> str | None:
+def _changed_part(was: MapRow, now: MapRow, old: _Map, new: _Map) -> str | None:
     if was.fingerprint != now.fingerprint:
         return "content"
     if was.description != now.description:

@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Iterable
 
-from pipelines.audit.kinds import KINDS, Finding, finding
+from webweft.pipelines.audit.kinds import KINDS, Finding, finding
 
 Keys = frozenset[tuple[str, str, str]]
 
 
 def read_baseline(path: str) -> Keys:
     """The problems in a file that `export problems` wrote."""
-    from pipelines.reading.layout import Column
-    from pipelines.reading.source import Source, shown
-    from pipelines.reading.table import read_table
+    from webweft.pipelines.inputs.layout import Column
+    from webweft.pipelines.inputs.source import Source, shown
+    from webweft.pipelines.inputs.table import read_table
 
     source = Source(path)
     if not any(source.lines()):  # As JSON Lines, a site with no problems is an empty file.

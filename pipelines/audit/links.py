@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import cache
 
-from pipelines.audit.fates import TOO_LONG, Fate, Fates
-from pipelines.audit.fragments import leads_somewhere
-from pipelines.audit.kinds import Finding, finding
-from pipelines.items import (
+from webweft.pipelines.audit.destinations import TOO_LONG, Destination, Destinations
+from webweft.pipelines.audit.fragments import leads_somewhere
+from webweft.pipelines.audit.kinds import Finding, finding
+from webweft.pipelines.items import (
     ACTION,
     ASSET_KINDS,
     IS_HTML,
@@ -15,19 +15,19 @@ from pipelines.items import (
     TEMPORARY_REDIRECTS,
     Outcome,
 )
-from pipelines.store.map_contents import LinkList, MapContents
+from webweft.pipelines.store.sitemap.contents import LinkList, MapContents
 
 _EMBEDDED = ("img", "script", "stylesheet", "font", "media", "object", "preload", "frame", "iframe")
 
 
-def link_problems(site: MapContents, fates: Fates) -> Iterator[Finding]:
-    verdicts = {number: _verdict(site, fate) for number, fate in fates.items()}
+def link_problems(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
+    verdicts = {number: _verdict(site, destination) for number, destination in destinations.items()}
     pages = {page.number for page in site.pages}
 
     def problems_in(links: LinkList, source: str, may_load: bool) -> Iterator[Finding]:
         secure = source.startswith("https:")
         loads_page = may_load and not pages.isdisjoint(links.targets)
-        if not secure and not loads_page and fates.keys().isdisjoint(links.targets):
+        if not secure and not loads_page and destinations.keys().isdisjoint(links.targets):
             return
         for target, text, _, kind in links:
             if secure and kind in _EMBEDDED and site.url(target).startswith("http:"):
@@ -52,10 +52,10 @@ def link_problems(site: MapContents, fates: Fates) -> Iterator[Finding]:
     yield from found
     yield from _only_on_samples(on_samples, {problem.url for problem in found})
     for source, listed in site.listings.items():
-        for target in fates.keys() & listed:
+        for target in destinations.keys() & listed:
             if (verdict := verdicts[target]) and not verdict[0].endswith(("redirect", "chain")):
                 yield finding(verdict[0], site.url(target), verdict[1], site.url(source))
-    yield from _fragments(site, fates)
+    yield from _fragments(site, destinations)
 
 
 def _only_on_samples(problems: list[Finding], reported: set[str]) -> Iterator[Finding]:
@@ -65,50 +65,52 @@ def _only_on_samples(problems: list[Finding], reported: set[str]) -> Iterator[Fi
             yield problem
 
 
-def _verdict(site: MapContents, fate: Fate) -> tuple[str, str] | None:
-    """The kind of problem that a link with this fate has, and its detail."""
-    end = site.entries.get(fate.end)
-    way = f"redirects to {site.url(fate.end)}"
-    detail = f"{way}: {fate.detail}" if fate.hops else fate.detail
-    if fate.outcome == Outcome.BROKEN:
-        loops = fate.detail == TOO_LONG or (end and (end.redirect_to or end in fate.hops))
+def _verdict(site: MapContents, destination: Destination) -> tuple[str, str] | None:
+    """The kind of problem that a link with this destination has, and its detail."""
+    end = site.rows.get(destination.end)
+    way = f"redirects to {site.url(destination.end)}"
+    detail = f"{way}: {destination.detail}" if destination.hops else destination.detail
+    if destination.outcome == Outcome.BROKEN:
+        loops = destination.detail == TOO_LONG or (
+            end and (end.redirect_to or end in destination.hops)
+        )
         return "redirect_loop" if loops else "broken", detail
-    if fate.outcome == Outcome.UNREACHABLE:
-        if fate.detail.startswith("403") and _is_ours(site, fate.end):
+    if destination.outcome == Outcome.UNREACHABLE:
+        if destination.detail.startswith("403") and _is_ours(site, destination.end):
             return "forbidden", detail
         return "unchecked", f"could not check: {detail}"
-    if _is_login_wall(site, fate):
-        return "unchecked", f"could not check: it asks for a login at {site.url(fate.end)}"
-    if len(fate.hops) > 1:
-        return "redirect_chain", f"{len(fate.hops)} {way}"
-    return ("redirect", way) if fate.hops else None
+    if _is_login_wall(site, destination):
+        return "unchecked", f"could not check: it asks for a login at {site.url(destination.end)}"
+    if len(destination.hops) > 1:
+        return "redirect_chain", f"{len(destination.hops)} {way}"
+    return ("redirect", way) if destination.hops else None
 
 
 def _is_ours(site: MapContents, number: int) -> bool:
     """Another site may well forbid a robot what it gives a visitor."""
-    return (
-        number in site.entries or site.url(number).split("/")[2] == site.pages[0].url.split("/")[2]
-    )
+    return number in site.rows or site.url(number).split("/")[2] == site.pages[0].url.split("/")[2]
 
 
-def _is_login_wall(site: MapContents, fate: Fate) -> bool:
-    end = site.entries.get(fate.end)
+def _is_login_wall(site: MapContents, destination: Destination) -> bool:
+    end = site.rows.get(destination.end)
     return bool(end and end.asks_password) and any(
-        hop.status in TEMPORARY_REDIRECTS for hop in fate.hops
+        hop.status in TEMPORARY_REDIRECTS for hop in destination.hops
     )
 
 
-def _fragments(site: MapContents, fates: Fates) -> Iterator[Finding]:
+def _fragments(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
     @cache
     def anchors_at(target: int) -> frozenset[str] | None:
-        if fate := fates.get(target):
+        if destination := destinations.get(target):
             # A redirect that names a fragment of its own replaces the link's. A page that
             # refreshes leaves it to a script.
-            if any(hop.detail or hop.content for hop in fate.hops) or _is_login_wall(site, fate):
+            if any(hop.detail or hop.content for hop in destination.hops) or _is_login_wall(
+                site, destination
+            ):
                 return None
-            target = fate.end
-        entry = site.entries.get(target)
-        return frozenset(site.anchors(entry)) if entry and entry.content else None
+            target = destination.end
+        row = site.rows.get(target)
+        return frozenset(site.anchors(row)) if row and row.content else None
 
     for page in site.pages:
         for target, fragment, text in site.link_list(None if page.is_sample else page.jumps):

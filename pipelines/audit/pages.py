@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from pipelines.audit.kinds import DEEPEST, Finding, finding
-from pipelines.items import Outcome
-from pipelines.store.map_contents import Entry, MapContents, without_index
+from webweft.pipelines.audit.kinds import DEEPEST, Finding, finding
+from webweft.pipelines.items import Outcome
+from webweft.pipelines.store.sitemap.contents import MapContents, MapRow, without_index
 
 if TYPE_CHECKING:
-    from analysis.graph import Measures
+    from webweft.analysis.graph import Measures
 
 
 def page_problems(
@@ -34,17 +34,17 @@ def page_problems(
         yield from _orphans(site, measures)
 
 
-def _originals(site: MapContents, pages: list[Entry]) -> list[Entry]:
+def _originals(site: MapContents, pages: list[MapRow]) -> list[MapRow]:
     """Those that need a title and text of their own: not noindex, and no copy of another.
 
     A preview or a mirror names the live site as canonical. Then, of the pages that name one URL,
     the one with its path stands for it, or else the shortest.
     """
     originals = [page for page in pages if site.is_indexable(page)]
-    claims: dict[str, list[Entry]] = {}
+    claims: dict[str, list[MapRow]] = {}
     for page in pages:
         if not page.noindex and (target := site.canonical_of(page)):
-            url, mapped = site.url(target), site.entries.get(target)
+            url, mapped = site.url(target), site.rows.get(target)
             if _split(url)[0] != _split(page.url)[0] and not (mapped and mapped.content):
                 claims.setdefault(url, []).append(page)
     for url, claimants in claims.items():
@@ -59,7 +59,7 @@ def _split(url: str) -> tuple[list[str], list[str]]:
     return parts[:3], parts[3:]
 
 
-def _duplicates(pages: list[Entry]) -> Iterator[Finding]:
+def _duplicates(pages: list[MapRow]) -> Iterator[Finding]:
     for copies in _alike(pages, lambda page: page.fingerprint):
         # Every server gives a folder's index under both of its names.
         apart = list({without_index(page.url): page for page in reversed(copies)}.values())[::-1]
@@ -80,8 +80,8 @@ def _duplicates(pages: list[Entry]) -> Iterator[Finding]:
             yield finding("duplicate_description", page.url, detail, text=page.description)
 
 
-def _alike(pages: list[Entry], fact: Callable[[Entry], str | None]) -> Iterator[list[Entry]]:
-    groups: dict[str | None, list[Entry]] = {}
+def _alike(pages: list[MapRow], fact: Callable[[MapRow], str | None]) -> Iterator[list[MapRow]]:
+    groups: dict[str | None, list[MapRow]] = {}
     for page in pages:
         groups.setdefault(fact(page), []).append(page)
     return (
@@ -89,32 +89,32 @@ def _alike(pages: list[Entry], fact: Callable[[Entry], str | None]) -> Iterator[
     )
 
 
-def _by_length(page: Entry) -> tuple[int, str]:
+def _by_length(page: MapRow) -> tuple[int, str]:
     return len(page.url), page.url
 
 
-def _others(page: Entry, group: list[Entry]) -> str:
+def _others(page: MapRow, group: list[MapRow]) -> str:
     other = group[page is group[0]]
     return other.url + (f" and {len(group) - 2:,} more" if len(group) > 2 else "")
 
 
 def _traps(site: MapContents) -> Iterator[Finding]:
     seen = set()
-    for entry in site.entries.values():
-        if entry.detail and entry.detail.startswith("trap: ") and entry.detail not in seen:
-            seen.add(entry.detail)
-            finder = site.url(entry.found_on) if entry.found_on else None
-            yield finding("trap", entry.url, entry.detail.removeprefix("trap: "), finder)
+    for row in site.rows.values():
+        if row.detail and row.detail.startswith("trap: ") and row.detail not in seen:
+            seen.add(row.detail)
+            finder = site.url(row.found_on) if row.found_on else None
+            yield finding("trap", row.url, row.detail.removeprefix("trap: "), finder)
 
 
 def _orphans(site: MapContents, measures: "Mapping[int, Measures]") -> Iterator[Finding]:
-    if any((entry.detail or "").startswith("excluded") for entry in site.entries.values()):
+    if any((row.detail or "").startswith("excluded") for row in site.rows.values()):
         return  # What the user left out may well link to them.
     closed = (Outcome.UNREACHABLE, Outcome.BLOCKED)
-    unread = sum(entry.outcome in closed for entry in site.entries.values())
+    unread = sum(row.outcome in closed for row in site.rows.values())
     doubt = f", though {unread:,} of its URLs could not be read" if unread else ""
     for source, listed in site.listings.items():
-        for page in filter(None, map(site.entries.get, listed)):
+        for page in filter(None, map(site.rows.get, listed)):
             is_page = page.content and page.number not in site.refreshes
             if is_page and measures[page.number].depth is None:
                 detail = f"no link of the site leads to it{doubt}"

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from pipelines.errors import BadInput
-from pipelines.exporters import EXPORTERS
-from pipelines.output import Output
-from pipelines.store.database import Store
-from pipelines.store.runs import Run, State, choose_run, list_runs
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.output.exporters import EXPORTERS
+from webweft.pipelines.output.files import Output
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import Run, State, choose_run, list_runs
 
 RUN_OPTION = {"run": "read this run, not the latest"}
 
 
 @dataclass(frozen=True)
-class Order:
+class ExportRequest:
     """One use of the command."""
 
     store: Store
@@ -45,7 +45,7 @@ class Order:
 @dataclass(frozen=True)
 class Export:
     about: str
-    write: Callable[[Order], None]
+    write: Callable[[ExportRequest], None]
     options: Mapping[str, str] = field(default_factory=dict)  # Each name, and its help.
     formats: Collection[str] = tuple(EXPORTERS)  # The first is the default.
 
@@ -53,10 +53,12 @@ class Export:
 def table(
     about: str,
     columns: Sequence[str],
-    rows: Callable[[Order], Iterable[tuple[Any, ...]]],
+    rows: Callable[[ExportRequest], Iterable[tuple[Any, ...]]],
     options: Mapping[str, str] = RUN_OPTION,
 ) -> Export:
-    return Export(about, lambda order: order.output.write_table(columns, rows(order)), options)
+    return Export(
+        about, lambda request: request.output.write_table(columns, rows(request)), options
+    )
 
 
 def all_exports() -> dict[str, Export]:

@@ -6,25 +6,25 @@ from dataclasses import replace
 from urllib.parse import quote, unquote
 from xml.sax.saxutils import escape
 
-from pipelines.audit import find_problems
-from pipelines.audit.kinds import Finding
-from pipelines.errors import BadInput
-from pipelines.exports import RUN_OPTION, Export, Order, table
-from pipelines.output import is_stream
-from pipelines.store.map_contents import MapContents
-from pipelines.store.map_reader import StoredMap
+from webweft.pipelines.audit import find_problems
+from webweft.pipelines.audit.kinds import Finding
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
+from webweft.pipelines.output.files import is_stream
+from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 # The limits of the protocol at sitemaps.org.
 MAX_URLS, MAX_BYTES, MAX_URL_LENGTH = 50_000, 52_428_800, 2047
 _OPENING = '<?xml version="1.0" encoding="UTF-8"?>\n<{} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n'
 
 
-def _contents(order: Order) -> MapContents:
-    return MapContents(order.store, order.run("sitemap").id)
+def _contents(request: ExportRequest) -> MapContents:
+    return MapContents(request.store, request.run("sitemap").id)
 
 
-def _write_sitemap(order: Order) -> None:
-    site = _contents(order)
+def _write_sitemap(request: ExportRequest) -> None:
+    site = _contents(request)
     if not site.pages:
         raise BadInput(f"run {site.run} has no pages yet")
     origin = "/".join(site.pages[0].url.split("/")[:3])
@@ -36,8 +36,8 @@ def _write_sitemap(order: Order) -> None:
     if not urls:
         raise BadInput("no page of that run is indexable, and a sitemap may not be empty")
     if left_out := len(site.pages) - len(urls):
-        order.say(f"Left out as noindex, copies, too long or not on {origin}: {left_out:,}.")
-    parts, output = list(split_at_limits(urls)), order.output
+        request.say(f"Left out as noindex, copies, too long or not on {origin}: {left_out:,}.")
+    parts, output = list(split_at_limits(urls)), request.output
     if len(parts) == 1:
         with output.open() as file:
             file.write(_document("urlset", parts[0]))
@@ -51,18 +51,18 @@ def _write_sitemap(order: Order) -> None:
     with output.open() as file:
         entries = [_entry("sitemap", f"{origin}/{quote(name)}") for name in names]
         file.write(_document("sitemapindex", entries))
-    order.say(f"{output.path} is an index of {len(parts)} files. Put them all at {origin}/.")
+    request.say(f"{output.path} is an index of {len(parts)} files. Put them all at {origin}/.")
 
 
 def split_at_limits(urls: list[str]) -> Iterator[list[bytes]]:
     part: list[bytes] = []
     size = empty = len(_document("urlset", []))
-    for entry in (_entry("url", url) for url in urls):
-        if len(part) == MAX_URLS or size + len(entry) > MAX_BYTES:
+    for row in (_entry("url", url) for url in urls):
+        if len(part) == MAX_URLS or size + len(row) > MAX_BYTES:
             yield part
             part, size = [], empty
-        part.append(entry)
-        size += len(entry)
+        part.append(row)
+        size += len(row)
     yield part
 
 
@@ -81,13 +81,13 @@ def _document(root: str, entries: list[bytes]) -> bytes:
     return _OPENING.format(root).encode() + b"".join(entries) + f"</{root}>\n".encode()
 
 
-def _write_tree(order: Order) -> None:
+def _write_tree(request: ExportRequest) -> None:
     counts: Counter[tuple[str, ...]] = Counter()
-    for page in _contents(order).pages:
+    for page in _contents(request).pages:
         scheme, _, host, *folders = page.url.partition("?")[0].split("/")[:-1]
         names = (f"{scheme}//{host}", *folders)
         counts.update(names[:depth] for depth in range(1, len(names) + 1))
-    with order.output.open() as file:
+    with request.output.open() as file:
         for names, count in sorted(counts.items()):
             name = unquote(names[-1]) if unquote(names[-1]).isprintable() else names[-1]
             pages = f"{count:,} page{'' if count == 1 else 's'}"
@@ -98,7 +98,9 @@ EXPORTS = {
     "problems": table(
         "each place on a site that needs mending",
         Finding._fields,
-        lambda order: map(tuple, find_problems(StoredMap(order.store, order.run("sitemap").id))),
+        lambda request: map(
+            tuple, find_problems(StoredMap(request.store, request.run("sitemap").id))
+        ),
     ),
     "sitemap": Export(
         "a site's indexable pages, as an XML sitemap", _write_sitemap, RUN_OPTION, ("xml",)

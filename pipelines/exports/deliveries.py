@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pipelines.errors import BadInput
-from pipelines.exports import Export, Order
-from pipelines.store.database import Store
-from pipelines.store.entries import Entry, read_entries
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.exports import Export, ExportRequest
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.feeds.entries import Entry, read_entries
 
 _OPTIONS = {
     "after": "only the deliveries after this cursor",
@@ -21,33 +21,36 @@ _ENTRY_FIELDS = ("number", "title", "url", "feed", "published")
 @dataclass(frozen=True)
 class _Digest:
     subscriber: str
-    entries: list[Entry]  # In the order of time.
+    entries: list[Entry]  # In the request of time.
 
     @property
     def item_ids(self) -> list[str]:
         return [str(entry.number) for entry in self.entries]
 
 
-def _write(order: Order) -> None:
-    [[latest, subscribers]] = order.store.db.execute(
+def _write(request: ExportRequest) -> None:
+    [[latest, subscribers]] = request.store.db.execute(
         "SELECT (SELECT coalesce(max(id), 0) FROM deliveries), (SELECT count(*) FROM subscribers)"
     )
     if not latest and not subscribers:
-        raise BadInput(f"{order.store.path} has no subscribers: crawl feeds with -a subscribers=")
-    after, through = _cursor(order, "after", 0, latest), _cursor(order, "through", latest, latest)
+        raise BadInput(f"{request.store.path} has no subscribers: crawl feeds with -a subscribers=")
+    after, through = (
+        _cursor(request, "after", 0, latest),
+        _cursor(request, "through", latest, latest),
+    )
     if after > through:
         raise BadInput(f"--after {after} is later than --through {through}")
-    digests = _digests(order.store, after, through)
-    if order.output.format == "csv":
-        _write_csv(order, digests)
+    digests = _digests(request.store, after, through)
+    if request.output.format == "csv":
+        _write_csv(request, digests)
     else:
         rows = ((d.subscriber, d.item_ids, list(map(_brief, d.entries)), through) for d in digests)
-        order.output.write_table(("subscriber_id", "item_ids", "entries", "cursor"), rows)
-    order.say(f"Cursor: {through}\nNext time, --after {through} gives only later deliveries.")
+        request.output.write_table(("subscriber_id", "item_ids", "entries", "cursor"), rows)
+    request.say(f"Cursor: {through}\nNext time, --after {through} gives only later deliveries.")
 
 
-def _cursor(order: Order, name: str, default: int, latest: int) -> int:
-    text = order.options.get(name, str(default)).strip()
+def _cursor(request: ExportRequest, name: str, default: int, latest: int) -> int:
+    text = request.options.get(name, str(default)).strip()
     if not (text.isdecimal() and len(text) < 19):
         raise BadInput(f"--{name} takes a cursor that an earlier export named, not {text!r}")
     if int(text) > latest:
@@ -56,7 +59,7 @@ def _cursor(order: Order, name: str, default: int, latest: int) -> int:
 
 
 def _digests(store: Store, after: int, through: int) -> Iterator[_Digest]:
-    from pipelines.matching.tables import id_order
+    from webweft.pipelines.matching.tables import id_order
 
     span = "FROM deliveries WHERE id > ? AND id <= ?", (after, through)
     numbers = [entry for [entry] in store.db.execute(f"SELECT DISTINCT entry {span[0]}", span[1])]
@@ -73,9 +76,9 @@ def _brief(entry: Entry) -> dict[str, object]:
     return {field: getattr(entry, field) for field in _ENTRY_FIELDS}
 
 
-def _write_csv(order: Order, digests: Iterator[_Digest]) -> None:
+def _write_csv(request: ExportRequest, digests: Iterator[_Digest]) -> None:
     """As `match` writes it. The ids are the user's own, so none is escaped."""
-    with order.output.open() as file:
+    with request.output.open() as file:
         file.write(b"subscriber_id,item_ids\n")
         for digest in digests:
             line = io.StringIO()

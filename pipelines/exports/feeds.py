@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
-from pipelines.errors import BadInput
-from pipelines.exporters import EXPORTERS
-from pipelines.exports import RUN_OPTION, Export, Order, table
-from pipelines.items import SiteFeed
-from pipelines.opml import Outline, opml_of
-from pipelines.secret_urls import HIDDEN
-from pipelines.store.entries import ENTRY_COLUMNS, iso_time, read_entries
-from pipelines.store.feed_reader import StoredFeed, entry_counts, listed_feeds
-from pipelines.store.feed_state import Fault
-from pipelines.store.map_reader import StoredMap
-from pipelines.store.runs import list_runs
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
+from webweft.pipelines.items import SiteFeed
+from webweft.pipelines.output.exporters import EXPORTERS
+from webweft.pipelines.output.opml import Outline, opml_of
+from webweft.pipelines.store.feeds.entries import ENTRY_COLUMNS, iso_time, read_entries
+from webweft.pipelines.store.feeds.reader import StoredFeed, entry_counts, listed_feeds
+from webweft.pipelines.store.feeds.secret_urls import HIDDEN
+from webweft.pipelines.store.feeds.state import Fault
+from webweft.pipelines.store.runs import list_runs
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 FEED_COLUMNS = (
     "url",
@@ -52,8 +52,8 @@ def health(feed: StoredFeed, now: float) -> tuple[str, str | None]:
     return "ok", None
 
 
-def _feed_rows(order: Order, feeds: Sequence[StoredFeed]) -> Iterator[tuple[Any, ...]]:
-    counts, now = entry_counts(order.store), time.time()
+def _feed_rows(request: ExportRequest, feeds: Sequence[StoredFeed]) -> Iterator[tuple[Any, ...]]:
+    counts, now = entry_counts(request.store), time.time()
     for feed in feeds:
         state = feed.state
         outlook = feed.outlook if state.answered else None
@@ -74,51 +74,51 @@ def _feed_rows(order: Order, feeds: Sequence[StoredFeed]) -> Iterator[tuple[Any,
         )
 
 
-def _followed(order: Order) -> list[StoredFeed]:
-    if feeds := list(listed_feeds(order.store)):
+def _followed(request: ExportRequest) -> list[StoredFeed]:
+    if feeds := list(listed_feeds(request.store)):
         return feeds
-    raise BadInput(f"{order.store.path} has no feeds: run crawl feeds first")
+    raise BadInput(f"{request.store.path} has no feeds: run crawl feeds first")
 
 
-def _write_feeds(order: Order) -> None:
-    only_mapped = not any(listed_feeds(order.store)) and list_runs(order.store, "sitemap")
-    if "run" in order.options or only_mapped:
-        _write_advertised(order)
+def _write_feeds(request: ExportRequest) -> None:
+    only_mapped = not any(listed_feeds(request.store)) and list_runs(request.store, "sitemap")
+    if "run" in request.options or only_mapped:
+        _write_advertised(request)
     else:
-        _write_followed(order)
+        _write_followed(request)
 
 
-def _write_advertised(order: Order) -> None:
-    feeds = StoredMap(order.store, order.run("sitemap").id).feeds()
-    if order.output.format == "opml" or not order.output.is_named:
-        with order.output.open() as file:
+def _write_advertised(request: ExportRequest) -> None:
+    feeds = StoredMap(request.store, request.run("sitemap").id).feeds()
+    if request.output.format == "opml" or not request.output.is_named:
+        with request.output.open() as file:
             file.write(opml_of(Outline(*feed) for feed in feeds))
     else:
-        order.output.write_table(SiteFeed._fields, map(tuple, feeds))
+        request.output.write_table(SiteFeed._fields, map(tuple, feeds))
     if not feeds:
-        order.say("No page of that run advertises a feed.")
+        request.say("No page of that run advertises a feed.")
 
 
-def _write_followed(order: Order) -> None:
-    feeds = _followed(order)
-    if order.output.format != "opml":
-        order.output.write_table(FEED_COLUMNS, _feed_rows(order, feeds))
+def _write_followed(request: ExportRequest) -> None:
+    feeds = _followed(request)
+    if request.output.format != "opml":
+        request.output.write_table(FEED_COLUMNS, _feed_rows(request, feeds))
         return
     # Whoever reads the list takes each URL in it as named by the user.
     kept = [feed for feed in feeds if feed.state.fault not in (Fault.GONE, Fault.REFUSED)]
-    with order.output.open() as file:
+    with request.output.open() as file:
         file.write(
             opml_of(Outline(f.url, f.name or f.state.title, f.state.site, f.folders) for f in kept)
         )
     if left_out := len(feeds) - len(kept):
-        order.say(f"Left out as gone or refused: {left_out:,}. The table has them.")
+        request.say(f"Left out as gone or refused: {left_out:,}. The table has them.")
     if private := sum(HIDDEN in feed.url for feed in kept):
-        order.say(f"With {HIDDEN} in place of a secret, which you must put back: {private:,}.")
+        request.say(f"With {HIDDEN} in place of a secret, which you must put back: {private:,}.")
 
 
-def _entry_rows(order: Order) -> Iterator[tuple[Any, ...]]:
-    _followed(order)
-    return map(attrgetter(*ENTRY_COLUMNS), read_entries(order.store))
+def _entry_rows(request: ExportRequest) -> Iterator[tuple[Any, ...]]:
+    _followed(request)
+    return map(attrgetter(*ENTRY_COLUMNS), read_entries(request.store))
 
 
 EXPORTS = {

@@ -4,35 +4,35 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
-from pipelines.errors import BadInput
-from pipelines.exports import RUN_OPTION, Order, table
-from pipelines.store import shares
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.exports import RUN_OPTION, ExportRequest, table
+from webweft.pipelines.store import shares
 
 _OPTIONS = {**RUN_OPTION, "topic": "read this topic, not the latest"}
 
 
-def _topic(order: Order) -> tuple[shares.StoredTopic, int | None]:
-    run = order.run(shares.JOB).id if "run" in order.options else None
-    return shares.choose_topic(order.store, order.options.get("topic"), run), run
+def _topic(request: ExportRequest) -> tuple[shares.StoredTopic, int | None]:
+    run = request.run(shares.JOB).id if "run" in request.options else None
+    return shares.choose_topic(request.store, request.options.get("topic"), run), run
 
 
-def _ranks(order: Order) -> Iterable[shares.RankRow]:
-    from pipelines.experts.stored import rank_topic  # It brings scipy.
+def _ranks(request: ExportRequest) -> Iterable[shares.RankRow]:
+    from webweft.pipelines.spear.stored import rank_topic  # It brings scipy.
 
-    topic, run = _topic(order)
+    topic, run = _topic(request)
     if not (ranking := rank_topic(topic, run)):
         raise BadInput(f"{topic.name!r} has no share of someone else's page")
     if run is None:
-        order.say(f"Ranking every share in {topic.name}.")
+        request.say(f"Ranking every share in {topic.name}.")
     for caveat in ranking.caveats():
-        order.say(caveat)
+        request.say(caveat)
     return ranking.rows()
 
 
-def _activities(order: Order) -> Iterable[tuple[Any, ...]]:
-    topic, run = _topic(order)
+def _activities(request: ExportRequest) -> Iterable[tuple[Any, ...]]:
+    topic, run = _topic(request)
     if run is None:
-        order.say(f"Reading every activity in {topic.name}.")
+        request.say(f"Reading every activity in {topic.name}.")
     return map(attrgetter(*shares.ACTIVITY_COLUMNS), topic.activities(run))
 
 

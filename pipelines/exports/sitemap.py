@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pipelines.exports import RUN_OPTION, Export, Order, table
-from pipelines.graph import measures_of, site_of
-from pipelines.items import VISIT_COLUMNS, Outcome
-from pipelines.store.map_reader import StoredMap
+from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
+from webweft.pipelines.items import VISIT_COLUMNS, Outcome
+from webweft.pipelines.store.sitemap.measures import measures_of, site_of
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 
-def _stored(order: Order) -> StoredMap:
-    return StoredMap(order.store, order.run("sitemap").id)
+def _stored(request: ExportRequest) -> StoredMap:
+    return StoredMap(request.store, request.run("sitemap").id)
 
 
 def _pages(stored: StoredMap) -> Iterator[tuple[Any, ...]]:
@@ -32,12 +32,12 @@ def _stranded(stored: StoredMap) -> Iterator[tuple[str, str]]:
             yield url, "no_way_back"
 
 
-def _write_graph(order: Order) -> None:
+def _write_graph(request: ExportRequest) -> None:
     import networkx as nx
 
-    from analysis.graph import link_graph
+    from webweft.analysis.graph import link_graph
 
-    stored = _stored(order)
+    stored = _stored(request)
     measures = measures_of(stored)
     numbered = link_graph(site_of(stored))
     graph: nx.DiGraph[str] = nx.DiGraph()
@@ -51,8 +51,8 @@ def _write_graph(order: Order) -> None:
             facts |= {"dead_end": bool(found.dead_end), "no_way_back": bool(found.no_way_back)}
             graph.add_node(url, **{name: fact for name, fact in facts.items() if fact is not None})
     graph.add_edges_from((urls[source], urls[target]) for source, target in numbered.edges)
-    with order.output.open() as file:
-        if order.output.format == "gexf":
+    with request.output.open() as file:
+        if request.output.format == "gexf":
             nx.write_gexf(graph, file)
         else:
             nx.write_graphml(graph, file)
@@ -62,17 +62,17 @@ EXPORTS = {
     "pages": table(
         "every URL of a site, with its place in the link graph",
         (*VISIT_COLUMNS, "depth", "inlinks", "outlinks", "pagerank"),
-        lambda order: _pages(_stored(order)),
+        lambda request: _pages(_stored(request)),
     ),
     "links": table(
         "every link of a site, those to other sites included",
         ("source", "target", "text", "rel", "kind"),
-        lambda order: _stored(order).links(),
+        lambda request: _stored(request).links(),
     ),
     "stranded": table(
         "a site's dead ends, and its pages with no way back to the start",
         ("url", "kind"),
-        lambda order: _stranded(_stored(order)),
+        lambda request: _stranded(_stored(request)),
     ),
     "graph": Export(
         "a site's link graph, as .graphml or .gexf", _write_graph, RUN_OPTION, ("graphml", "gexf")

@@ -8,12 +8,12 @@ from json.encoder import encode_basestring as json_text
 
 import numpy as np
 
-from analysis.matching.index import Index
-from analysis.matching.packed import pack_texts
-from analysis.matching.rendering import Style, render
-from pipelines.matching.inputs import Rows
-from pipelines.output import Output
-from pipelines.reading.joined import SEPARATOR
+from webweft.analysis.matching.index import Index
+from webweft.analysis.matching.packed import pack_texts
+from webweft.analysis.matching.rendering import Style, render
+from webweft.pipelines.inputs.joined import SEPARATOR
+from webweft.pipelines.matching.inputs import Rows
+from webweft.pipelines.output.files import Output
 
 MOST_THREADS = 8  # One thread writes, and more than these would only wait for it.
 

@@ -9,10 +9,14 @@ from itertools import compress
 
 import numpy as np
 
-from analysis.matching.packed import Lists, Offsets, join_lists, pack_texts
-from analysis.matching.vocabulary import Vocabulary
-from pipelines.matching.respelling import respellings
-from pipelines.matching.tables import (
+from webweft.analysis.matching.packed import Lists, Offsets, join_lists, pack_texts
+from webweft.analysis.matching.vocabulary import Vocabulary
+from webweft.pipelines.inputs.joined import SEPARATOR, JoinedReader
+from webweft.pipelines.inputs.layout import Column
+from webweft.pipelines.inputs.source import Source, shown
+from webweft.pipelines.inputs.table import Table, read_parts, read_table
+from webweft.pipelines.matching.respelling import respellings
+from webweft.pipelines.matching.tables import (
     ITEM_COLUMNS,
     LABEL_COLUMNS,
     SUBSCRIBER_COLUMNS,
@@ -20,11 +24,7 @@ from pipelines.matching.tables import (
     refuse_repeated_ids,
     refuse_separator_in_ids,
 )
-from pipelines.matching.timestamps import Since, time_order
-from pipelines.reading.joined import SEPARATOR, JoinedReader
-from pipelines.reading.layout import Column
-from pipelines.reading.source import Source, shown
-from pipelines.reading.table import Table, read_parts, read_table
+from webweft.pipelines.matching.timestamps import Since, time_order
 
 PARTS_WAITING = 32
 MOST_LOOKED_AT = 500

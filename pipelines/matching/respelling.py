@@ -2,7 +2,7 @@
 
 import re
 
-from pipelines.reading.source import INVISIBLE
+from webweft.pipelines.inputs.source import INVISIBLE
 
 WIDEST_PADDING = 12
 MOST_PARTS = 4

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
-from pipelines.reading.joined import SEPARATOR, JoinedReader
-from pipelines.reading.layout import Column
-from pipelines.reading.source import shown
-from pipelines.reading.table import Table, read_table
+from webweft.pipelines.inputs.joined import SEPARATOR, JoinedReader
+from webweft.pipelines.inputs.layout import Column
+from webweft.pipelines.inputs.source import shown
+from webweft.pipelines.inputs.table import Table, read_table
 
 _LABEL_IDS = Column("label_ids", ("labels",), may_be_empty=True, several=True)
 ITEM_COLUMNS = (Column("id", ("item_id",)), Column("timestamp", ("time",)), _LABEL_IDS)

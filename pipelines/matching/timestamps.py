@@ -11,9 +11,9 @@ from itertools import takewhile
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.matching.packed import Offsets
-from pipelines.reading.table import Table
-from pipelines.reading.times import parse_number, parse_time, parse_times
+from webweft.analysis.matching.packed import Offsets
+from webweft.pipelines.inputs.table import Table
+from webweft.pipelines.inputs.times import parse_number, parse_time, parse_times
 
 LATEST_DATE = 1e10  # In seconds. Above it, a number may be Unix time in a smaller unit.
 RECENT = (9e8, 4.2e9)  # From 1998 to 2103, in seconds.

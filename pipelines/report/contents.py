@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from pipelines.store.database import Store
-from pipelines.store.runs import Run, State, list_runs
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import Run, State, list_runs
 
 SITES, FEEDS, TOPICS, RACES = "Sites", "Feeds", "Topics", "Races"
 

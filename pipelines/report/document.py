@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from pipelines.report.contents import FEEDS, RACES, SITES, TOPICS, Drawing, Part
-from pipelines.report.feeds import draw_feeds
-from pipelines.report.races import draw_races
-from pipelines.report.site import draw_site
-from pipelines.report.templating import render
-from pipelines.report.topics import draw_topic
-from pipelines.store.database import Store
+from webweft.pipelines.report.contents import FEEDS, RACES, SITES, TOPICS, Drawing, Part
+from webweft.pipelines.report.feeds import draw_feeds
+from webweft.pipelines.report.shares import draw_topic
+from webweft.pipelines.report.site import draw_site
+from webweft.pipelines.report.templating import render
+from webweft.pipelines.report.wikirace import draw_races
+from webweft.pipelines.store.database import Store
 
 _DRAWINGS: dict[str, Drawing] = {
     SITES: draw_site,

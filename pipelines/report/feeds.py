@@ -8,16 +8,16 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
-from analysis.polling.memory import Memory
-from analysis.polling.policy import HOUR
-from pipelines.exports.feeds import health
-from pipelines.report.contents import Part
-from pipelines.report.tables import Column, Table
-from pipelines.report.templating import render
-from pipelines.secret_urls import hider, possible_secrets
-from pipelines.store.database import Store
-from pipelines.store.entries import iso_time
-from pipelines.store.feed_reader import StoredFeed, listed_feeds, read_memory
+from webweft.analysis.polling.memory import Memory
+from webweft.analysis.polling.policy import HOUR
+from webweft.pipelines.exports.feeds import health
+from webweft.pipelines.report.contents import Part
+from webweft.pipelines.report.tables import Column, Table
+from webweft.pipelines.report.templating import render
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.feeds.entries import iso_time
+from webweft.pipelines.store.feeds.reader import StoredFeed, listed_feeds, read_memory
+from webweft.pipelines.store.feeds.secret_urls import hider, possible_secrets
 
 HOURS_A_WEEK = 7 * 24
 _EPOCH_HOUR = 3 * 24  # 1970 began on a Thursday.

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from analysis.graph import link_graph
-from analysis.grouping import group_tree
-from pipelines.graph import site_of
-from pipelines.report.folders import DEEPEST
-from pipelines.report.site_pages import Place, SitePages, folders_of
+from webweft.analysis.graph import link_graph
+from webweft.analysis.grouping import group_tree
+from webweft.pipelines.report.folders import DEEPEST
+from webweft.pipelines.report.site_pages import Place, SitePages, folders_of
+from webweft.pipelines.store.sitemap.measures import site_of
 
 MOST_GROUPS = 32
 LINES_A_GROUP = 3

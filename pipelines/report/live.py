@@ -4,11 +4,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from pipelines.errors import Problem
-from pipelines.report.contents import Part, parts_of
-from pipelines.report.document import Drawn, document, draw
-from pipelines.store.database import Store
-from pipelines.store.snapshot import snapshot
+from webweft.pipelines.errors import Problem
+from webweft.pipelines.report.contents import Part, parts_of
+from webweft.pipelines.report.document import Drawn, document, draw
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.snapshot import snapshot
 
 REST = 2  # Times as long as a part took to draw, which leaves the crawl most of a core.
 

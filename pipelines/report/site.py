@@ -7,19 +7,19 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from pipelines.audit import find_problems
-from pipelines.audit.causes import Cause, causes_of
-from pipelines.audit.changes import Comparison, compare
-from pipelines.audit.kinds import KINDS, Finding
-from pipelines.report.contents import Part
-from pipelines.report.folders import folder_tree
-from pipelines.report.link_graph import Ring, ring_of
-from pipelines.report.site_pages import SitePages
-from pipelines.report.tables import Column, Table
-from pipelines.report.templating import render
-from pipelines.store.database import Store
-from pipelines.store.map_reader import StoredMap
-from pipelines.store.runs import State, runs_before
+from webweft.pipelines.audit import find_problems
+from webweft.pipelines.audit.causes import Cause, causes_of
+from webweft.pipelines.audit.changes import Comparison, compare
+from webweft.pipelines.audit.kinds import KINDS, Finding
+from webweft.pipelines.report.contents import Part
+from webweft.pipelines.report.folders import folder_tree
+from webweft.pipelines.report.link_graph import Ring, ring_of
+from webweft.pipelines.report.site_pages import SitePages
+from webweft.pipelines.report.tables import Column, Table
+from webweft.pipelines.report.templating import render
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import State, runs_before
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 EXAMPLES = 3
 DEEPEST_BAR = 12

@@ -9,10 +9,10 @@ from itertools import count, groupby
 from operator import itemgetter
 from urllib.parse import unquote, urlsplit
 
-from analysis.graph import Measures
-from pipelines.graph import measures_of
-from pipelines.items import Outcome, Visit
-from pipelines.store.map_reader import StoredMap
+from webweft.analysis.graph import Measures
+from webweft.pipelines.items import Outcome, Visit
+from webweft.pipelines.store.sitemap.measures import measures_of
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 _ESCAPED_LETTERS = re.compile("(?:%[89A-F][0-9A-F])+")
 

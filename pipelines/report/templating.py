@@ -7,8 +7,8 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pipelines.report.tables import packed
-from pipelines.wording import counted
+from webweft.pipelines.report.tables import packed
+from webweft.pipelines.wording import counted
 
 
 def render(template: str, **values: object) -> Markup:

@@ -8,15 +8,15 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from enum import Enum, auto
 from pathlib import Path
 
-from pipelines.errors import BadInput
-from pipelines.store.failures import (
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.store.failures import (
     check_path,
     code_of,
     damaged,
     explaining_errors,
     log_size,
 )
-from pipelines.store.schema import APPLICATION_ID, MIGRATIONS
+from webweft.pipelines.store.schema import APPLICATION_ID, MIGRATIONS
 
 logger = logging.getLogger(__name__)
 

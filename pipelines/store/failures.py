@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipelines.errors import BadInput, CannotFinish, Problem
+from webweft.pipelines.errors import BadInput, CannotFinish, Problem
 
 _NEARLY_FULL = 1_000_000  # Bytes. SQLite calls some failures on a full disk plain I/O errors.
 

@@ -9,9 +9,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from pipelines.errors import BadInput
-from pipelines.store.database import Store
-from pipelines.store.failures import code_of
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.failures import code_of
 
 
 class State(StrEnum):

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
-from pipelines.errors import BadInput
-from pipelines.store.database import Store
-from pipelines.store.runs import ActiveRun, State, choose_run, list_runs
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import ActiveRun, State, choose_run, list_runs
 
 JOB = "shares"
 ACTIVITY_COLUMNS = ("user", "link", "timestamp", "tags", "source", "post")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from pipelines.errors import CannotFinish
-from pipelines.store.database import Access, Store
-from pipelines.store.failures import check_path, code_of, damaged, is_writable, log_size
+from webweft.pipelines.errors import CannotFinish
+from webweft.pipelines.store.database import Access, Store
+from webweft.pipelines.store.failures import check_path, code_of, damaged, is_writable, log_size
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 from xml.etree import ElementTree
 
-from pipelines.exports import audit
 from tests.audit.pages import page
 from tests.support.server import Reply, redirect
+from webweft.pipelines.exports import audit
 
 LOC = "{http://www.sitemaps.org/schemas/sitemap/0.9}loc"
 
@@ -36,7 +36,7 @@ def test_a_split_sitemap_has_an_index(cli, serve, tmp_path):
     site = serve({"*": lambda request: page(request.path, "/a", "/b")})
     cli.map(site)
     (tmp_path / "sitecustomize.py").write_text(
-        "from pipelines.exports import audit\naudit.MAX_URLS = 2"
+        "from webweft.pipelines.exports import audit\naudit.MAX_URLS = 2"
     )
     cli("export", "sitemap", "-O", "s.xml", env={"PYTHONPATH": str(tmp_path)})
     found = {

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from crawlers.sources.xml_sitemaps import read_sitemap
-from pipelines.audit.kinds import KINDS
 from tests.audit.pages import page, problems, urlset
 from tests.support.server import Reply, drip, free_port, redirect, slow, status, text
+from webweft.crawlers.parsing.xml_sitemaps import read_sitemap
+from webweft.pipelines.audit.kinds import KINDS
 
 IMAGE = Reply(b"image", type="image/png")
 

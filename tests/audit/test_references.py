@@ -2,9 +2,9 @@
 
 import pytest
 
-from crawlers.sources.xml_sitemaps import read_sitemap
 from tests.audit.pages import page, problems, urlset
 from tests.support.server import Reply, redirect, status, text
+from webweft.crawlers.parsing.xml_sitemaps import read_sitemap
 
 NOINDEX = "<meta name=robots content=noindex>"
 

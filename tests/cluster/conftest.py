@@ -28,12 +28,12 @@ class Mapping:
         self.output = cli.folder / f"{self.site.port}.csv"
 
     def start(self, *words, members=1, env=None, **arguments):
-        """Start the owner, and open the gate once the members are there."""
+        """Start the coordinator, and open the gate once the members are there."""
         arguments = {"concurrency": 4, **arguments}
         given = {name: value for name, value in arguments.items() if value}
         command = self.cli.map_command(self.site.url, "-O", self.output, *words, **given)
-        self.owner = self.cli.start(*command, env=env)
-        wait_until(lambda: self.redis.members() >= members or self.owner.poll() is not None)
+        self.coordinator = self.cli.start(*command, env=env)
+        wait_until(lambda: self.redis.members() >= members or self.coordinator.poll() is not None)
         self.gate.set()
 
     def hold_after(self, count, requests):
@@ -44,7 +44,7 @@ class Mapping:
 
     def finish(self, expect=0):
         self.gate.set()
-        result = self.cli.finish(self.owner)
+        result = self.cli.finish(self.coordinator)
         assert result.status == expect, result.err
         result.rows = self.cli.by_path(self.site, read_csv(self.output))
         return result

@@ -1,4 +1,4 @@
-"""Workers, the owner and Redis die, and no page is lost or doubled."""
+"""Workers, the coordinator and Redis die, and no page is lost or doubled."""
 
 import asyncio
 import shutil
@@ -7,12 +7,12 @@ import time
 
 from scrapy.settings import Settings
 
-from crawlers.cluster.server import Link
 from tests.cluster.conftest import tree
 from tests.support.cli import wait_until
 from tests.support.cluster import Worker
 from tests.support.docs import examples_in
 from tests.support.server import slow
+from webweft.crawlers.cluster.connection import Link
 
 SITE = tree(341, delay=0.04)
 WHOLE = dict.fromkeys(SITE, "page")
@@ -40,7 +40,11 @@ def test_the_manuals_commands_with_the_only_worker_killed_and_started_again(cli,
         for line in examples_in("docs/cluster.md")
         if line.startswith("scrapy ")
     )
-    first, run.owner, run.output = cli.start(*worker), cli.start(*crawl), cli.folder / "pages.csv"
+    first, run.coordinator, run.output = (
+        cli.start(*worker),
+        cli.start(*crawl),
+        cli.folder / "pages.csv",
+    )
     wait_until(lambda: redis.members() == 2)
     run.gate.set()
     run.hold_after(50, requests=8)
@@ -59,13 +63,13 @@ def test_a_worker_that_is_stopped_hands_its_work_back(cli, redis, mapping):
     assert run.finish().outcomes == WHOLE
 
 
-def test_the_owner_is_killed_and_resumed(cli, redis, mapping):
+def test_the_coordinator_is_killed_and_resumed(cli, redis, mapping):
     worker = Worker(cli)
     run = mapping(SITE)
     run.start(members=2)
     run.hold_after(150, requests=8)
-    run.owner.kill()
-    run.owner.wait()
+    run.coordinator.kill()
+    run.coordinator.wait()
     assert min(map(redis.client.ttl, redis.client.keys())) > 0
     run.gate.set()
     worker.wait_for("Left run 1")
@@ -124,7 +128,7 @@ def test_ctrl_c_leaves_a_run_to_resume_and_no_keys(cli, redis, mapping):
     run = mapping(SITE)
     run.start()
     run.hold_after(20, requests=4)
-    run.owner.send_signal(signal.SIGINT)
+    run.coordinator.send_signal(signal.SIGINT)
     assert "resume=true" in run.finish(expect=3).err
     assert redis.client.keys() == []
 
@@ -134,8 +138,8 @@ def test_ctrl_c_does_not_wait_for_a_redis_that_is_down(redis, mapping):
     run.start(rate=20, env={"WEBWEFT_REDIS_WAIT": "1h"})
     wait_until(lambda: len(run.site.page_hits()) > 5)
     redis.kill()
-    assert "Trying for" in run.owner.stderr.readline()
-    run.owner.send_signal(signal.SIGINT)
+    assert "Trying for" in run.coordinator.stderr.readline()
+    run.coordinator.send_signal(signal.SIGINT)
     assert "interrupted" in run.finish(expect=3).err
 
 
@@ -166,7 +170,7 @@ def test_a_page_that_kills_whoever_reads_it_is_given_up_alone(cli, mapping):
     run = mapping(tree(13, delay=0.2))
     run.start(*poisoned, members=2)
     for _ in range(4):
-        if run.owner.wait(120) != -signal.SIGKILL:
+        if run.coordinator.wait(120) != -signal.SIGKILL:
             break
         run.start(*poisoned, resume=True)
     result = run.finish()
@@ -175,21 +179,21 @@ def test_a_page_that_kills_whoever_reads_it_is_given_up_alone(cli, mapping):
     worker.stop()
 
 
-def test_a_page_that_kills_the_only_owner_is_given_up_in_the_end(cli, mapping):
+def test_a_page_that_kills_the_only_coordinator_is_given_up_in_the_end(cli, mapping):
     (cli.folder / "poison.py").write_text(POISON)
     cli.env |= {"PYTHONPATH": str(cli.folder), "WEBWEFT_LEASE": "2s"}
     run = mapping(tree(4) | {"/robots.txt": slow(1)})  # The verdict comes before the question.
     run.gate.set()
     for status in [-signal.SIGKILL] * 4 + [0]:
         run.start("-s", 'DOWNLOADER_MIDDLEWARES={"poison.Poison": 700}', members=0, resume=True)
-        assert run.owner.wait(120) == status
+        assert run.coordinator.wait(120) == status
     assert run.finish().outcomes == dict.fromkeys(tree(4), "page") | {"/3": "unreachable"}
 
 
 def test_a_request_whose_result_is_yet_to_be_read_is_not_offered_again(redis):
     async def offer():
         link = Link(Settings({"REDIS_URL": redis.url, "WEBWEFT_REDIS_WAIT": "5s"}), "run")
-        await link.script("announce", "run", "owner", "{}", 10)
+        await link.script("announce", "run", "coordinator", "{}", 10)
         redis.client.xadd(link.keys.results, {"fingerprint": "answered", "result": "null"})
         await link.script("offer", 0, "answered", "[]", "lost", "[]")
         await link.client.aclose()

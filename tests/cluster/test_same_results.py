@@ -109,12 +109,12 @@ def test_a_thousand_feeds_with_one_of_three_workers_killed(cli, redis, serve):
     sites = [serve({"*": feed}) for _ in range(20)]
     follower = Follower(cli, *(f"{sites[n % 20].url}/{n}" for n in range(1000)))
     workers = [Worker(cli).wait_for("Waiting") for _ in range(3)]
-    owner = follower.start(once=True)
+    coordinator = follower.start(once=True)
     [requests] = wait_until(lambda: redis.client.keys("webweft:*:requests"))
     wait_until(lambda: len(redis.client.xpending(requests, "members")["consumers"]) == 4)
     workers[0].process.kill()
     gate.set()
-    result = cli.finish(owner)
+    result = cli.finish(coordinator)
     assert result.status == 0, result.err
     titles = sorted(f"{n}-{letter}" for n in range(1000) for letter in "ab")
     assert sorted(entry["title"] for entry in follower.entries()) == titles
@@ -122,7 +122,9 @@ def test_a_thousand_feeds_with_one_of_three_workers_killed(cli, redis, serve):
     assert redis.client.keys() == []
 
 
-def test_private_feeds_stay_with_the_owner_and_failures_are_as_on_one_machine(cli, redis, serve):
+def test_private_feeds_stay_with_the_coordinator_and_failures_are_as_on_one_machine(
+    cli, redis, serve
+):
     gate = threading.Event()
     pages = {
         "/first": lambda request: gate.wait(60) and rss("first"),
@@ -139,10 +141,10 @@ def test_private_feeds_stay_with_the_owner_and_failures_are_as_on_one_machine(cl
     listed = [path for path in pages if not path.startswith(("/moved", "/advertised"))]
     follower = Follower(cli, *(site.url + path for path in listed))
     Worker(cli).wait_for("Waiting")
-    owner = follower.start(once=True, concurrency=1)
+    coordinator = follower.start(once=True, concurrency=1)
     wait_until(lambda: redis.members() == 2)
     gate.set()
-    assert cli.finish(owner).status == 0
+    assert cli.finish(coordinator).status == 0
     assert b"s3cret" not in redis.history()
     shared = {path: row["health"] for path, row in follower.feeds().items()}
     titles = sorted(entry["title"] for entry in follower.entries())

@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from pipelines.store.entries import ENTRY_COLUMNS
 from tests.support.cli import read_csv, wait_until
 from tests.support.feeds import Follower, item, rss
 from tests.support.server import in_turn, status
+from webweft.pipelines.store.feeds.entries import ENTRY_COLUMNS
 
 # A pipeline of the user's, which kills the process at a chosen entry.
 KILLER = """

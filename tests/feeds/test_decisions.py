@@ -7,17 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scrapy.http import Headers
 
-from analysis.polling.policy import DAY, HOUR, Policy, Stamp
-from crawlers.following.address import parse_address
-from crawlers.following.caching import read_caching
-from crawlers.following.fetching import Answer
-from crawlers.following.formats.document import Document
-from crawlers.following.formats.reader import read_feed
-from crawlers.following.judging import after_answer, ask_for, not_before
-from crawlers.following.novelty import fingerprint, recognise_items
-from crawlers.following.redating import judge_new_date
-from pipelines.store.feed_state import FeedState
 from tests.support.feeds import item, rss_text
+from webweft.analysis.polling.policy import DAY, HOUR, Policy, Stamp
+from webweft.crawlers.feeds.address import parse_address
+from webweft.crawlers.feeds.caching import read_caching
+from webweft.crawlers.feeds.decisions import after_answer, ask_for, not_before
+from webweft.crawlers.feeds.duplicates import fingerprint, recognise_items
+from webweft.crawlers.feeds.fetching import Answer
+from webweft.crawlers.feeds.redating import judge_new_date
+from webweft.crawlers.parsing.feeds.document import Document
+from webweft.crawlers.parsing.feeds.reader import read_feed
+from webweft.pipelines.store.feeds.state import FeedState
 
 ADDRESS = parse_address("http://blog.test/feed")
 NOW = 1.7e9

@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scrapy.http import Response
 
-from crawlers.following.formats.dates import read_date
-from crawlers.following.formats.document import NotAFeed, WebPage
-from crawlers.following.formats.reader import read_feed
-from crawlers.pages import advertised_feeds
-from crawlers.urls import resolve
 from tests.support import needs
 from tests.support.feeds import Follower, item, rss_text
 from tests.support.server import Reply
+from webweft.crawlers.parsing.feeds.dates import read_date
+from webweft.crawlers.parsing.feeds.document import NotAFeed, WebPage
+from webweft.crawlers.parsing.feeds.reader import read_feed
+from webweft.crawlers.parsing.pages import advertised_feeds
+from webweft.crawlers.parsing.urls import resolve
 
 URL = "http://blog.test/dir/feed"
 MADE_UP_ID = re.compile(r"[0-9a-f]{29,32}|[0-9a-f-]{36}")

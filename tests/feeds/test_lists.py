@@ -2,9 +2,9 @@
 
 import pytest
 
-from crawlers.following.address import parse_address
-from crawlers.following.lists import read_list
-from pipelines.errors import BadInput
+from webweft.crawlers.feeds.address import parse_address
+from webweft.crawlers.feeds.lists import read_list
+from webweft.pipelines.errors import BadInput
 
 A, B = "https://a.test/feed?x=1&y=2", "http://b.test/rss"
 

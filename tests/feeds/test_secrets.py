@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from pipelines.secret_urls import possible_secrets, without_secrets
 from tests.support.feeds import Follower, item, rss
 from tests.support.server import Reply, redirect
+from webweft.pipelines.store.feeds.secret_urls import possible_secrets, without_secrets
 
 ONE, TWO = "9f8a7c61d2e04b55a3c1", "0b1c2d3e4f5a6b7c8d9e"
 UUID = "3f2b8c1e-7a4d-4e9b-8c2f-5d6e7f8a9b0c"

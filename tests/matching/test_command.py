@@ -128,9 +128,9 @@ def test_a_terminal_shows_progress(cli):
 
 @pytest.mark.parametrize("has_home", [True, False])
 def test_an_install_folder_that_cannot_be_written(cli, tmp_path, has_home):
-    installed = tmp_path / "installed" / "analysis"
-    shutil.copytree(PROJECT / "analysis", installed, ignore=shutil.ignore_patterns("__pycache__"))
-    (installed / "matching/__pycache__").touch()  # A file in the way stops even root.
+    installed = tmp_path / "installed" / "webweft"
+    shutil.copytree(PROJECT / "webweft", installed, ignore=shutil.ignore_patterns("__pycache__"))
+    (installed / "analysis/matching/__pycache__").touch()  # A file in the way stops even root.
     home = tmp_path / "home"
     home.mkdir() if has_home else home.touch()
     env = {"PYTHONPATH": str(installed.parent), "HOME": str(home), "XDG_CACHE_HOME": str(home)}
@@ -141,7 +141,7 @@ def test_an_install_folder_that_cannot_be_written(cli, tmp_path, has_home):
         second = cli(*MATCH, "-O", "output.csv", env=env | {"PYTHONPROFILEIMPORTTIME": "1"})
         assert ("data saved" in second.out, "data loaded" in second.out) == (False, True)
         assert "scipy.linalg" not in second.err
-        with (installed / "matching/union.py").open("a") as source:
+        with (installed / "analysis/matching/union.py").open("a") as source:
             source.write("# The kernels of other files call this one's steps.\n")
         assert "data loaded" not in cli(*MATCH, "-O", "output.csv", env=env).out
     assert (tmp_path / "output.csv").read_text() == OUTPUT

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.matching import rendering, vocabulary
-from analysis.matching.index import build_index
-from analysis.matching.matcher import Matcher
-from analysis.matching.packed import pack_lists, pack_texts
-from analysis.matching.rendering import Style, render
-from analysis.matching.vocabulary import Vocabulary
-from pipelines.matching.tables import split_labels
+from webweft.analysis.matching import rendering, vocabulary
+from webweft.analysis.matching.index import build_index
+from webweft.analysis.matching.matcher import Matcher
+from webweft.analysis.matching.packed import pack_lists, pack_texts
+from webweft.analysis.matching.rendering import Style, render
+from webweft.analysis.matching.vocabulary import Vocabulary
+from webweft.pipelines.matching.tables import split_labels
 
 
 def twin(items, subscribers):

@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.matching.index import build_index
-from pipelines.errors import BadInput
-from pipelines.matching.formats import write_matches
-from pipelines.matching.inputs import Reader
-from pipelines.matching.tables import Subscriber, read_subscribers
-from pipelines.matching.timestamps import Since
-from pipelines.output import Output
+from webweft.analysis.matching.index import build_index
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.matching.formats import write_matches
+from webweft.pipelines.matching.inputs import Reader
+from webweft.pipelines.matching.tables import Subscriber, read_subscribers
+from webweft.pipelines.matching.timestamps import Since
+from webweft.pipelines.output.files import Output
 
 ITEMS = "id,timestamp,label_ids\n1,2,2|4|6\n2,1,5\n3,3,6\n"
 SUBSCRIBERS = "id,label_ids\n1,5|6\n2,2\n3,2|6\n"

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from analysis.polling.policy import DAY, HOUR
+from webweft.analysis.polling.policy import DAY, HOUR
 
 MONDAY = datetime(2024, 3, 4, tzinfo=UTC).timestamp()
 

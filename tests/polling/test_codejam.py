@@ -7,15 +7,15 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from analysis.polling.policy import DAY
-from analysis.polling.scoring import latest
-from crawlers.codejam import jam_time
-from crawlers.codejam.contestant import Task
-from pipelines.history import parse_moment
-from pipelines.reading.source import Source
 from tests.polling.histories import MONDAY, daily_at, mixed, write_history
 from tests.support.cli import PROJECT, SCRIPTS, Cli
 from tests.support.server import Reply, drop, redirect, status
+from webweft.analysis.polling.policy import DAY
+from webweft.analysis.polling.scoring import latest
+from webweft.crawlers.feeds.codejam import jam_time
+from webweft.crawlers.feeds.codejam.contestant import Task
+from webweft.pipelines.inputs.history import parse_moment
+from webweft.pipelines.inputs.source import Source
 
 HISTORY = mixed() | {"hourly": daily_at(*range(24))}
 

@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from crawlers.following.address import parse_address
-from crawlers.following.lessons import History
-from pipelines.errors import BadInput
-from pipelines.history import read_history
+from webweft.crawlers.feeds.address import parse_address
+from webweft.crawlers.feeds.history import History
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.inputs.history import read_history
 
 ONE, TWO = "2024-03-04T00:00:00Z", "2024-03-04T00:01:00.000Z"
 

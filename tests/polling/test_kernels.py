@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from analysis.polling.placing import (
+from webweft.analysis.polling.placing import (
     LEVEL_DOUBT,
     Gaps,
     overflow_of,
@@ -17,9 +17,9 @@ from analysis.polling.placing import (
     place_for_score,
     total_overflow,
 )
-from analysis.polling.pricing import HIGHEST_PRICE, lowest_price
-from analysis.polling.scoring import outcomes, score_day
-from analysis.polling.shapes import ANY_DAY, HABITS, MINUTES, SAME_KIND, Entries, Shape
+from webweft.analysis.polling.pricing import HIGHEST_PRICE, lowest_price
+from webweft.analysis.polling.scoring import outcomes, score_day
+from webweft.analysis.polling.shapes import ANY_DAY, HABITS, MINUTES, SAME_KIND, Entries, Shape
 
 SEEDS = st.integers(0, 10**6)
 

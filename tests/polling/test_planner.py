@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.polling.memory import MOST_KEPT, Memory
-from analysis.polling.planner import Planner
-from analysis.polling.policy import DAY, HOUR, Policy, Poll, Stamp
-from analysis.polling.scoring import latest
 from tests.polling.histories import MONDAY, at_random, daily_at
+from webweft.analysis.polling.memory import MOST_KEPT, Memory
+from webweft.analysis.polling.planner import Planner
+from webweft.analysis.polling.policy import DAY, HOUR, Policy, Poll, Stamp
+from webweft.analysis.polling.scoring import latest
 
 
 def planner_of(*feeds, **limits):

@@ -3,13 +3,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from analysis.polling import peers
-from analysis.polling.policy import DAY, HOUR, JAM_POLICY, Policy
-from analysis.polling.replay import Replay
-from pipelines.history import parse_day, parse_moment, read_history
 from tests.polling.histories import MONDAY, at_random, daily_at, mixed, write_history
 from tests.support import needs
 from tests.support.cli import read_csv
+from webweft.analysis.polling import peers
+from webweft.analysis.polling.policy import DAY, HOUR, JAM_POLICY, Policy
+from webweft.analysis.polling.replay import Replay
+from webweft.pipelines.inputs.history import parse_day, parse_moment, read_history
 
 FREE = {"min_interval": 300, "max_interval": DAY}
 

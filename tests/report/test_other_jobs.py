@@ -4,7 +4,7 @@ import time
 
 from playwright.sync_api import expect
 
-from tests.experts.collecting import article, collect
+from tests.shares.collecting import article, collect
 from tests.support.feeds import Follower, item, rss
 from tests.support.networks import Mastodon
 from tests.support.server import links, status

@@ -2,9 +2,9 @@
 
 import pytest
 
-from crawlers.mapping.actions import action_of
 from tests.audit.pages import page
 from tests.support.server import redirect, status
+from webweft.crawlers.parsing.actions import action_of
 
 COOKIE = {"WEBWEFT_HEADERS": "Cookie: session=1"}
 

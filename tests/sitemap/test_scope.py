@@ -4,7 +4,6 @@ import socket
 
 import pytest
 
-from crawlers.scope import Scope, parse_domain
 from tests.support.server import (
     ABOUT_THE_SITE,
     Reply,
@@ -14,6 +13,7 @@ from tests.support.server import (
     status,
     text,
 )
+from webweft.crawlers.parsing.scope import Scope, parse_domain
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import gzip
 from pathlib import Path
 
-from pipelines.exports import Order, all_exports
-from pipelines.output import Output
-from pipelines.store.snapshot import snapshot
+from webweft.pipelines.exports import Order, all_exports
+from webweft.pipelines.output.files import Output
+from webweft.pipelines.store.snapshot import snapshot
 
 
 def unpack(folder, version=1):

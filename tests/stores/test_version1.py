@@ -11,15 +11,15 @@ from contextlib import closing
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from pipelines.store.database import Store
-from pipelines.store.runs import list_runs
-from pipelines.store.schema import MIGRATIONS
-from pipelines.store.snapshot import snapshot
 from tests.stores.kept import export, unpack
 from tests.stores.world import NEWS, World
 from tests.support.cli import PROJECT, read_csv
 from tests.support.feeds import read_jsonl
 from tests.support.server import links
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import list_runs
+from webweft.pipelines.store.schema import MIGRATIONS
+from webweft.pipelines.store.snapshot import snapshot
 
 
 @pytest.fixture
@@ -171,7 +171,7 @@ def test_a_reader_leaves_it_as_it_is_and_a_migration_changes_no_table(store):
 
 KILLED_MIDWAY = """
 import os, sys
-from pipelines.store import database
+from webweft.pipelines.store import database
 
 def then_die(statements):
     yield from statements

@@ -8,10 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pipelines.store.schema import MIGRATIONS
 from tests.stores.world import BUSY, NEWS, World
 from tests.support.cli import Cli
 from tests.support.server import Site, links, status
+from webweft.pipelines.store.schema import MIGRATIONS
 
 
 def crawl_everything(world):

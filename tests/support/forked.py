@@ -49,6 +49,6 @@ def _run(words, folder, env, files):
     sys.argv = [str(Path(sys.executable).with_name("webweft")), *words]
     sys.orig_argv = [sys.executable, *sys.argv]
 
-    from crawlers.cli import main
+    from webweft.crawlers.cli.main import main
 
     main()

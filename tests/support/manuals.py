@@ -21,8 +21,8 @@ daemon off; master_process off; pid nginx.pid; events {{}}
 http {{
     include /etc/nginx/mime.types;
     default_type application/octet-stream;
-    log_format brief '$status $request_uri';
-    access_log access.log brief;
+    log_format config '$status $request_uri';
+    access_log access.log config;
     log_format size '$bytes_sent';
     access_log bytes.log size;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;

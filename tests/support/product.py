@@ -3,8 +3,8 @@
 from scrapy.settings import Settings
 from scrapy.spiderloader import SpiderLoader
 
-from crawlers.cli import own_commands
+from webweft.crawlers.cli.main import own_commands
 
 COMMANDS = own_commands()
-_LOADER = SpiderLoader(Settings({"SPIDER_MODULES": ["crawlers.spiders"]}))
+_LOADER = SpiderLoader(Settings({"SPIDER_MODULES": ["webweft.crawlers.spiders"]}))
 JOBS = {name: _LOADER.load(name) for name in sorted(_LOADER.list())}

@@ -1,7 +1,7 @@
 -- A member renews its leases. It learns the time, whether any have lapsed, and who is there.
 local member, lease, name = ARGV[1], ARGV[2], ARGV[3]
-local owner = redis.call('HGET', job, 'owner')
-if not owner or redis.call('EXISTS', requests) == 0 then
+local coordinator = redis.call('HGET', job, 'coordinator')
+if not coordinator or redis.call('EXISTS', requests) == 0 then
   return {tostring(now()), 0, '', 0, 0}
 end
 
@@ -13,4 +13,4 @@ redis.call('ZREMRANGEBYSCORE', members, '-inf', now())
 keep(members)
 local is_alive = tonumber(redis.call('ZSCORE', runs, name) or 0) > now()
 local lapsed = redis.call('XPENDING', requests, GROUP, 'IDLE', math.floor(1000 * lease), '-', '+', 1)
-return {tostring(now()), #lapsed, owner, is_alive and 1 or 0, redis.call('ZCARD', members)}
+return {tostring(now()), #lapsed, coordinator, is_alive and 1 or 0, redis.call('ZCARD', members)}

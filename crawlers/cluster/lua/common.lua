@@ -1,7 +1,7 @@
 -- This goes before each script.
 local job, requests, seen, results, rests, members, runs = unpack(KEYS)
 local GROUP = 'members'
-local KEEP_SECONDS = 3600  -- How long the keys outlast an owner that was killed.
+local KEEP_SECONDS = 3600  -- How long the keys outlast a coordinator that was killed.
 
 local function now()
   local time = redis.call('TIME')
@@ -13,7 +13,7 @@ local function keep(...)
 end
 
 -- A request is acknowledged together with its result, and only the first result counts.
--- The owner's own results are empty here, since it has them already.
+-- The coordinator's own results are empty here, since it has them already.
 local function finish(id, fingerprint, result)
   if redis.call('XACK', requests, GROUP, id) == 1 then
     redis.call('XDEL', requests, id)

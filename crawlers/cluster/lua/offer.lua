@@ -1,4 +1,4 @@
--- The owner drops the results that it has taken in, and pushes each request that is neither out
+-- The coordinator drops the results that it has taken in, and pushes each request that is neither out
 -- nor answered among the rest.
 local taken_up_to = ARGV[1]
 if redis.call('EXISTS', requests) == 0 then return end

@@ -1,6 +1,6 @@
 """The store's tables, in a module for each job. Migration N takes a store to version N."""
 
-from pipelines.store.schema import common, deliveries, feeds, races, shares, sitemap
+from webweft.pipelines.store.schema import common, deliveries, feeds, shares, sitemap, wikirace
 
 APPLICATION_ID = int.from_bytes(b"weft")
 
@@ -8,7 +8,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         *common.VERSION_1,
         *sitemap.VERSION_1,
-        *races.VERSION_1,
+        *wikirace.VERSION_1,
         *feeds.VERSION_1,
         *shares.VERSION_1,
         *deliveries.VERSION_1,

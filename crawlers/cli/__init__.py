@@ -1,0 +1,1 @@
+"""The command line: the `webweft` script, and one file for each command."""

@@ -1,0 +1,121 @@
+"""What the commands share: a user's mistake is one line and the right exit status."""
+
+import argparse
+import os
+import sys
+import traceback
+from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+from scrapy.commands import ScrapyCommand
+from scrapy.exceptions import UsageError
+from scrapy.settings import Settings
+
+from webweft.crawlers.runtime import console
+from webweft.crawlers.runtime.interrupts import leave_on_signal, restoring_signals
+from webweft.pipelines.errors import BadInput, Exit, Problem
+from webweft.pipelines.output.files import (
+    Output,
+    discard_drafts,
+    refuse_input_as_output,
+    refuse_store_as_output,
+)
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.failures import explaining_errors
+from webweft.pipelines.store.snapshot import snapshot
+
+T = TypeVar("T")
+
+
+class BaseCommand(ScrapyCommand):
+    requires_project = True
+    requires_crawler_process = False
+    settings: Settings
+
+    @abstractmethod
+    def more_help(self) -> str:
+        """The end of `--help`, with an example."""
+
+    @abstractmethod
+    def execute(self, options: argparse.Namespace) -> Exit: ...
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        name = type(self).__module__.rpartition(".")[2]
+        parser.usage = f"{console.program()} {name} {self.syntax()}"
+        parser.epilog = self.more_help()
+        parser.formatter_class = argparse.RawDescriptionHelpFormatter
+        parser.allow_abbrev = False
+        parser.error = refuse  # type: ignore[method-assign]
+
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        if args:
+            refuse(f"unexpected argument {args[0].partition('=')[0]!r}")
+        if opts.loglevel:
+            opts.loglevel = opts.loglevel.upper()
+        try:
+            super().process_options(args, opts)
+        except UsageError as error:
+            refuse(str(error))
+        if self.settings["LOG_LEVEL"] not in ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"):
+            refuse("the log level is one of DEBUG, INFO, WARNING, ERROR and CRITICAL")
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        self.exitcode = Exit.UNFINISHED
+        try:
+            with restoring_signals(), explaining_errors(self._store_path()):
+                leave_on_signal(discard_drafts)
+                self.exitcode = self.execute(opts)
+        except Problem as problem:
+            console.say(f"error: {problem}")
+            self.exitcode = problem.status
+        except MemoryError:
+            console.say("error: out of memory")
+        except BrokenPipeError:
+            self.exitcode = Exit.DONE  # The reader, such as `head`, has all that it wants.
+        except Exception:
+            traceback.print_exc()
+        _settle_standard_output()
+
+    def open_store(self, *, check: bool = True) -> AbstractContextManager[Store]:
+        return snapshot(self._store_path(), check=check)
+
+    def add_output_option(self, parser: argparse.ArgumentParser, about: str) -> None:
+        parser.add_argument("-O", "--overwrite-output", dest="output", metavar="FILE", help=about)
+
+    def check_output(self, output: Output, *inputs: str | None) -> Output:
+        if output.path:
+            refuse_store_as_output(output.path, self.settings["WEBWEFT_STORE"])
+            refuse_input_as_output(output.path, *inputs)
+        return output
+
+    def _store_path(self) -> Path:
+        return Path(self.settings["WEBWEFT_STORE"]).expanduser()
+
+
+def explained(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """An option's `type`. argparse would replace a ValueError's message with "invalid value"."""
+
+    def checked(text: str) -> T:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(error) from None
+
+    return checked
+
+
+def refuse(message: str) -> NoReturn:
+    console.say(f"error: {message}")
+    sys.exit(BadInput.status)
+
+
+def _settle_standard_output() -> None:
+    # What could not be written would be tried again at exit, and fail with a traceback.
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,142 @@
+import argparse
+import asyncio
+import codecs
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+
+from scrapy import Spider
+from scrapy.commands import BaseRunSpiderCommand
+from scrapy.crawler import AsyncCrawlerProcess, Crawler
+from scrapy.spiderloader import get_spider_loader
+
+from webweft.crawlers.cli.base import BaseCommand, refuse
+from webweft.crawlers.cli.repeating import is_one_run, repeat_this_command
+from webweft.crawlers.runtime import console
+from webweft.crawlers.runtime.arguments import describe_arguments, suggestion
+from webweft.crawlers.runtime.spider import Job, collect_seldom
+from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.output.files import Output
+
+_WHOLE_NUMBERS = ("DOWNLOAD_MAXSIZE", "REDIRECT_MAX_TIMES", "RETRY_TIMES", "URLLENGTH_LIMIT")
+_SWITCHES = ("COOKIES_ENABLED", "DOWNLOAD_VERIFY_CERTIFICATES", "RETRY_ENABLED", "ROBOTSTXT_OBEY")
+
+
+class Command(BaseCommand, BaseRunSpiderCommand):
+    def syntax(self) -> str:
+        return "JOB [-a NAME=VALUE ...] [-O FILE] [options]"
+
+    def short_desc(self) -> str:
+        return "Map a site, race between pages, follow feeds or collect shared links"
+
+    def more_help(self) -> str:
+        jobs = [job for job in self._spiders().values() if issubclass(job, Job)]
+        return "\n\n".join(
+            f"{job.name}: {job.__doc__}\n\n{describe_arguments(job.arguments_class)}\n\n"
+            f"  Example: {console.program()} crawl {job.name} {job.example}"
+            for job in [job for job in jobs if job.name in sys.argv] or jobs
+        )
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("job", metavar="JOB", help=", ".join(self._spiders()))
+
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        opts.pairs = opts.spargs  # Scrapy keeps only the last of a repeated name.
+        for names in (opts.output or [], opts.overwrite_output or []):
+            names[:] = map(self._feed_name, names)
+        super().process_options(args, opts)
+        self.settings["FEEDS"].get("stdout:", {}).pop("overwrite", None)  # Or Scrapy warns.
+        console.format_log(self.settings)
+
+    def execute(self, options: argparse.Namespace) -> Exit:
+        spiders = self._spiders()
+        if options.job not in spiders:
+            raise BadInput(f"there is no job {options.job!r}{suggestion(options.job, spiders)}")
+        self._check_settings()
+        spider, given = spiders[options.job], _by_name(options.pairs)
+        if "REDIS_URL" in _by_name(options.set) and not getattr(spider, "errand", None):
+            raise BadInput(f"{options.job} runs on one machine: only sitemap and feeds use Redis")
+        if issubclass(spider, Job) and not is_one_run() and (seconds := spider.interval(given)):
+            return repeat_this_command(seconds)
+        process = AsyncCrawlerProcess(self.settings)
+        crawler = process.create_crawler(spider)
+        if issubclass(spider, Job):
+            return _run_job(process, crawler, given)
+        crawl = process.crawl(crawler, **options.spargs)
+        process.start()
+        crawl.result()
+        return Exit.UNFINISHED if crawler.stats.get_value("log_count/ERROR") else Exit.DONE
+
+    def _spiders(self) -> dict[str, type[Spider]]:
+        loader = get_spider_loader(self.settings)
+        return {name: loader.load(name) for name in sorted(loader.list())}
+
+    def _feed_name(self, name: str) -> str:
+        """Read a file's name as the other commands do. Scrapy takes "at12:30.csv" for a URI."""
+        if "://" in name or name.startswith("stdout:"):
+            return name
+        try:
+            output = Output.parse(name, self.settings.getwithbase("FEED_EXPORTERS"))
+        except BadInput as mistake:
+            refuse(str(mistake))
+        path = str(output.path or "-")
+        return (
+            f"{'./' if ':' in path and not Path(path).is_absolute() else ''}{path}:{output.format}"
+        )
+
+    def _check_settings(self) -> None:
+        checks: dict[str, Callable[[str], object]] = {
+            **dict.fromkeys(_WHOLE_NUMBERS, self.settings.getint),
+            **dict.fromkeys(_SWITCHES, self.settings.getbool),
+            "DOWNLOAD_TIMEOUT": self.settings.getfloat,
+            "FEED_EXPORT_ENCODING": lambda name: codecs.lookup(self.settings[name]),
+            "LOG_FILE": lambda name: Path(self.settings[name] or os.devnull).open("ab").close(),
+        }
+        for name, check in checks.items():
+            try:
+                check(name)
+            except (ValueError, LookupError, OSError) as error:
+                raise BadInput(f"{name} cannot be {self.settings[name]!r}: {error}") from None
+
+
+def _by_name(pairs: list[str]) -> dict[str, list[str]]:
+    given: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, _, value = pair.partition("=")
+        given.setdefault(name, []).append(value)
+    return given
+
+
+def _run_job(process: AsyncCrawlerProcess, crawler: Crawler, given: dict[str, list[str]]) -> Exit:
+    collect_seldom()
+    crawl = process.crawl(crawler, arguments=given)
+    _end_on_interrupt(crawler, crawl.get_loop())
+    process.start(install_signal_handlers=False)
+    job, error = crawler.spider, crawl.exception()
+    if not isinstance(job, Job):
+        assert error
+        raise error
+    if error:
+        job.fail(error)
+    return job.conclude()
+
+
+def _end_on_interrupt(crawler: Crawler, loop: asyncio.AbstractEventLoop) -> None:
+    """Scrapy's own handler waits for every request in line, however long its host is resting."""
+
+    def end() -> None:
+        if isinstance(crawler.spider, Job) and crawler.spider.ending is None:
+            crawler.spider.interrupt()
+
+    def first(number: int, frame: FrameType | None) -> None:
+        # Leaving at once is safe: the store is whole at every moment.
+        signal.signal(signal.SIGINT, lambda *_: os._exit(Exit.UNFINISHED))
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(end)
+
+    signal.signal(signal.SIGINT, first)
+    signal.signal(signal.SIGTERM, first)

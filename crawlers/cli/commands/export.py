@@ -1,0 +1,48 @@
+import argparse
+
+from webweft.crawlers.cli.base import BaseCommand
+from webweft.crawlers.runtime import console
+from webweft.crawlers.runtime.arguments import suggestion
+from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.exports import ExportRequest, all_exports
+from webweft.pipelines.output.files import Output
+
+
+class Command(BaseCommand):
+    def syntax(self) -> str:
+        return "TABLE [--run N] [-O FILE] [options]"
+
+    def short_desc(self) -> str:
+        return "Write a table from the store"
+
+    def more_help(self) -> str:
+        tables = console.table([("", name, export.about) for name, export in all_exports().items()])
+        return f"Tables:\n{tables}\nExample: {console.program()} export links -O links.csv"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("table", metavar="TABLE", help="one of those listed below")
+        for name, about in _options().items():
+            parser.add_argument(f"--{name}", help=about)
+        about = "read a damaged store, which may give a table with rows missing"
+        parser.add_argument("--salvage", action="store_true", help=about)
+        self.add_output_option(parser, "write to FILE, in the format of its extension")
+
+    def execute(self, options: argparse.Namespace) -> Exit:
+        exports, name = all_exports(), options.table
+        if name not in exports:
+            raise BadInput(f"there is no table {name!r}{suggestion(name, exports)}")
+        export = exports[name]
+        given = {key: value for key in _options() if (value := vars(options)[key]) is not None}
+        if misplaced := given.keys() - export.options.keys():
+            raise BadInput(f"export {name} takes no --{min(misplaced)}")
+        output = self.check_output(Output.parse(options.output, export.formats))
+        with self.open_store(check=not options.salvage) as store:
+            export.write(ExportRequest(store, output, given, console.say))
+        return Exit.DONE
+
+
+def _options() -> dict[str, str]:
+    return {
+        key: about for export in all_exports().values() for key, about in export.options.items()
+    }

@@ -1,0 +1,121 @@
+import argparse
+import gc
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from webweft.crawlers.cli.base import BaseCommand, explained
+from webweft.crawlers.runtime import console
+from webweft.crawlers.runtime.arguments import duration, whole_number
+from webweft.crawlers.runtime.console import counted
+from webweft.pipelines.errors import Exit
+from webweft.pipelines.inputs.source import shown
+from webweft.pipelines.output.files import Output
+
+if TYPE_CHECKING:
+    from webweft.pipelines.matching.formats import Tally
+    from webweft.pipelines.matching.inputs import Rows
+    from webweft.pipelines.matching.timestamps import Since
+
+FORMATS = ("csv", "jsonl", "json", "jsonlines", "jl")
+PROGRESS_SECONDS = 0.2
+
+
+class Command(BaseCommand):
+    def syntax(self) -> str:
+        return "ITEMS SUBSCRIBERS [--labels FILE] [--since TIME] [--limit N] [-O FILE] [options]"
+
+    def short_desc(self) -> str:
+        return "Give each subscriber the items that share a label with them"
+
+    def more_help(self) -> str:
+        return (
+            "Labels are joined by |. The output is subscriber_id,item_ids, oldest item first.\n\n"
+            f"Example: {console.program()} match items.csv subscribers.csv -O output.csv"
+        )
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("items", metavar="ITEMS", help="a table of id,timestamp,label_ids")
+        parser.add_argument("subscribers", metavar="SUBSCRIBERS", help="a table of id,label_ids")
+        parser.add_argument("--labels", metavar="FILE", help="a table of id: refuse other labels")
+        about = "only items from this time on, or this long ago (2d)"
+        parser.add_argument("--since", metavar="TIME", type=explained(_since), help=about)
+        about = "only each subscriber's newest N items"
+        parser.add_argument("--limit", metavar="N", type=explained(whole_number(1)), help=about)
+        self.add_output_option(parser, "write to FILE: .csv, .jsonl or .json")
+
+    def execute(self, options: argparse.Namespace) -> Exit:
+        _prepare_process()
+        inputs = options.items, options.subscribers, options.labels
+        output = self.check_output(Output.parse(options.output, FORMATS), *inputs)
+
+        from webweft.analysis.matching.index import build_index
+        from webweft.pipelines.matching.formats import write_matches
+        from webweft.pipelines.matching.inputs import Reader
+
+        gc.freeze()  # Or Python would search all that was imported for cycles, at exit.
+        show = _progress(output)
+        reader = Reader(options.labels, show)
+        items = reader.items(options.items, options.since)
+        subscribers = reader.subscribers(options.subscribers)
+        index = build_index(items.labels, reader.vocabulary.size, options.limit)
+        if near_miss := reader.near_miss():
+            wanted, offered = map(shown, near_miss)
+            console.say(
+                f"warning: a subscriber has the label {wanted}, and items have only {offered}:"
+                " labels are joined by |, and compared exactly"
+            )
+        everyone = counted(len(subscribers.ids), "subscriber")
+        tally = write_matches(
+            output,
+            index,
+            items,
+            subscribers,
+            lambda done: show(f"Matching: {done.subscribers:,} of {everyone}"),
+        )
+        console.say(_summary(tally, items, output))
+        return Exit.DONE
+
+
+def _summary(tally: "Tally", items: "Rows", output: Output) -> str:
+    matches = "1 match" if tally.matches == 1 else f"{tally.matches:,} matches"
+    sides = f"{counted(len(items.order), 'item')} to {counted(tally.subscribers, 'subscriber')}"
+    sentences = [f"{matches} of {sides}" + (f", in {output.path}" if output.path else "")]
+    if too_old := len(items.ids) - len(items.order):
+        sentences.append(f"Left out {counted(too_old, 'item')} from before --since")
+    if tally.unmatched:
+        sentences.append(f"No item for {counted(tally.unmatched, 'subscriber')}")
+        if len(items.order) and not tally.matches:
+            sentences.append("Labels are joined by |, and must be spelled the same in both files")
+    return ". ".join(sentences) + "."
+
+
+def _prepare_process() -> None:
+    gc.disable()  # Matching makes no cycles, and each search for them would walk every id.
+    sys.setswitchinterval(0.0005)  # A thread between two kernels would wait 5 ms for the GIL.
+
+
+def _since(text: str) -> "Since":
+    from webweft.pipelines.matching.timestamps import Since
+
+    if text[-1:].isalpha():
+        with suppress(ValueError):
+            return Since.ago(duration(text))
+    return Since.parse(text)
+
+
+def _progress(output: Output) -> Callable[[str], None]:
+    """Shows a line now and then, on a terminal that the rows themselves are not going to."""
+    wanted = sys.stderr.isatty() and (output.path is not None or not sys.stdout.isatty())
+    due = 0.0
+
+    def show(text: str) -> None:
+        nonlocal due
+        if wanted and time.monotonic() >= due:
+            due = time.monotonic() + PROGRESS_SECONDS
+            console.show_progress(text)
+
+    return show

@@ -1,0 +1,57 @@
+import argparse
+import sys
+
+from webweft.crawlers.cli.base import BaseCommand
+from webweft.crawlers.runtime import console
+from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.output.files import Output
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import Run, list_runs
+
+
+class Command(BaseCommand):
+    def syntax(self) -> str:
+        return "[--run N] [-O FILE] [options]"
+
+    def short_desc(self) -> str:
+        return "Write the results as one HTML file that needs no network"
+
+    def more_help(self) -> str:
+        return f"Example: {console.program()} report -O report.html"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        about = "show this run alone, not the latest of every site and job"
+        parser.add_argument("--run", type=int, metavar="N", help=about)
+        self.add_output_option(parser, "write to FILE, which ends with .html")
+
+    def execute(self, options: argparse.Namespace) -> Exit:
+        from webweft.pipelines.report.contents import parts_of
+        from webweft.pipelines.report.document import document, draw
+
+        output = self.check_output(Output.parse(options.output, ("html", "htm")))
+        if not options.output and sys.stdout.isatty():
+            raise BadInput("a report is for a browser: name a file with -O report.html")
+        with self.open_store() as store:
+            only = None if options.run is None else _run(store, options.run)
+            drawn = [found for part in parts_of(store, only) if (found := draw(store, part))]
+        if not drawn and only:
+            raise BadInput(f"run {only.id} has no results{only.note and ': '}{only.note}")
+        if not drawn:
+            raise BadInput(f"{store.path} has no results to report: `runs` lists what it holds")
+        for part, _ in drawn:
+            run = part.run
+            console.say(f"Reading run {run.id}: {run.job} of {run.target}, {run.state}.")
+        html = document(drawn)
+        with output.open() as file:
+            file.write(html)
+        if output.path:
+            console.say(f"Wrote {output.path} ({len(html) / 1000:,.0f} kB). Open it in a browser.")
+        return Exit.DONE
+
+
+def _run(store: Store, number: int) -> Run:
+    for run in list_runs(store):
+        if run.id == number:
+            return run
+    raise BadInput(f"{store.path} has no run {number}")

@@ -1,0 +1,38 @@
+import argparse
+
+from webweft.crawlers.cli.base import BaseCommand
+from webweft.crawlers.runtime import console
+from webweft.pipelines.errors import Exit
+from webweft.pipelines.output.files import Output
+from webweft.pipelines.store.runs import list_runs
+
+COLUMNS = ("run", "job", "target", "state", "rows", "started_at", "ended_at", "note")
+
+
+class Command(BaseCommand):
+    def syntax(self) -> str:
+        return "[-O FILE] [options]"
+
+    def short_desc(self) -> str:
+        return "List the runs in the store"
+
+    def more_help(self) -> str:
+        return f"Example: {console.program()} runs -O runs.csv"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        self.add_output_option(parser, "write the list to FILE, in the format of its extension")
+
+    def execute(self, options: argparse.Namespace) -> Exit:
+        output = self.check_output(Output.parse(options.output))
+        with self.open_store() as store:
+            rows = [
+                (r.id, r.job, r.target, r.state.value, r.rows, r.started_at, r.ended_at, r.note)
+                for r in list_runs(store)
+            ]
+        if options.output:
+            output.write_table(COLUMNS, rows)
+        else:
+            with output.open() as file:
+                file.write(console.table([COLUMNS, *rows]).encode())
+        return Exit.DONE

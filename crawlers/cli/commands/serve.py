@@ -1,0 +1,44 @@
+import argparse
+import asyncio
+from pathlib import Path
+
+from webweft.crawlers.cli.base import BaseCommand
+from webweft.crawlers.runtime import console
+from webweft.pipelines.errors import BadInput, Exit
+
+DEFAULT_PORT = 8377
+
+
+class Command(BaseCommand):
+    def syntax(self) -> str:
+        return "[--port N] [options]"
+
+    def short_desc(self) -> str:
+        return "Show the report on loopback, live while crawls run"
+
+    def more_help(self) -> str:
+        return f"Example: {console.program()} serve --port 9000"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        about = f"listen here, not on {DEFAULT_PORT}; 0 picks a free port"
+        parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N", help=about)
+
+    def execute(self, options: argparse.Namespace) -> Exit:
+        from webweft.crawlers.cli.viewer import serve
+        from webweft.pipelines.report.live import LiveReport
+
+        if not 0 <= options.port <= 65535:
+            raise BadInput(f"--port takes a number from 0 to 65535, not {options.port}")
+        path = self.settings["WEBWEFT_STORE"]
+        if Path(path).expanduser().exists():
+            with self.open_store():  # A file that is no store is refused before anything listens.
+                pass
+        else:
+            console.say(f"There is no store at {path} yet. Its first crawl will show as it runs.")
+
+        def announce(url: str) -> None:
+            console.say(f"Serving {path} at {url} until Ctrl-C.")
+
+        asyncio.run(serve(LiveReport(path), options.port, announce))
+        return Exit.DONE

@@ -1,0 +1,53 @@
+"""`-a every=`: the same crawl again and again, each in a process of its own.
+
+That keeps memory flat, and no failure of one run can reach the next.
+"""
+
+import math
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+from types import FrameType
+
+from webweft.crawlers.runtime.console import say
+from webweft.pipelines.errors import Exit
+
+_ONE_RUN = "_WEBWEFT_ONE_RUN"
+
+
+def is_one_run() -> bool:
+    return _ONE_RUN in os.environ
+
+
+def repeat_this_command(seconds: float) -> Exit:
+    """Until a signal, or a mistake in the command. A run that overstays skips the next's time."""
+    stop = threading.Event()
+    run: subprocess.Popen[bytes] | None = None
+
+    def pass_on(number: int, frame: FrameType | None) -> None:
+        stop.set()
+        if run and os.name != "nt":  # There it would kill, and Ctrl-C has reached the run too.
+            run.terminate()
+
+    signal.signal(signal.SIGINT, pass_on)
+    signal.signal(signal.SIGTERM, pass_on)
+    began = time.monotonic()
+    while not stop.is_set():
+        command = [sys.executable, *sys.orig_argv[1:]]
+        run = subprocess.Popen(command, env=os.environ | {_ONE_RUN: "1"})
+        status = run.wait()
+        if status == Exit.BAD_INPUT:
+            return Exit.BAD_INPUT
+        if stop.is_set():
+            return Exit.DONE if status in (Exit.DONE, Exit.ANSWER_IS_NO) else Exit.UNFINISHED
+        elapsed = time.monotonic() - began
+        wait = math.ceil(elapsed / seconds) * seconds - elapsed
+        say(f"The next run is at {datetime.now(UTC) + timedelta(seconds=wait):%Y-%m-%dT%H:%M:%SZ}.")
+        due = time.monotonic() + wait
+        while (left := due - time.monotonic()) > 0 and not stop.wait(min(left, 1)):
+            pass  # On Windows a signal is handled only between waits.
+    return Exit.DONE

@@ -1,0 +1,136 @@
+"""Reaching Redis, and sitting out the times when it cannot be reached."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple, Self
+
+import redis
+import redis.asyncio
+from redis.exceptions import AuthenticationError, NoPermissionError, RedisError, ResponseError
+from scrapy.settings import BaseSettings
+from scrapy_redis import get_redis
+
+from webweft.crawlers.runtime.arguments import duration_setting
+from webweft.crawlers.runtime.console import say
+from webweft.pipelines.errors import BadInput, CannotFinish
+
+RUNS = "webweft:runs"  # Each run's name, scored by the time until which it counts as alive.
+GROUP = "members"
+OLDEST_VERSION = (6, 2)
+RETRY_SECONDS = 0.25
+_CLIENT = {"protocol": 2, "socket_connect_timeout": 3, "socket_timeout": 10}
+
+
+class Keys(NamedTuple):
+    """A run's keys, in the order in which the scripts name them."""
+
+    job: str
+    requests: str
+    seen: str
+    results: str
+    rests: str
+    members: str
+
+    @classmethod
+    def of(cls, run_name: str) -> Self:
+        return cls(*(f"webweft:{run_name}:{field}" for field in cls._fields))
+
+
+def blocking_client(settings: BaseSettings) -> redis.Redis:
+    try:
+        client: redis.Redis = get_redis(url=settings["REDIS_URL"], **_CLIENT)
+        client.connection_pool.make_connection()  # It refuses unknown options.
+    except (ValueError, TypeError, RedisError):  # Their messages may quote a part of the password.
+        raise BadInput(
+            "REDIS_URL should read redis://:PASSWORD@HOST:6379/0, with the password percent-encoded"
+        ) from None
+    return client
+
+
+def address_of(client: redis.Redis | redis.asyncio.Redis) -> str:
+    """Without the password."""
+    parts = client.connection_pool.connection_kwargs
+    return parts.get("path") or f"{parts.get('host', 'localhost')}:{parts.get('port', 6379)}"
+
+
+def check_server(client: redis.Redis) -> None:
+    """Raises `BadInput` for what waiting will not mend, and `CannotFinish` for the rest."""
+    server = f"Redis at {address_of(client)}"
+    try:
+        version = str(client.info("server")["redis_version"])
+    except AuthenticationError:
+        raise BadInput(f"{server} needs another password than REDIS_URL has") from None
+    except NoPermissionError:
+        return  # Its rules may allow all that a crawl needs, and not INFO.
+    except ResponseError as error:
+        raise BadInput(f"{server} refuses REDIS_URL: {error}") from None
+    except RedisError as error:
+        raise CannotFinish(f"cannot reach {server}: {_cause(error)}") from None
+    if tuple(map(int, version.split(".")[:2])) < OLDEST_VERSION:
+        raise BadInput(f"{server} is version {version}, and 6.2 or later is needed")
+
+
+class RetryDeadline:
+    """Counts down from the start of an outage to the deadline."""
+
+    def __init__(self, settings: BaseSettings, address: str, tell: Callable[[str], None]) -> None:
+        self.last_failure = -math.inf
+        self._seconds = duration_setting(settings, "WEBWEFT_REDIS_WAIT")
+        self._server = f"Redis at {address}"
+        self._tell = tell
+
+    def bear(self, error: RedisError, since: float) -> None:
+        """Raises `CannotFinish` once a call has been failing for too long."""
+        now = time.monotonic()
+        if now - since > self._seconds:
+            cause = _cause(error)
+            raise CannotFinish(f"{self._server} has failed for {self._seconds:g} s ({cause})")
+        if now - self.last_failure > 15:
+            self._tell(f"{self._server}: {_cause(error)}. Trying for {self._seconds:g} s.")
+        self.last_failure = now
+
+
+class Connection:
+    """One run's calls to Redis. Each is safe to repeat, and is repeated until the deadline."""
+
+    def __init__(self, settings: BaseSettings, run_name: str, *, quiet: bool = False) -> None:
+        self.run_name = run_name
+        self.keys = Keys.of(run_name)
+        self.client: redis.asyncio.Redis = get_redis(
+            redis_cls=redis.asyncio.Redis, url=settings["REDIS_URL"], **_CLIENT
+        )
+        tell = (lambda _: None) if quiet else say
+        self.patience = RetryDeadline(settings, address_of(self.client), tell)
+        self._scripts = cache(lambda name: self.client.register_script(_source(name)))
+
+    async def call(self, command: Callable[[], Awaitable[Any]]) -> Any:
+        since = None
+        while True:
+            try:
+                return await command()
+            except RedisError as error:
+                # Not from the call's start: this process may have been suspended since then.
+                since = since or time.monotonic()
+                self.patience.bear(error, since)
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def script(self, name: str, *arguments: str | bytes | float) -> Any:
+        return await self.call(lambda: self._scripts(name)([*self.keys, RUNS], arguments))
+
+
+def _source(name: str) -> str:
+    folder = files(__package__) / "lua"
+    return "".join((folder / f"{part}.lua").read_text("utf-8") for part in ("common", name))
+
+
+def _cause(error: RedisError) -> str:
+    below = error.__context__
+    if isinstance(below, ConnectionRefusedError):
+        return "connection refused"
+    if isinstance(below, OSError) and below.strerror:
+        return below.strerror.lower()
+    return str(error).partition(" script: ")[0].rstrip(".") or "timed out"

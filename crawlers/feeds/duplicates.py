@@ -1,0 +1,139 @@
+"""Which items of a reply have been seen before.
+
+No one field can be trusted: guids are shared, missing or rewritten, links move, and titles and
+dates are edited. So items are paired with stored entries by one test after another, the surest
+first. After the first, a test counts only if it picks out one item and one entry. In doubt an
+item is new, since a repeat does less harm than a loss.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+
+from webweft.analysis.polling.policy import Stamp
+from webweft.crawlers.parsing.feeds.document import Item
+from webweft.crawlers.parsing.urls import WEB, identity, normalize, path_of
+from webweft.pipelines.store.feeds.state import Fingerprint
+
+_TESTS: tuple[Callable[[Fingerprint], Hashable], ...] = (
+    lambda f: (f.guid or f.link) and (f.guid, f.link),
+    lambda f: f.guid,
+    # The guid is shared or missing, and so is the link: two of the other three must agree.
+    lambda f: f.title and f.published and (f.guid, f.link, f.title, f.published),
+    lambda f: f.text and f.published and (f.guid, f.link, f.text, f.published),
+    lambda f: f.title and f.text and (f.guid, f.link, f.title, f.text),
+    # The guids were rewritten, or the whole site moved to another host.
+    lambda f: f.path and f.title and (f.path, f.title, f.published or f.text),
+)
+
+
+def fingerprint(item: Item) -> Fingerprint:
+    link, path = _spellings(item.link)
+    published = item.stamp.published
+    return Fingerprint(
+        guid=_hash(item.guid.partition("://")[2] if item.guid.startswith(WEB) else item.guid),
+        link=_hash(link),
+        path=_hash(path),
+        title=_hash(item.title),
+        text=_hash(item.summary),
+        published=None if published is None else int(published),
+    )
+
+
+def recognise(shown: Sequence[Fingerprint], stored: Mapping[int, Fingerprint]) -> dict[int, int]:
+    """The entry that each known item is, by its place in `shown`, which holds no repeats."""
+    exact = {mark: entry for entry, mark in stored.items()}
+    pairs = {place: exact[mark] for place, mark in enumerate(shown) if mark in exact}
+    for test in _TESTS:
+        if len(pairs) == len(shown):
+            break
+        taken = set(pairs.values())
+        entries = _singled_out({entry: test(mark) for entry, mark in stored.items()})
+        for key, place in _singled_out(dict(enumerate(map(test, shown)))).items():
+            entry = entries.get(key)
+            if place in pairs or entry is None or entry in taken:
+                continue
+            if len(shown) > 1 or not _is_successor(shown[place], stored[entry]):
+                pairs[place] = entry
+    return pairs
+
+
+def recognise_items(
+    shown: Mapping[Fingerprint, Item], stored: Mapping[int, Fingerprint]
+) -> dict[int, int]:
+    """As `recognise`, and also those that were read otherwise before, or have another link now."""
+    marks, items = list(shown), list(shown.values())
+    pairs = recognise(marks, stored)
+    if any(item.former for place, item in enumerate(items) if place not in pairs):
+        formers = [_former(item) if item.former else mark for mark, item in shown.items()]
+        _add(pairs, recognise(formers, stored))
+    if len(pairs) < len(marks):
+        _add(pairs, _relinked(marks, items, stored, pairs))
+    return pairs
+
+
+def _add(pairs: dict[int, int], more: Mapping[int, int]) -> None:
+    taken = set(pairs.values())
+    pairs |= {at: entry for at, entry in more.items() if at not in pairs and entry not in taken}
+
+
+def _former(item: Item) -> Fingerprint:
+    assert item.former
+    title, summary, published = item.former
+    return fingerprint(replace(item, title=title, summary=summary, stamp=Stamp(published)))
+
+
+def _relinked(
+    marks: Sequence[Fingerprint],
+    items: Sequence[Item],
+    stored: Mapping[int, Fingerprint],
+    known: Mapping[int, int],
+) -> dict[int, int]:
+    """Items that have no name but their link, and the words and date of an entry that is gone."""
+    entries = _singled_out({entry: _words(mark) for entry, mark in stored.items()})
+    sure, likely = {}, {}
+    for words, place in _singled_out(dict(enumerate(map(_words, marks)))).items():
+        item, mark = items[place], marks[place]
+        if place not in known and words in entries and item.guid in ("", item.link):
+            likely[place] = entries[words]
+            # A feed of one item may say the same thing twice in a day.
+            if all(_words(mark)) and (len(marks) > 1 or not item.stamp.day_only):
+                sure[place] = entries[words]
+    # Less will do where it holds for most of the reply: the feed changes its links at each poll.
+    return likely if len(likely) > max(len(marks) / 2, 1) else sure
+
+
+def _words(mark: Fingerprint) -> tuple[int | None, ...]:
+    """Empty unless it has two of the three."""
+    words = mark.title, mark.text, mark.published
+    return words if words.count(None) < 2 else ()
+
+
+def _singled_out(keys: Mapping[int, Hashable]) -> dict[Hashable, int]:
+    counts = Counter(keys.values())
+    return {key: owner for owner, key in keys.items() if key and counts[key] == 1}
+
+
+def _is_successor(item: Fingerprint, entry: Fingerprint) -> bool:
+    """A feed that shows one item at a time never reveals that its items share a guid or link."""
+    if item.title == entry.title or (item.published and item.published == entry.published):
+        return False
+    return item.link != entry.link or (not item.guid and item.published != entry.published)
+
+
+def _spellings(link: str) -> tuple[str, str]:
+    """A link without its scheme and tracking parameters, and that without its host."""
+    try:
+        url = normalize(link)
+    except ValueError:
+        return link, link
+    if not url.startswith(WEB):
+        return link, link
+    page = identity(url) + "".join(url.partition("#")[1:])  # A changelog's items are fragments.
+    return page.partition("://")[2], path_of(page)
+
+
+def _hash(text: str) -> int | None:
+    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True) if text else None

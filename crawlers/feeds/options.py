@@ -1,0 +1,47 @@
+"""The arguments of `crawl feeds`."""
+
+from dataclasses import dataclass
+
+from webweft.analysis.polling.policy import Policy
+from webweft.crawlers.runtime.arguments import (
+    argument,
+    duration,
+    flag,
+    positive_number,
+    whole_number,
+)
+from webweft.pipelines.errors import BadInput
+
+SHORT_REST = 10  # Seconds that a poll waits for its host. After a longer rest it is due again.
+
+
+@dataclass(frozen=True)
+class Options:
+    feeds: str = argument(str, "an OPML file, a file of URLs, or the URL of a feed or its page")
+    once: bool = argument(flag, "true polls what is due and exits", False)
+    force: bool = argument(flag, "true polls everything now", False)
+    budget: float | None = argument(
+        positive_number, "the most polls a feed a day, on average (it aims at 24)", None
+    )
+    min_interval: float | None = argument(duration, "the least time between polls (15m)", None)
+    max_interval: float | None = argument(duration, "the most time between polls (6h)", None)
+    history: str | None = argument(str, "a file of feed URLs and times to learn from", None)
+    subscribers: str | None = argument(str, "a file of id,label_ids to deliver entries to", None)
+    concurrency: int | None = argument(
+        whole_number(1), "requests at once to a host (4; on loopback 32)", None
+    )
+    rate: float | None = argument(
+        positive_number, "requests a second to a host (10; on loopback no limit)", None
+    )
+
+    def __post_init__(self) -> None:
+        self.policy()
+
+    def policy(self) -> Policy:
+        """A default gives way to a limit that the user set."""
+        least = self.min_interval or min(Policy.min_interval, self.max_interval or float("inf"))
+        most = self.max_interval or max(Policy.max_interval, least)
+        try:
+            return Policy(self.budget, least, most)
+        except ValueError as error:
+            raise BadInput(str(error)) from None

@@ -1,0 +1,87 @@
+"""When each feed is next polled: the planner's choice, held back after failures."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from webweft.analysis.polling.planner import Planner
+from webweft.analysis.polling.policy import Policy, Poll
+from webweft.crawlers.feeds.decisions import not_before
+from webweft.crawlers.feeds.history import PastTimes
+from webweft.crawlers.feeds.subscriptions import Feed
+
+T = TypeVar("T")
+
+
+class Schedule:
+    """Planning can take a while, so it has a thread, and requests go on meanwhile.
+
+    It sets `next_poll` and `outlook` on the feeds that it is given.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.feeds: set[Feed] = set()
+        self._planner: Planner[int] = Planner(policy)
+        self._thread = ThreadPoolExecutor(1)
+
+    @property
+    def replan_at(self) -> float:
+        return self._planner.replan_at
+
+    def add(self, feed: Feed, memory: bytes | None) -> None:
+        self.feeds.add(feed)
+        self._planner.add(feed.id, memory)
+
+    def drop(self, feed: Feed) -> None:
+        self.feeds.remove(feed)
+        self._planner.remove(feed.id)
+
+    def learn(self, lesson: PastTimes) -> None:
+        self._planner.learn(lesson.feed.id, lesson.times, lesson.since, lesson.until)
+
+    def memory(self, feed: Feed) -> bytes:
+        return self._planner.save(feed.id)
+
+    async def replan(self) -> None:
+        await self._in_thread(lambda: self._replan(time.time()))
+
+    async def observe(self, polls: Sequence[tuple[Feed, Poll]]) -> list[bytes]:
+        """Gives what is now known of each feed, for the store."""
+        return await self._in_thread(lambda: [self._observe(*pair) for pair in polls])
+
+    def _replan(self, now: float) -> None:
+        self._planner.replan(now)
+        for feed in self.feeds:
+            was_due = feed.stored.next_poll
+            self._place(feed, now)
+            # Under cron every run makes a new plan, which must not keep putting a poll off.
+            if was_due and was_due <= now and self._earliest(feed) <= now:
+                feed.stored.next_poll = was_due
+
+    def _observe(self, feed: Feed, poll: Poll) -> bytes:
+        self._planner.observe(feed.id, poll)
+        memory = self.memory(feed)
+        if feed.is_gone:
+            feed.stored.next_poll = feed.stored.outlook = None
+            self.drop(feed)
+        else:
+            self._place(feed, poll.time)
+        return memory
+
+    def _place(self, feed: Feed, now: float) -> None:
+        stored = feed.stored
+        planned = self._planner.next_poll(feed.id, now)
+        # A new date must be seen again before it is replaced. Where none stays, that grows rare.
+        if stored.state.dates_in_a_row.bit_count() == 1:
+            planned = min(planned, max(now, self._planner.soonest_poll(feed.id)))
+        stored.next_poll = max(planned, self._earliest(feed))
+        stored.outlook = self._planner.outlook(feed.id, now)
+
+    def _earliest(self, feed: Feed) -> float:
+        return max(not_before(feed.stored.state, self.policy), feed.resting_until)
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)

@@ -1,0 +1,126 @@
+"""The feeds that a run polls: the user's list, joined to what the store knows of each."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from webweft.crawlers.feeds.address import Address
+from webweft.crawlers.feeds.lists import FeedList, Listed
+from webweft.pipelines.errors import CannotFinish
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.feeds.reader import Folder, StoredFeed, read_feed
+from webweft.pipelines.store.feeds.secret_urls import HIDDEN, path_secrets
+from webweft.pipelines.store.feeds.state import Fault
+from webweft.pipelines.store.feeds.writer import FeedWriter
+from webweft.pipelines.store.runs import ActiveRun, AlreadyRunning, State, list_runs
+
+JOB = "feeds"
+
+
+def open_run(path: str, target: str, given: dict[str, list[str]]) -> ActiveRun:
+    # `feeds` stays out of the store, since it may hold a password.
+    kept = {name: values for name, values in given.items() if name != "feeds"}
+    store = Store(path, create=True)
+    try:
+        return ActiveRun(store, JOB, target, kept, alone=True)
+    except AlreadyRunning as run:
+        store.close()
+        raise CannotFinish(f"run {run} is still following {target} in another process") from None
+
+
+@dataclass(slots=True, eq=False)
+class Feed:
+    stored: StoredFeed
+    listed: Address
+    address: Address
+    resting_until: float = 0  # When its host may be asked again.
+
+    @property
+    def id(self) -> int:
+        return self.stored.id
+
+    @property
+    def is_gone(self) -> bool:
+        return self.stored.state.fault is Fault.GONE
+
+    def file_under(self, folders: Iterable[Folder]) -> None:
+        self.stored.folders = list(dict.fromkeys([*self.stored.folders, *folders]))
+
+
+class Subscriptions:
+    """A feed is polled by one run at a time, so two lists that share it store no entry twice."""
+
+    def __init__(self, writer: FeedWriter, listings: FeedList) -> None:
+        self.feeds: dict[int, Feed] = {}
+        self._writer = writer
+        self._store = writer.run.store
+        with self._store.transaction():
+            if listings.former_target:
+                writer.take_over(listings.former_target)
+            by_feed: dict[int, list[Listed]] = {}
+            for listed in listings.feeds:
+                by_feed.setdefault(self._feed_at(listed.address), []).append(listed)
+            listed_before, others = writer.subscribe(by_feed), self._other_runs()
+            for number, spellings in by_feed.items():
+                if writer.claim(number, others):
+                    self._enrol(number, spellings, is_new=number not in listed_before)
+        writer.wipe_erased()
+        self.held_elsewhere = len(by_feed) - len(self.feeds)
+
+    def has_nothing_due(self, now: float) -> bool:
+        """By the stored plan, if the list's last run made that with the same arguments."""
+        *earlier, this = list_runs(self._store, JOB, self._writer.target)
+        last = earlier[-1] if earlier else None
+        if not last or last.state is not State.FINISHED or last.arguments != this.arguments:
+            return False
+        return all(f.is_gone or now < (f.stored.next_poll or 0) for f in self.feeds.values())
+
+    def move(self, feed: Feed, address: Address) -> Feed | None:
+        """Note where a feed was found. Gives the feed that lives there, if this run polls it.
+
+        If that is another feed, this one has become part of it.
+        """
+        with self._store.transaction():
+            owner = self._writer.feed_at(address.digest)
+            if owner is None:
+                self._writer.add_address(feed.id, address.digest)
+            if owner is None or owner == feed.id:
+                feed.address, feed.stored.url = address, address.shown
+                return feed
+            self._writer.merge(feed.id, into=owner)
+            del self.feeds[feed.id]
+            if owner in self.feeds and not self.feeds[owner].is_gone:
+                self.feeds[owner].file_under(feed.stored.folders)
+                self._writer.save(self.feeds[owner].stored)
+            elif self._writer.claim(owner, self._other_runs()):
+                listed = Listed(feed.listed, feed.stored.name, feed.stored.folders)
+                self._enrol(owner, [listed], is_new=True)
+            return self.feeds.get(owner)
+
+    def _feed_at(self, address: Address) -> int:
+        number = self._writer.feed_at(address.digest)
+        if number is None:
+            number = self._writer.add_feed(address.shown)
+            self._writer.add_address(number, address.digest)
+        return number
+
+    def _enrol(self, number: int, spellings: Sequence[Listed], is_new: bool) -> None:
+        stored, listed = read_feed(self._store, number), spellings[0].address
+        if secrets := path_secrets(stored.url):  # Version 1 stored them.
+            for secret in secrets:
+                self._writer.erase(number, secret, HIDDEN)
+            stored = read_feed(self._store, number)
+        # The store has no token, so a feed that needs one is found again from the user's URL.
+        is_as_listed = HIDDEN in stored.url or listed.at(stored.url).digest == listed.digest
+        feed = Feed(stored, listed, listed if is_as_listed else listed.at(stored.url))
+        stored.name = next((spelling.name for spelling in spellings if spelling.name), "")
+        stored.folders = []
+        feed.file_under(folder for spelling in spellings for folder in spelling.folders)
+        if is_new and stored.state.fault:  # Subscribing again is how a user asks for a new try.
+            stored.state = replace(stored.state, failures=0, fault=None, reason="")
+            stored.next_poll = None
+        self._writer.save(stored)
+        self.feeds[number] = feed
+
+    def _other_runs(self) -> list[int]:
+        runs = list_runs(self._store, JOB)
+        return [r.id for r in runs if r.state is State.RUNNING and r.id != self._writer.run.id]

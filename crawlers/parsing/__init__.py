@@ -1,0 +1,1 @@
+"""Bytes in, a record out. Nothing here touches the network or keeps state."""

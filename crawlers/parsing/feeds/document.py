@@ -1,0 +1,134 @@
+"""What a feed says, whatever its format."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape, unescape
+from html.entities import html5
+from typing import Any, Self
+
+from webweft.analysis.polling.policy import Stamp
+from webweft.crawlers.parsing.markup import TooComplex, parse_html
+from webweft.crawlers.parsing.text import clean_text
+from webweft.crawlers.parsing.urls import WEB, identity, resolve, to_request
+
+MAX_URL = 8000
+MAX_ITEMS = 50_000
+_BLOCKS = "p,br,div,li,tr,td,th,dd,dt,h1,h2,h3,h4,h5,h6,pre,blockquote,figure,figcaption,hr"
+_REFERENCE = re.compile(r"&(?:#\d{1,7};|#[xX][\da-fA-F]{1,6};|(\w{2,32};))")
+
+
+class NotAFeed(Exception):
+    """The message completes "it is ..."."""
+
+
+class WebPage(NotAFeed):
+    """It may advertise a feed."""
+
+
+@dataclass
+class Item:
+    guid: str
+    link: str  # As written, which stays the same when the feed moves. `url` is resolved.
+    url: str | None
+    title: str
+    author: str
+    stamp: Stamp
+    categories: list[str]
+    summary: str
+    links: list[str]
+    # Its title, summary and date as version 1 read them, which is how its stores know the entry.
+    former: tuple[str, str, float | None] | None = None
+
+    def note_former(self, title: str, summary: str, published: float | None) -> Self:
+        if (title, summary, published) != (self.title, self.summary, self.stamp.published):
+            self.former = title, summary, published
+        return self
+
+
+@dataclass
+class Document:
+    title: str
+    site: str | None
+    items: list[Item]
+    ttl: float = 0  # Seconds.
+    whole: bool = True  # False if it breaks off, so that items may be missing.
+
+    def to_plain(self) -> Any:
+        """Only what JSON can hold."""
+        items = [{**vars(item), "stamp": vars(item.stamp)} for item in self.items]
+        return {**vars(self), "items": items}
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> Self:
+        items = [Item(**{**item, "stamp": Stamp(**item["stamp"])}) for item in plain["items"]]
+        return cls(**{**plain, "items": items})
+
+
+class Markup:
+    """A piece of HTML from a feed."""
+
+    def __init__(self, source: str, *, is_html: bool = True) -> None:
+        self.hrefs: list[str] = []
+        if is_html and ("<" in source or "&" in source):
+            try:
+                tree = parse_html(source.encode(errors="replace"))
+            except TooComplex:
+                tree = parse_html(escape(source).encode(errors="replace"))
+            tree.strip_tags(["script", "style"])
+            self.hrefs = [node.attributes["href"] or "" for node in tree.css("a[href]")]
+            for block in tree.css(_BLOCKS):
+                block.insert_before(" ")
+                block.insert_after(" ")
+            source = tree.text()
+        self.text = self.written = one_line(source)
+        if not is_html and "&" in source:  # Programs escape plain text once too often.
+            self.text = one_line(_REFERENCE.sub(_character, source))
+
+
+def _character(reference: re.Match[str]) -> str:
+    """`unescape` alone would also change the `&copy=1` of a URL."""
+    return html5.get(reference[1], reference[0]) if reference[1] else unescape(reference[0])
+
+
+def plain_text(text: str) -> Markup:
+    return Markup(text, is_html=False)
+
+
+def byline(names: Iterable[str]) -> str:
+    """
+    >>> byline(["Ann", "", "O&#39;Neil", "ann"])
+    "Ann | O'Neil"
+    """
+    people: dict[str, str] = {}
+    for name in filter(None, (plain_text(name).text for name in names)):
+        people.setdefault(name.casefold(), name)
+    return one_line(" | ".join(people.values()))
+
+
+def check_items(count: int) -> None:
+    if count > MAX_ITEMS:
+        raise NotAFeed(f"past a limit: it has over {MAX_ITEMS:,} items")
+
+
+def one_line(text: str) -> str:
+    return clean_text(text.encode(errors="replace").decode())  # JSON can spell half a character.
+
+
+def web_url(base: str, href: str) -> str | None:
+    """Where a link leads, with no user or password. None unless that is on the web."""
+    try:
+        url = resolve(base, href) if href.strip() else ""
+    except ValueError:
+        return None
+    if not url.startswith(WEB) or len(url) > MAX_URL:
+        return None
+    return to_request(url) + "".join(url.partition("#")[1:])
+
+
+def outgoing(hrefs: Iterable[str], base: str, own_url: str | None) -> list[str]:
+    """An item's links, once each, without those that stay on its own page."""
+    urls = (web_url(base, href) for href in dict.fromkeys(hrefs) if not href.startswith("#"))
+    own = own_url and identity(own_url)
+    # In a CSV, a bar separates one link from the next.
+    return list({url.replace("|", "%7C"): None for url in urls if url and identity(url) != own})

@@ -1,0 +1,208 @@
+"""RSS and Atom, through feedparser."""
+
+import io
+import re
+from calendar import timegm
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import feedparser
+from feedparser.encodings import convert_to_utf8
+
+from webweft.analysis.polling.policy import Stamp
+from webweft.crawlers.parsing.feeds.dates import read_date
+from webweft.crawlers.parsing.feeds.document import (
+    Document,
+    Item,
+    Markup,
+    NotAFeed,
+    WebPage,
+    byline,
+    outgoing,
+    web_url,
+)
+from webweft.crawlers.parsing.loose_xml import escape_bare_ampersands
+from webweft.crawlers.parsing.urls import WEB
+
+MAX_EXPANSION = 50_000_000
+_ROOT = re.compile(
+    rb"<!--.*?(?:-->|\Z)|<(?:\w{1,20}:|!doctype )?(rss|feed|rdf|entry|opml|html)[\s>/]",
+    re.IGNORECASE | re.DOTALL,
+)
+# A site's template or an HTML serialiser put these before the feed.
+_HTML_OPENING = re.compile(
+    rb"(?:<(?:!doctype\s+html|html|body)\b[^<>]*>\s*){1,3}"
+    rb"(?=(?:<[?!][^>]*>\s*){0,9}<(?:\w{1,20}:)?(?:rss|feed|rdf)[\s>])",
+    re.IGNORECASE,
+)
+_ENTITY = re.compile(rb"""<!ENTITY\s+[^\s"']{1,200}\s+("[^"]*"|'[^']*')""")
+_NAMED_REFERENCE = re.compile(rb"&(?!#(?!38|x26)|(?:amp|lt|gt|quot|apos);)")
+# feedparser gives an item the title of its picture.
+_PICTURE = re.compile(rb"<image>\s*<(?:url|title|link)>.{0,4000}?</image>", re.DOTALL)
+_IANA_RELATION = "http://www.iana.org/assignments/relation/"
+_NAME_AND_MAIL = re.compile(r"\S+@\S+\s*\((.+)\)|(.+?)\s*[(<]\S+@\S+[)>]")
+# feedparser takes four letters of an address's last label, and leaves the rest in the name.
+_NAME_AND_REST = re.compile(r"[a-z.]+ ?\(([^)]+)|(.+?) ?(?:\([a-z.]+|<[a-z.]+>)")
+_ITEM_END = re.compile(rb"</(?:\w{1,20}:)?(?:item|entry)\s*>", re.IGNORECASE)
+_ROOT_END = re.compile(rb"</(?:\w{1,20}:)?(?:rss|channel|feed|rdf)\s*>", re.IGNORECASE)
+
+
+def read_xml_feed(body: bytes, url: str, content_type: str) -> Document:
+    # Only the charset is kept: for text/xml, feedparser would try ASCII before the declared one.
+    declared = {"content-type": f"application/xml;{content_type.partition(';')[2]}"}
+    if opening := _HTML_OPENING.search(body, 0, 4000):
+        body = body[: opening.start()] + body[opening.end() :]
+    try:
+        utf8 = convert_to_utf8(declared, body.lstrip(), {})
+    except ValueError:
+        raise NotAFeed("in an encoding that cannot be read") from None
+    _refuse_other_documents(utf8)
+    headers = {"content-type": "application/xml; charset=utf-8"}
+    if b"xml:base" in utf8:  # Otherwise feedparser would join the feed's address to plain ids.
+        headers["content-location"] = url
+    try:
+        # A stream, since feedparser opens bytes or text that name a file or URL.
+        parsed = feedparser.parse(
+            io.BytesIO(escape_bare_ampersands(_PICTURE.sub(b"", utf8))),
+            response_headers=headers,
+            sanitize_html=False,  # No HTML is kept.
+            resolve_relative_uris=False,
+        )
+    except Exception as error:  # It raises all sorts on broken markup.
+        raise NotAFeed(f"XML too broken to read ({type(error).__name__})") from None
+    feed, entries = parsed.feed, parsed.entries
+    whole = True
+    if parsed.bozo:
+        closed = len(_ITEM_END.findall(utf8))
+        whole = len(entries) >= closed and _ends_properly(utf8)
+        if not whole:  # Half an item would be stored as it is, and again when it comes whole.
+            entries = entries[: closed if len(entries) >= closed else -1]
+        if not whole and not entries:
+            raise NotAFeed("a feed that breaks off before the end of its first item")
+    author = _author(feed) if parsed.version.startswith("atom") else ""
+    ttl = feed.get("ttl")
+    return Document(
+        title=_markup(feed.get("title_detail")).text,
+        site=web_url(url, _alternate(feed)),
+        items=[_item(entry, url, author) for entry in entries],
+        ttl=60 * float(ttl) if isinstance(ttl, str) and ttl.isdecimal() else 0,
+        whole=whole,
+    )
+
+
+def _refuse_other_documents(utf8: bytes) -> None:
+    root = next((found[1].lower() for found in _ROOT.finditer(utf8) if found[1]), b"html")
+    if root == b"html":
+        raise WebPage("not a feed")
+    if root == b"opml":
+        raise NotAFeed("a list of feeds: save it, and name the file")
+    if values := _ENTITY.findall(utf8):
+        nested = any(_NAMED_REFERENCE.search(value) for value in values)
+        if nested or max(map(len, values)) * utf8.count(b"&") > MAX_EXPANSION:
+            raise NotAFeed("XML whose entities could grow without bound")
+
+
+def _ends_properly(utf8: bytes) -> bool:
+    last_item = max(utf8.rfind(b"<item"), utf8.rfind(b"<entry"), 0)
+    return bool(_ROOT_END.search(utf8, last_item))
+
+
+def _item(entry: Any, base: str, feed_author: str) -> Item:
+    guid = _text(entry, "id")
+    link = _link(entry, guid)
+    url = web_url(base, link)
+    details = [entry.get("summary_detail"), *_records(entry, "content")]
+    hrefs = [_text(other, "href") for other in _links(entry, "related", "via")]
+    texts = []
+    for detail in filter(None, details):
+        markup, own_base = _markup(detail), web_url(base, _text(detail, "base"))
+        texts.append(markup)
+        hrefs += outgoing(markup.hrefs, own_base, url) if own_base else markup.hrefs
+    tags = [_text(tag, "term") or _text(tag, "label") for tag in _records(entry, "tags")]
+    title = _markup(entry.get("title_detail"))
+    summary = next((text for text in texts if text.text), None) or Markup(_text(entry, "summary"))
+    stamp, former_date = _stamp(entry)
+    return Item(
+        guid=guid,
+        link=link,
+        url=url,
+        title=title.text,
+        author=_author(entry) or _author(dict.get(entry, "source")) or feed_author,
+        stamp=stamp,
+        categories=[Markup(tag, is_html="<" not in tag).text for tag in tags],
+        summary=summary.text,
+        links=outgoing(hrefs, url or base, url),
+    ).note_former(title.written, summary.written, former_date)
+
+
+def _link(entry: Any, guid: str) -> str:
+    """Its own page, or else the best that it names. An id that is a URL need not lead anywhere."""
+    # feedparser offers any guid as a link, and a bare number would resolve to a wrong page.
+    is_permalink = _text(entry, "link") == guid and guid.startswith((*WEB, "/"))
+    others = [
+        _alternate(entry),
+        *(_text(content, "src") for content in _records(entry, "content")),
+        guid if is_permalink else "",
+        *(_text(link, "href") for link in _links(entry, "enclosure")),
+    ]
+    return next(filter(None, others), "")
+
+
+def _alternate(record: Any) -> str:
+    """The first that is HTML, or else the first. feedparser's own choice is the last, or the id."""
+    links = sorted(_links(record, "alternate"), key=lambda link: "html" not in _text(link, "type"))
+    return next(filter(None, (_text(link, "href") for link in links)), "")
+
+
+def _links(record: Any, *relations: str) -> list[Any]:
+    links = _records(record, "links")
+    return [link for link in links if _text(link, "rel").removeprefix(_IANA_RELATION) in relations]
+
+
+def _stamp(entry: Any) -> tuple[Stamp, float | None]:
+    """Also what version 1 made of a date that is read otherwise now."""
+    theirs = None
+    for key in ("published", "created", "updated"):
+        if text := _text(entry, key):
+            parsed = dict.get(entry, f"{key}_parsed")
+            otherwise = timegm(parsed) if parsed and 0 < parsed[0] < 10_000 else None
+            if (stamp := read_date(text, otherwise)).published is not None:
+                return stamp, theirs or otherwise
+            if not theirs and " 0001 " in text and (parts := parsedate_tz(text)):
+                theirs = mktime_tz(parts)
+    return Stamp(), theirs
+
+
+def _author(record: Any) -> str:
+    if not isinstance(record, dict):
+        return ""
+    people = _records(record, "authors") or [record.get("author_detail")]
+    written = _text(record, "author")
+    if len(people) == 1 and (parts := _NAME_AND_MAIL.fullmatch(written[:300])):
+        return byline([parts[1] or parts[2]])
+    mails = [_text(person, "email") for person in people] if len(people) > 1 else []
+    return byline(map(_name, people)) or byline(mails) or byline([written])
+
+
+def _name(person: Any) -> str:
+    name = _text(person, "name")
+    parts = _text(person, "email") and _NAME_AND_REST.fullmatch(name[:300])
+    return parts[1] or parts[2] if parts else name
+
+
+def _markup(detail: Any) -> Markup:
+    kind = _text(detail, "type")
+    if not kind.startswith(("text/", "application/xhtml")):
+        return Markup("")
+    return Markup(_text(detail, "value"), is_html="html" in kind)
+
+
+def _text(record: Any, key: str) -> str:
+    """An unknown element can put anything under any key."""
+    value = dict.get(record, key) if isinstance(record, dict) else None
+    return value.strip() if isinstance(value, str) else ""
+
+
+def _records(record: Any, key: str) -> list[Any]:
+    value = dict.get(record, key)
+    return value if isinstance(value, list) else []

@@ -1,0 +1,116 @@
+"""A spider's `-a` arguments: declared once, as a dataclass, then checked and documented from it."""
+
+import math
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import MISSING, field, fields
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from scrapy.settings import BaseSettings
+
+from webweft.pipelines.errors import BadInput
+
+T = TypeVar("T")
+
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*([smhd]?)", re.IGNORECASE)
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def argument(parse: Callable[[str], Any], about: str, default: Any = MISSING) -> Any:
+    """Declare an argument. One whose default is `()` may be repeated."""
+    return field(default=default, metadata={"parse": parse, "about": about})
+
+
+def read_arguments(schema: type[T], given: Mapping[str, list[str]]) -> T:
+    declared = {item.name: item for item in fields(schema)}  # type: ignore[arg-type]
+    values = {}
+    for name, texts in given.items():
+        if name not in declared:
+            raise BadInput(f"there is no argument {name!r}{suggestion(name, declared)}")
+        repeatable = declared[name].default == ()
+        if len(texts) > 1 and not repeatable:
+            raise BadInput(f"-a {name} is given {len(texts)} times, and takes one value")
+        try:
+            parsed = tuple(map(declared[name].metadata["parse"], texts))
+        except ValueError as error:
+            raise BadInput(f"-a {name}: {error}") from None
+        values[name] = parsed if repeatable else parsed[0]
+    for name, item in declared.items():
+        if item.default is MISSING and name not in values:
+            raise BadInput(f"-a {name}=... is required: {item.metadata['about']}")
+    return schema(**values)
+
+
+def describe_arguments(schema: type) -> str:
+    return "\n".join(
+        textwrap.fill(
+            item.metadata["about"],
+            width=96,
+            initial_indent=f"  -a {item.name:<14}",
+            subsequent_indent=" " * 19,
+        )
+        for item in fields(schema)
+    )
+
+
+def suggestion(wrong: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    names = list(choices)
+    if near := get_close_matches(wrong.lower(), names, n=1):
+        return f": did you mean {near[0]!r}?"
+    return f": choose from {', '.join(names)}"
+
+
+def flag(text: str) -> bool:
+    word = text.strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError(f"{text!r} is neither true nor false")
+    return word in ("true", "yes", "on", "1")
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.strip().isdecimal() or int(text) < least:
+            raise ValueError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return parse
+
+
+def positive_number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not number > 0:
+        raise ValueError(f"{text!r} is not a number above 0")
+    return number
+
+
+def duration(text: str) -> float:
+    """
+    >>> duration("90s"), duration("1.5h")
+    (90.0, 5400.0)
+    """
+    match = _DURATION.fullmatch(text.strip())
+    if not match or not float(match[1]):
+        raise ValueError(f"{text!r} is not a duration such as 90s, 15m, 1h or 2d")
+    return float(match[1]) * _SECONDS[match[2].lower()]
+
+
+def duration_setting(settings: BaseSettings, name: str) -> float:
+    try:
+        return duration(str(settings[name]))
+    except ValueError as error:
+        raise BadInput(f"{name}: {error}") from None
+
+
+def pattern(text: str) -> re.Pattern[str]:
+    if not text:
+        raise ValueError("an empty pattern would match every URL")
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from None

@@ -1,0 +1,84 @@
+"""Standard error: a progress line on a terminal, warnings, and the closing summary."""
+
+import logging
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from scrapy.logformatter import LogFormatter
+from scrapy.settings import BaseSettings
+
+from webweft.pipelines.wording import counted as counted
+
+ERASE_LINE = "\r\x1b[K"
+_CONTROL_OR_NEWLINE = re.compile("[\x00-\x1f\x7f-\x9f]")
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str) -> None:
+    _write(f"{ERASE_LINE if sys.stderr.isatty() else ''}{_CONTROL.sub('?', text)}\n")
+
+
+def show_progress(text: str) -> None:
+    _write(ERASE_LINE + _one_line(text)[: shutil.get_terminal_size().columns - 1])
+
+
+def format_log(settings: BaseSettings) -> None:
+    """Keep warnings short, and clear of the progress line."""
+    erase = ERASE_LINE if sys.stderr.isatty() and not settings["LOG_FILE"] else ""
+    brief = settings["LOG_LEVEL"] == "WARNING" and not settings["LOG_FILE"]
+    line = "%(levelname)s: %(message)s" if brief else settings["LOG_FORMAT"]
+    settings.set("LOG_FORMAT", erase + line, priority="command")
+
+
+def program() -> str:
+    return "webweft" if Path(sys.argv[0]).stem == "webweft" else "scrapy"
+
+
+def command_line(*words: str) -> str:
+    """A command that the user can paste."""
+    return shlex.join([program(), *words])
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    r"""Rows as aligned lines of text.
+
+    >>> table([("a\nb", 1), (None, 22)])
+    'a?b  1\n     22\n'
+    """
+    cells = [["" if cell is None else _one_line(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
+
+
+def _one_line(text: str) -> str:
+    return _CONTROL_OR_NEWLINE.sub("?", text)
+
+
+def _write(text: str) -> None:
+    with suppress(OSError):  # A terminal that has gone is no reason to lose the crawl.
+        sys.stderr.write(text)
+        sys.stderr.flush()
+
+
+class QuietLogFormatter(LogFormatter):
+    """Builds no record for each reply and item unless DEBUG will show it."""
+
+    verbose = False
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> "QuietLogFormatter":
+        formatter = cls()
+        formatter.verbose = crawler.settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG)
+        return formatter
+
+    def crawled(self, *args: Any) -> Any:
+        return super().crawled(*args) if self.verbose else None
+
+    def scraped(self, *args: Any) -> Any:
+        return super().scraped(*args) if self.verbose else None

@@ -1,0 +1,114 @@
+"""The recent search of X's API v2: https://docs.x.com/x-api/posts/search/integrate/paginate"""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from webweft.crawlers.shares.sources.json_api import Answer, JsonApi, token_setting
+from webweft.crawlers.shares.sources.posts import (
+    MALFORMED,
+    Page,
+    Post,
+    identifier,
+    search_term,
+    utc_time,
+    values,
+)
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.store.shares import Span
+
+SMALLEST_PAGE, LARGEST_PAGE = 10, 100
+
+
+class X:
+    name = "x"
+    default_api = "https://api.x.com"
+
+    def __init__(self, service: JsonApi, topic: str, max_posts: int | None) -> None:
+        if max_posts is None or max_posts < SMALLEST_PAGE:
+            advice = f"give -a max_posts=N, {SMALLEST_PAGE} or more"
+            raise BadInput(f"X bills by the post, and for each author too: {advice}")
+        self.service, self.api, self.topic = service, service.base, topic
+        self._token = token_setting(service.crawler.settings, "WEBWEFT_X_TOKEN")
+        if not self._token:
+            raise BadInput("X needs a bearer token: set WEBWEFT_X_TOKEN")
+
+    async def pages(self, span: Span, most: int) -> AsyncIterator[Page]:
+        self.service.keep_token(self.name, self._token)
+        query: dict[str, object] = {
+            "query": f"{search_term(self.topic)} has:links -is:retweet",
+            "tweet.fields": "created_at,author_id,entities,note_tweet",
+            "expansions": "author_id",
+            "since_id": span.after,
+            "until_id": span.before,
+        }
+        while most >= SMALLEST_PAGE:
+            query["max_results"] = page_size(most)
+            answer = await self.service.call("/2/tweets/search/recent", query, token=self.name)
+            # Search reaches back seven days, and refuses an id from before then.
+            if query["until_id"] and _refuses(answer, "until_id"):
+                yield Page([], 0, [], is_last=True, has_lost=True)
+                return
+            if query["since_id"] and _refuses(answer, "since_id"):
+                query["since_id"] = None
+                continue
+            body = answer.body if answer.status == 200 else None
+            meta = body.get("meta") if isinstance(body, dict) else None
+            if not body or not isinstance(meta, dict) or not isinstance(body.get("data", []), list):
+                raise self.service.failure(answer, "check WEBWEFT_X_TOKEN and its app's access")
+            is_last = meta.get("next_token") in (None, query.get("next_token"))
+            page = Page.read(
+                body.get("data", []), partial(_post, _names(body)), identifier, is_last
+            )
+            yield replace(page, has_lost=query["since_id"] != span.after)
+            if is_last:
+                return
+            query["next_token"], most = meta["next_token"], most - max(page.size, 1)
+
+    def why_empty(self) -> str:
+        return f"{self.api} finds no link with {search_term(self.topic)} in the last seven days"
+
+
+def page_size(most: int) -> int:
+    """No more than is left to pay for, and never so many that the rest is too few for a page.
+
+    >>> [page_size(most) for most in (30, 100, 105, 110)]
+    [30, 100, 95, 100]
+    """
+    return most if most <= LARGEST_PAGE else min(LARGEST_PAGE, most - SMALLEST_PAGE)
+
+
+def _refuses(answer: Answer, parameter: str) -> bool:
+    errors = values([answer.body], "errors") if answer.status == 400 else []
+    return any(
+        parameter in str(named) for listed in errors for named in values(listed, "parameters")
+    )
+
+
+def _names(body: Any) -> dict[str, str]:
+    names = {}
+    with suppress(*MALFORMED):
+        for user in body["includes"]["users"]:
+            with suppress(*MALFORMED):
+                names[user["id"]] = user["username"]
+    return names
+
+
+def _post(names: dict[str, str], post: Any) -> Post:
+    # A long post's own entities stop where its text is cut.
+    entities = [post.get("entities"), *values([post.get("note_tweet")], "entities")]
+    links = [
+        url.get("unwound_url") or url.get("expanded_url") or url.get("url")
+        for urls in values(entities, "urls")
+        for url in urls
+        if isinstance(url, dict) and "media_key" not in url
+    ]
+    return Post.checked(
+        f"https://x.com/i/web/status/{identifier(post)}",
+        names.get(post["author_id"], post["author_id"]) + "@x.com",
+        utc_time(post["created_at"]),
+        links,
+        [tag for tags in values(entities, "hashtags") for tag in values(tags, "tag")],
+    )

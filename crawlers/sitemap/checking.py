@@ -1,0 +1,218 @@
+"""Checking the URLs that pages need and the map does not hold."""
+
+import asyncio
+import re
+from collections import deque
+from contextlib import suppress
+from operator import attrgetter
+
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from webweft.crawlers.download.errors import (
+    NO_REPLY,
+    AddressRefused,
+    Disallowed,
+    Halted,
+    NoSuchHost,
+    Refused,
+)
+from webweft.crawlers.download.fetch import follow
+from webweft.crawlers.middlewares.mime import HTML
+from webweft.crawlers.middlewares.pacing import pacing_of
+from webweft.crawlers.parsing.barriers import LOGIN_FORM, barrier_in
+from webweft.crawlers.parsing.css import references_in
+from webweft.crawlers.parsing.headers import REDIRECT_STATUSES, media_type
+from webweft.crawlers.parsing.replies import COULD_NOT_CHECK, describe_status, read_reply
+from webweft.crawlers.parsing.targets import target_of
+from webweft.crawlers.parsing.urls import Origin, identity, origin_of
+from webweft.crawlers.sitemap.not_found import Answer
+from webweft.crawlers.sitemap.references import Reference, References
+from webweft.crawlers.sitemap.watch import Watch
+from webweft.pipelines.items import ASSET_KINDS, IS_HTML, NEVER_HTML, Check, Lead, Outcome
+from webweft.pipelines.store.runs import ActiveRun
+from webweft.pipelines.store.sitemap.writer import write_checks, write_stylesheet
+
+HOSTS_AT_ONCE = 32
+BATCH = 100
+SAMPLE = 3
+DEEPEST_IMPORT = 10
+MOST_BYTES = 5_000_000  # Of a stylesheet, or of a page in an asset's place.
+_CSS = ("text/css", "text/plain", "")
+_ENOUGH = ("429", "timed out")
+_FAILED = (Outcome.BROKEN, Outcome.UNREACHABLE)
+_DATA = ("feed", "manifest")
+_OPENS_A_TAG = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
+_OPENS_A_PAGE = re.compile(rb"(?is)(?!.{0,1000}<(?:rss|feed|rdf))(?:\xef\xbb\xbf)?\s*<")
+# Another site may answer a robot so, and a visitor well.
+_BOT_WALLS = frozenset({400, 405, 406, 412, 418, 500, 501})
+
+
+class Checker:
+    def __init__(self, crawler: Crawler, run: ActiveRun, outside: References, watch: Watch) -> None:
+        self.to_go = 0
+        self._crawler = crawler
+        self._run = run
+        self._outside = outside
+        self._watch = watch
+        self._batch: list[tuple[Reference, Check]] = []
+        self._failures_in_a_row = 0
+        self._found: list[Reference] = []
+        self._hosts = asyncio.Semaphore(HOSTS_AT_ONCE)
+
+    async def check(self) -> None:
+        """Our own site is asked at its usual pace, and any other one request at a time."""
+        references, pacing = list(self._outside.references()), pacing_of(self._crawler)
+        for _ in range(DEEPEST_IMPORT + 1):
+            invalid = [r.url for r in references if not r.request_url]
+            write_checks(self._run, [Check(url, Outcome.BROKEN, "invalid URL") for url in invalid])
+            lines: dict[tuple[Origin, bool], deque[Reference]] = {}
+            for reference in filter(attrgetter("request_url"), references):
+                key = origin_of(reference.url), reference.is_ours
+                lines.setdefault(key, deque()).append(reference)
+                self.to_go += 1
+            await asyncio.gather(
+                *(
+                    self._work(line)
+                    for (origin, is_ours), line in lines.items()
+                    for _ in range(pacing.host(origin).pace.concurrency if is_ours else 1)
+                )
+            )
+            references, self._found = self._found, []
+        await self._write()
+
+    async def _work(self, line: deque[Reference]) -> None:
+        async with self._hosts:
+            with suppress(Halted):
+                while line:
+                    reference = line.popleft()
+                    check = await self._check(reference)
+                    done = [(reference, check)]
+                    if reference.is_ours:
+                        has_failed = check.outcome in _FAILED
+                        self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
+                    # Another site that has had enough, or does not answer, is not pressed.
+                    if not reference.is_ours and (check.detail or "").startswith(_ENOUGH):
+                        done += [(left, check._replace(url=left.url)) for left in line]
+                        line.clear()
+                    self.to_go -= len(done)
+                    self._batch += done
+                    if len(self._batch) >= BATCH:
+                        await self._write()
+
+    async def _write(self) -> None:
+        """A failure counts only if the site is still itself afterwards."""
+        batch, self._batch = self._batch, []
+        checks = dict(batch)
+        failed = [r for r, check in batch if r.is_ours and check.outcome in _FAILED]
+        try:
+            by_status = all((checks[r].detail or "").startswith(("404", "410")) for r in failed)
+            if failed and not await self._watch.has_been_itself(by_status):
+                checks |= {reference: await self._check(reference) for reference in failed}
+        except Halted:
+            checks = {r: check for r, check in batch if check.outcome not in _FAILED}
+        write_checks(self._run, list(checks.values()))
+
+    async def _check(self, reference: Reference) -> Check:
+        url, ours = reference.request_url, reference.is_ours
+        reads_css = ours and reference.kind == "stylesheet"
+        # Many servers answer HEAD wrongly, so only its good news is believed.
+        expects_failure = ours and self._failures_in_a_row >= SAMPLE
+        for method in ("GET",) if reads_css or expects_failure else ("HEAD", "GET"):
+            try:
+                replies = await self._ask(reference, method, reads_css)
+            except Halted:
+                raise
+            except NO_REPLY as error:
+                check = check_of_error(url, error, ours)
+                continue
+            check, last = check_of_reply(url, replies, ours), replies[-1]
+            if last.status < 300 and await self._may_be_an_error(reference, last):
+                if method == "HEAD":
+                    continue
+                if failure := await self._in_its_place(reference, replies):
+                    return failure
+            if last.status < 300 and reads_css:
+                self._read_css(reference, last)
+            if last.status < 300 or (last.status == 429 and not ours):
+                break
+        return check
+
+    async def _ask(self, reference: Reference, method: str, reads_css: bool) -> list[Response]:
+        ours = reference.is_ours
+        reads_html = method == "GET" and (ours or reference.kind in NEVER_HTML)
+        replies = follow(
+            self._crawler,
+            reference.request_url,
+            self._outside.allows,
+            method=method,
+            dont_retry=method == "HEAD",
+            dont_retry_statuses=() if ours else (429, 503),
+            body_types=(*(HTML if reads_html else ()), *(_CSS if reads_css else ())),
+            enough_bytes=MOST_BYTES,
+        )
+        return [reply async for reply in replies]
+
+    async def _may_be_an_error(self, reference: Reference, reply: Response) -> bool:
+        if media_type(reply.headers.get(b"Content-Type")) not in HTML:
+            return False
+        if reference.kind in (*NEVER_HTML, *_DATA):
+            return True
+        is_link = reference.kind not in ASSET_KINDS
+        return reference.is_ours and (
+            is_link or await self._watch.not_found.for_any_url() != Answer()
+        )
+
+    async def _in_its_place(self, reference: Reference, replies: list[Response]) -> Check | None:
+        """The failure that a reply of 200 in HTML stands for, if it does."""
+        url = reference.url
+        first, *later = (read_reply(Lead(identity(r.url), r.url), r) for r in replies)
+        last = later[-1] if later else first
+        if barrier := barrier_in(last):
+            is_login = barrier == LOGIN_FORM and reference.kind not in NEVER_HTML and not later
+            why = f"it answers with {barrier}"
+            return None if is_login else Check(url, Outcome.UNREACHABLE, why)
+        # PHP calls a script that it writes HTML unless told otherwise, and browsers run it.
+        opening = _OPENS_A_PAGE if reference.kind in _DATA else _OPENS_A_TAG
+        if reference.kind in (*NEVER_HTML, *_DATA) and opening.match(replies[-1].body):
+            return Check(url, Outcome.BROKEN if reference.is_ours else Outcome.UNREACHABLE, IS_HTML)
+        for reading in (first, *later[-1:]) if reference.is_ours else ():
+            if missing := await self._watch.not_found.why_missing(reading):
+                return Check(url, Outcome.BROKEN, missing)
+        return None
+
+    def _read_css(self, sheet: Reference, reply: Response) -> None:
+        found = [
+            (target, kind)
+            for href, kind in references_in(reply.body.decode("utf-8-sig", "replace"))
+            if (target := target_of(reply.url, href, "utf-8"))
+        ]
+        write_stylesheet(self._run, sheet.url, [(url, "", "", kind) for (url, _), kind in found])
+        # A script that writes a stylesheet makes its images as well, all or none.
+        script = f"{sheet.url.partition('?')[0]}?"
+        made = [link for link in found if link[0][0].startswith(script) and link[1] == "img"]
+        unsampled = set(made[SAMPLE:])
+        for (url, spelled), kind in (link for link in found if link not in unsampled):
+            self._found += self._outside.reference(url, kind, spelled=spelled)
+
+
+def check_of_reply(url: str, replies: list[Response], ours: bool) -> Check:
+    status = replies[-1].status
+    if status < 300:
+        return Check(identity(url), Outcome.REDIRECT if len(replies) > 1 else Outcome.FILE, None)
+    unsure = status in COULD_NOT_CHECK or status > 511
+    if not ours:  # A loop there is often a test for cookies or scripts.
+        unsure = unsure or status in _BOT_WALLS or status in REDIRECT_STATUSES
+    detail = (
+        "its redirects lead nowhere" if status in REDIRECT_STATUSES else describe_status(status)
+    )
+    return Check(identity(url), Outcome.UNREACHABLE if unsure else Outcome.BROKEN, detail)
+
+
+def check_of_error(url: str, error: Exception, ours: bool) -> Check:
+    outcome = Outcome.UNREACHABLE
+    if ours and isinstance(error, Disallowed | AddressRefused):
+        outcome = Outcome.BLOCKED
+    elif not ours and isinstance(error, NoSuchHost | Refused):
+        outcome = Outcome.BROKEN
+    return Check(identity(url), outcome, str(error))

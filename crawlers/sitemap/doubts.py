@@ -1,0 +1,242 @@
+"""Replies that may be about the whole site, and not about their URL.
+
+A 404, a login form, a bare notice or a repeat of another reply is held until a later request gets
+a good page. If none is left to do so, pages that were good are asked for again.
+"""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from webweft.crawlers.parsing.barriers import (
+    CHALLENGE,
+    LOGIN_FORM,
+    barrier_in,
+    is_bare,
+    names_login,
+    wording_of,
+)
+from webweft.crawlers.parsing.replies import Reading
+from webweft.crawlers.parsing.urls import WEB, path_of
+from webweft.crawlers.sitemap.error_pages import FEW_WORDS
+from webweft.crawlers.sitemap.mapper import Mapper
+from webweft.crawlers.sitemap.not_found import LIKE_UNKNOWN, SENT_HOME, NotFound
+from webweft.crawlers.sitemap.probing import Prober
+from webweft.crawlers.sitemap.resuming import SiteFacts
+from webweft.pipelines.items import TEMPORARY_REDIRECTS, Lead, Outcome
+
+GONE = "gone"
+RECENT = 32
+FEW_LOGINS = 3
+MANY_GONE = 4
+ASKED_AGAIN = 2  # Pages beside the start page, which may be public or cached.
+
+
+class Doubt(NamedTuple):
+    look: object  # Equal for replies that look alike.
+    is_telling: bool  # One such reply is reason to ask. Otherwise it takes two.
+
+
+@dataclass(frozen=True)
+class Held:
+    lead: Lead
+    reading: Reading
+    missing: str | None  # Why it is no page, though its status says so.
+    doubt: Doubt
+    requests_sent: int  # When it came.
+
+
+class Doubts:
+    def __init__(
+        self,
+        mapper: Mapper,
+        facts: SiteFacts,
+        prober: Prober,
+        not_found: NotFound,
+        has_credentials: bool,
+    ) -> None:
+        self.held: list[Held] = []
+        self.mistaken: list[str] = []  # Stored as good, before the site was seen to have turned.
+        self._mapper = mapper
+        self._facts = facts
+        self._prober = prober
+        self._not_found = not_found
+        self._has_credentials = has_credentials
+        self._logins: set[str] = set()
+        self._good: deque[Reading] = deque(maxlen=RECENT)
+        self._harmless: set[object] = set()
+        self._has_other_pages = False
+
+    def doubt_in(self, reading: Reading, missing: str | None) -> Doubt | None:
+        visit = reading.visit
+        if missing in (LIKE_UNKNOWN, SENT_HOME):
+            return Doubt(_look_of(reading), missing == SENT_HOME)
+        if missing or visit.status in (404, 410):
+            return Doubt(GONE, True)
+        if visit.content and visit.content.fingerprint != self._facts.fingerprint:
+            self._has_other_pages = True
+        barrier = barrier_in(reading)
+        if barrier == LOGIN_FORM:
+            self._logins.add(visit.url)
+        if barrier == LOGIN_FORM or self._is_sent_to_login(reading):
+            return Doubt(LOGIN_FORM, True)
+        if barrier:
+            return Doubt(_look_of(reading), True)
+        if not (visit.status in (*TEMPORARY_REDIRECTS, 401, 403) or self._may_be_a_notice(reading)):
+            return None
+        look = _look_of(reading)
+        return None if look in self._harmless else Doubt(look, False)
+
+    def clear(self, reading: Reading, request_number: int) -> list[Held]:
+        """Take in a reply with no doubt. The answer is what it shows to be about its URL alone."""
+        if reading.visit.outcome in (Outcome.PAGE, Outcome.FILE):
+            self._good.append(Reading(reading.visit, excerpt=reading.excerpt))
+        if not self.held or not reading.visit.content:
+            return []
+        cleared = {
+            id(held): held
+            for held in self.held
+            if held.requests_sent < request_number
+            # A page that anyone may see says nothing of our session.
+            and not (self._mapper.signed_in and held.doubt.look == LOGIN_FORM)
+            and (held.missing != LIKE_UNKNOWN or self._has_other_pages)
+        }
+        self.held = [held for held in self.held if id(held) not in cleared]
+        return list(cleared.values())
+
+    def settled(self, held: Held) -> Reading:
+        """What a held reply means, once the site is known to be itself."""
+        reading, missing = held.reading, held.missing
+        # A site that has nothing else may be one page that scripts fill in.
+        if missing and (missing != LIKE_UNKNOWN or self._has_other_pages):
+            return reading.as_no_page(Outcome.BROKEN, missing)
+        if barrier_in(reading) == CHALLENGE and is_bare(reading):
+            return reading.as_no_page(Outcome.UNREACHABLE, f"it answers with {CHALLENGE}")
+        if reading.visit.content and not held.doubt.is_telling:
+            self._good.append(Reading(reading.visit, excerpt=reading.excerpt))
+        return reading
+
+    async def trouble(self, held: list[Held]) -> str | None:
+        """What has become of the site, if it no longer gives the pages that it gave."""
+        counts = Counter(one.doubt for one in held)
+        looks = {doubt.look for doubt, count in counts.items() if doubt.is_telling or count > 1}
+        if not looks:
+            return None
+        if self._was_never_signed_in(held):
+            return "it asks for a login on most of its pages, in spite of the credentials given"
+        by_status = looks == {GONE} and not any(one.missing for one in held)
+        trouble = await self.trouble_at_start(looks, by_status)
+        if not trouble and counts[Doubt(GONE, True)] >= MANY_GONE:
+            for url in self._to_ask_again({GONE}, held[0].lead.url)[:1]:
+                if await self._prober.is_gone(url):
+                    trouble = f"even {url}, which it has just given, is now not found"
+        for url in self._to_ask_again(looks - {GONE}, held[0].lead.url) if not trouble else ():
+            for reading in await self._prober.ask(url, hops=0):
+                trouble = trouble or self._turned_into(reading, looks)
+        if trouble:
+            self.mistaken = [good.visit.url for good in self._good if _look_of(good) in looks]
+        else:
+            self.mistaken = []
+            self._harmless |= {look for look in looks if isinstance(look, tuple)}
+        return trouble
+
+    async def trouble_at_start(self, looks: set[object], by_status: bool) -> str | None:
+        home = self._facts.way_in[-1]
+        if by_status and await self._prober.is_there(home):
+            return None
+        readings = await self._prober.ask(home, hops=0)
+        if not readings:
+            return "it does not answer"
+        [reading] = readings
+        visit = reading.visit
+        if visit.outcome in (Outcome.BROKEN, Outcome.UNREACHABLE):
+            return f"even the start page now gives {visit.detail}"
+        if self._facts.is_login_form or (
+            visit.content and visit.content.fingerprint == self._facts.fingerprint
+        ):
+            return None
+        missing = await self._not_found.why_missing(reading)
+        if missing:
+            return f"even the start page is now {missing}"
+        has_changed = _look_of(reading) != tuple(self._facts.wording)
+        return self._turned_into(reading, looks) if has_changed else None
+
+    def _turned_into(self, reading: Reading, looks: set[object]) -> str | None:
+        visit, barrier = reading.visit, barrier_in(reading)
+        ended = ", as if the session has ended" if self._mapper.signed_in else ""
+        if barrier == LOGIN_FORM or self._is_sent_to_login(reading):
+            return f"it now asks for a login at {visit.url}{ended}"
+        if barrier:
+            return f"it now answers with {barrier}"
+        if _look_of(reading) not in looks:
+            return None
+        if visit.redirect_to:
+            return f"its pages now redirect to {visit.redirect_to}{ended}"
+        what = visit.detail or repr(" ".join(wording_of(reading))[:80] or visit.content_type)
+        return f"its pages now all give one notice, {what}"
+
+    def _to_ask_again(self, looks: set[object], doubted: str) -> list[str]:
+        """The latest pages that looked otherwise, those of the same section first."""
+        pages = [good for good in reversed(self._good) if looks and good.visit.content]
+        urls = [page.visit.url for page in pages if _look_of(page) not in looks]
+        return sorted(urls, key=lambda url: _section(url) != _section(doubted))[:ASKED_AGAIN]
+
+    def _may_be_a_notice(self, reading: Reading) -> bool:
+        visit = reading.visit
+        if is_bare(reading) and len(wording_of(reading)) >= FEW_WORDS:
+            return True
+        if not self._good or not self._facts.has_title or visit.status != 200:
+            return False
+        last = self._good[-1]
+        is_other_path = last.visit.url.partition("?")[0] != visit.url.partition("?")[0]
+        return (
+            is_other_path
+            and last.visit.title == visit.title
+            and _look_of(last) == _look_of(reading)
+        )
+
+    def _is_sent_to_login(self, reading: Reading) -> bool:
+        visit = reading.visit
+        target = visit.redirect_to
+        if not target or not target.startswith(WEB):
+            return self._mapper.signed_in and visit.status in (401, 403)
+        if self._mapper.signed_in and visit.status in TEMPORARY_REDIRECTS:
+            comes_back = unquote(target.partition("?")[2]).endswith(unquote(path_of(visit.url)))
+            if comes_back or target in self._facts.way_in:
+                return True
+        return target in self._logins or names_login(target)
+
+    def _was_never_signed_in(self, held: list[Held]) -> bool:
+        logins = sum(self._is_sent_to_login(one.reading) for one in held if not one.missing)
+        forms = [one.reading for one in held if _asks_password(one.reading)]
+        titles = [
+            form.visit.title for form in forms if _look_of(form) == tuple(self._facts.wording)
+        ]
+        is_everywhere = len(titles) > len(set(titles))
+        is_most = logins > max(FEW_LOGINS, self._mapper.counts[Outcome.PAGE])
+        return (
+            self._has_credentials and (is_most or is_everywhere) and not self._mapper.can_sign_out
+        )
+
+
+def _look_of(reading: Reading) -> object:
+    visit = reading.visit
+    if visit.redirect_to:
+        return visit.redirect_to.partition("?")[0]
+    if reading.excerpt and reading.excerpt.short_text is not None:
+        return wording_of(reading)
+    return (
+        (visit.content.fingerprint,)
+        if visit.content
+        else (visit.status, visit.content_type, visit.size_bytes)
+    )
+
+
+def _asks_password(reading: Reading) -> bool:
+    return bool(reading.visit.content and reading.visit.content.asks_password)
+
+
+def _section(url: str) -> str:
+    folder, slash, _ = path_of(url).partition("?")[0][1:].rstrip("/").partition("/")
+    return folder if slash else ""

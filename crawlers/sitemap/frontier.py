@@ -1,0 +1,94 @@
+"""The URLs that a map knows, and the order in which they are fetched."""
+
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from itertools import count
+
+from webweft.pipelines.items import Lead
+
+# Ranks. Any above the last is yet more doubtful.
+FIRST, PLAIN, WITH_QUERY, DOUBTFUL = range(4)
+
+
+class Frontier:
+    """Likely pages first, and breadth first. A known URL is waiting, in flight, aside, or done."""
+
+    def __init__(self, level_by_level: bool) -> None:
+        # Exact click counts need each level to end before the next begins, which costs time.
+        self._level_by_level = level_by_level
+        self._level = 0
+        self._line: list[tuple[int, int, int, str]] = []  # A heap of level, rank, turn and URL.
+        self._turns = count()
+        self.rank = FIRST  # Of the URL that was taken last.
+        self.known: dict[str, Lead] = {}
+        self.waiting: dict[str, Lead] = {}
+        self.in_flight: dict[str, Lead] = {}
+        self.aside: dict[str, tuple[Lead, str]] = {}
+
+    def add(self, lead: Lead, *, first: bool = False) -> None:
+        self._queue(lead, FIRST if first else WITH_QUERY if "?" in lead.url else PLAIN)
+
+    def put_off(self, lead: Lead, rank: int) -> None:
+        del self.in_flight[lead.url]
+        self._queue(lead, rank)
+
+    def take(self) -> Lead | None:
+        while self._line:
+            level, rank, _, url = self._line[0]
+            if self.in_flight and level > self._level:
+                return None
+            heappop(self._line)
+            # A lead that was moved or forgotten has left a stale entry behind.
+            if lead := self.waiting.pop(url, None):
+                self._level, self.rank = max(self._level, level), rank
+                self.in_flight[url] = lead
+                return lead
+        return None
+
+    def has_likely(self) -> bool:
+        """Whether the URL that is next in line can be taken, and is not doubtful."""
+        return bool(self._line) and self._line[0][:2] < (self._level, DOUBTFUL)
+
+    def set_aside(self, lead: Lead, reason: str, *, for_good: bool) -> None:
+        """Leave a URL unfetched. Unless for good, another link to it brings it back."""
+        self.in_flight.pop(lead.url, None)
+        self.waiting.pop(lead.url, None)
+        self.aside[lead.url] = lead, reason
+        if for_good:
+            self.known[lead.url] = lead
+        else:
+            self.known.pop(lead.url, None)
+
+    def is_aside(self, lead: Lead) -> bool:
+        return lead.url in self.aside and self.aside[lead.url][0] is lead
+
+    def reason(self, url: str) -> str:
+        return self.aside[url][1] if url in self.aside else ""
+
+    def forget(self, url: str) -> None:
+        """Make a URL that was not fetched unknown, for the link at hand to find it again."""
+        if self.waiting.pop(url, None) or url in self.aside:
+            self.known.pop(url, None)
+
+    @property
+    def backlog(self) -> int:
+        return len(self.waiting) + len(self.in_flight)
+
+    def is_coming(self, url: str) -> bool:
+        return url in self.waiting or url in self.in_flight
+
+    def ancestors(self, lead: Lead, most: int) -> Iterator[Lead]:
+        """The page that a lead was found on, the one that was found on, and so on."""
+        for _ in range(most):
+            finder = self.known.get(lead.found_on or "")
+            if finder is None:
+                return
+            yield finder
+            lead = finder
+
+    def _queue(self, lead: Lead, rank: int) -> None:
+        self.aside.pop(lead.url, None)
+        self.known[lead.url] = self.waiting[lead.url] = lead
+        level = lead.clicks if self._level_by_level else 0
+        turn = next(self._turns)
+        heappush(self._line, (level, rank, -turn if rank == FIRST else turn, lead.url))

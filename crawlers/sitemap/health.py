@@ -1,0 +1,65 @@
+"""Telling a page that fails from a site that has died, or has shut us out."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from enum import Enum
+
+from webweft.crawlers.sitemap.probing import Prober
+
+PATIENCE_SECONDS = 6.0
+SMALL_BACKLOG = 5
+
+
+class Health(Enum):
+    UP = "up"
+    BACK = "it was down, and is back"
+    DOWN = "down"
+
+
+def is_trouble(status: int) -> bool:
+    """Whether a status may be about the whole site, and not about one URL."""
+    return status >= 500 or status in (401, 403, 408, 429)
+
+
+class HealthCheck:
+    """Asks for the start page, which is known to work. One check answers all who wait."""
+
+    def __init__(self, prober: Prober, home: str, job_over: asyncio.Event) -> None:
+        self._prober = prober
+        self._home = home
+        self._job_over = job_over
+        self._check: asyncio.Task[Health] | None = None
+
+    async def health(self, backlog: int) -> Health:
+        if self._check is None or self._check.done():
+            self._check = asyncio.create_task(self._examine(backlog))
+        return await self._check
+
+    async def wait_out(self, trouble: Callable[[], Awaitable[str | None]]) -> tuple[Health, str]:
+        """Ask what the trouble is until there is none, for as long as a restart takes."""
+        give_up, pause = time.monotonic() + PATIENCE_SECONDS, 1.0
+        if not (found := await trouble()):
+            return Health.UP, ""
+        while time.monotonic() < give_up and not self._job_over.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._job_over.wait(), pause)
+            if not (found := await trouble()):
+                return Health.BACK, ""
+            pause *= 2
+        return Health.DOWN, found
+
+    async def _examine(self, backlog: int) -> Health:
+        # HEAD spares the page a second fetch. A server that has no HEAD has still answered.
+        status = await self._prober.status(self._home, "HEAD")
+        if status in (405, 501):
+            status = 200 if backlog < SMALL_BACKLOG else None
+        return Health.UP if _is_well(status) else (await self.wait_out(self._silence))[0]
+
+    async def _silence(self) -> str | None:
+        return None if _is_well(await self._prober.status(self._home, "GET")) else "no answer"
+
+
+def _is_well(status: int | None) -> bool:
+    return status is not None and not is_trouble(status)

@@ -1,0 +1,280 @@
+"""The state of a site map. It is told each reply, and says what to fetch and what is settled."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from webweft.crawlers.parsing.actions import SIGNS_OUT, action_of
+from webweft.crawlers.parsing.replies import Reading
+from webweft.crawlers.parsing.scope import Scope
+from webweft.crawlers.sitemap.frontier import Frontier
+from webweft.crawlers.sitemap.ignored_params import IgnoredParams
+from webweft.crawlers.sitemap.options import Options
+from webweft.crawlers.sitemap.redirects import LOOP, Chains
+from webweft.crawlers.sitemap.resuming import SiteFacts
+from webweft.crawlers.sitemap.traps.detection import Suspicion, Traps
+from webweft.crawlers.sitemap.traps.generators import Generators
+from webweft.crawlers.sitemap.variants.filter import Variants
+from webweft.pipelines.items import ACTION, OTHER_VERSIONS, Content, Lead, Link, Outcome, Visit
+
+
+class Mapper:
+    def __init__(
+        self,
+        facts: SiteFacts,
+        options: Options,
+        signed_in: bool,
+        max_hops: int,
+        max_url_length: int,
+    ) -> None:
+        self.scope = scope = Scope(facts.way_in, facts.folder, options.subdomains)
+        self.signed_in = signed_in
+        self.can_sign_out = False
+        self.options = options
+        self.frontier = Frontier(level_by_level=options.max_depth is not None)
+        self.traps = Traps(self.frontier)
+        self._generators = Generators(self.frontier.known)
+        self._variants = Variants(self.frontier, scope, facts) if options.cut_traps else None
+        self._ignored = IgnoredParams(frozenset().union(*options.ignore_params), scope)
+        self.suspicions: list[Suspicion] = []
+        self.counts: Counter[Outcome] = Counter()
+        self.links_to_twin: set[str] = set()
+        self._www_twin = scope.www_twin_prefixes()
+        self._chains = Chains(max_hops)
+        self._max_url_length = max_url_length
+        self._hops_before: dict[str, int] = {}
+        self._second_chances: Counter[str] = Counter()
+        self._cookie_setters: set[str] = set()
+        self._cookie_gates: set[str] = set()
+        self._tried_with_cookie: set[str] = set()
+
+    def restore(self, visit: Visit) -> None:
+        """Take in a URL that is already settled."""
+        self.frontier.known[visit.url] = Lead(visit.url, visit.url, visit.found_on)
+        self.counts[visit.outcome] += 1
+        if self._variants:
+            self._variants.restore(visit)
+        if visit.detail == LOOP:
+            self._chains.mark_looping(visit.url)
+
+    def queue(self, lead: Lead) -> None:
+        if action := action_of(lead.url, lead.text, lead.rel, self.signed_in):
+            self.can_sign_out |= action == SIGNS_OUT
+            # A link that deletes by script has the URL of the page that it deletes.
+            self.frontier.set_aside(lead, f"action: {action}", for_good=lead.rel != ACTION)
+        else:
+            self.frontier.add(lead)
+
+    def next_leads(self, window: int) -> list[Lead]:
+        """The URLs to request now, so that at most `window` are in flight."""
+        frontier, leads = self.frontier, []
+        if self.options.max_pages:
+            window = min(window, self.options.max_pages - self.counts[Outcome.PAGE])
+        variants = self._variants
+        while len(frontier.in_flight) < window:
+            if variants:
+                variants.bring_back()
+            if not (lead := frontier.take()):
+                break
+            is_awaited = bool(self._chains.leading_to(lead.url))
+            is_admitted = is_awaited or self._admit(lead)
+            if is_admitted and (not variants or variants.lets_through(lead, is_awaited)):
+                leads.append(lead)
+        return leads
+
+    def read(self, lead: Lead, reading: Reading) -> list[Visit]:
+        """Take in a reply. The answer is every URL that it settles."""
+        self._ignored.merge(reading)
+        if reading.next_url and reading.visit.redirect_to == lead.url:
+            # The site puts an ignored parameter back.
+            lead.request_url = reading.next_url
+            return self.try_again(reading.as_no_page(Outcome.BROKEN, LOOP).visit)
+        if reading.next_url:
+            return self._count(self._redirected(lead, reading, reading.next_url))
+        content = reading.visit.content
+        invalid = self._discover(lead, reading, content) if content else []
+        # The page goes last: once it is saved, nothing would find the others again.
+        return self._count(invalid) + self.settle(reading.visit)
+
+    def settle(self, visit: Visit) -> list[Visit]:
+        self.frontier.in_flight.pop(visit.url, None)
+        if self._variants:
+            self._variants.was_no_page(visit)
+        if visit.detail == LOOP:
+            self._chains.mark_looping(visit.url)
+        return self._count([visit, *self._chains.ended_at(visit.url)])
+
+    def try_again(self, visit: Visit) -> list[Visit]:
+        """Queue a URL whose failure was not its own, unless it has had its chances."""
+        self._second_chances[visit.url] += 1
+        if self._second_chances[visit.url] > 2:
+            return self.settle(visit)
+        self.frontier.add(self.frontier.in_flight.pop(visit.url), first=True)
+        return []
+
+    def without_reply(self, lead: Lead, visit: Visit) -> list[Visit]:
+        if visit.outcome is Outcome.BLOCKED and len(lead.url) < len(lead.request_url):
+            # robots.txt may forbid only the tracking parameter that this link had.
+            lead.request_url = lead.url
+            return self.try_again(visit)
+        return self.settle(visit)
+
+    def seed(self, lead: Lead) -> None:
+        """Queue a URL that a sitemap lists. That also vouches for one taken for a trap."""
+        lead.url, lead.request_url = map(self._ignored.url, (lead.url, lead.request_url))
+        if lead.url not in self.frontier.known:
+            self.queue(lead)
+        elif self._variants:
+            self._variants.vouch_for(lead.url)
+
+    def is_second_try(self, url: str) -> bool:
+        return url in self._second_chances or url in self._tried_with_cookie
+
+    def wants_words(self, lead: Lead) -> bool:
+        return self.options.cut_traps and self.traps.wants_words(lead)
+
+    def may_request(self, url: str) -> bool:
+        if url in self.scope.way_in:
+            return True
+        is_left_out = self.options.exclusion(url) or action_of(url, signed_in=self.signed_in)
+        return url in self.scope.whole_host and not is_left_out
+
+    def close(self, limit: str) -> str | None:
+        """Give up what is left, for a limit. The answer names the one that cost a URL, if any."""
+        frontier = self.frontier
+        if self._variants and frontier.backlog:
+            self._variants.bring_back_undecided()
+        for lead in [*frontier.in_flight.values(), *frontier.waiting.values()]:
+            if self._admit(lead):
+                frontier.set_aside(lead, f"limit: {limit}", for_good=True)
+        reasons = {reason for _, reason in frontier.aside.values()}
+        return next((name for name in (limit, "max_depth") if f"limit: {name}" in reasons), None)
+
+    def leftovers(self) -> Iterator[Visit]:
+        """Settle what was set aside. Until the end, a new link could have brought it back."""
+        for lead, reason in self.frontier.aside.values():
+            yield from self.settle(Visit(lead.url, Outcome.SKIPPED, reason, found_on=lead.found_on))
+
+    def _admit(self, lead: Lead) -> bool:
+        """Let a URL be fetched, or else set it aside with the reason."""
+        if reason := self._objection_to_url(lead):
+            self.frontier.set_aside(lead, reason, for_good=True)
+        elif reason := self._objection_to_way(lead):
+            self.frontier.set_aside(lead, reason, for_good=False)
+            self._hops_before.pop(lead.url, None)
+        return reason is None
+
+    def _objection_to_url(self, lead: Lead) -> str | None:
+        if reason := self.options.exclusion(lead.url):
+            return reason
+        if 0 < self._max_url_length < len(lead.request_url):
+            return f"limit: a URL of over {self._max_url_length:,} characters"
+        if self.options.max_depth is not None and lead.clicks > self.options.max_depth:
+            return "limit: max_depth"
+        return None
+
+    def _objection_to_way(self, lead: Lead) -> str | None:
+        """One that need not hold if another page linked to the URL."""
+        if self._hops_before.get(lead.url, 0) > self._chains.max_hops:
+            return f"limit: over {self._chains.max_hops} redirects"
+        if not self.options.cut_traps:
+            return None
+        return self.traps.reason(lead) or self._generators.reason(lead)
+
+    def _discover(self, lead: Lead, reading: Reading, content: Content) -> list[Visit]:
+        """Queue a page's new links. The answer is those that are no valid URL."""
+        variants, known, new, invalid = self._variants, self.frontier.known, {}, []
+        if variants:
+            variants.judge(lead, reading)
+        versions = [link for link in content.resources if link[3] in OTHER_VERSIONS]
+        spelled = {url: content.spellings.get(url, url) for url, *_ in versions}
+        targets = reading.request_urls()
+        if spelled:
+            targets = {url: to for url, to in spelled.items() if to} | targets
+        for url, request_url in targets.items():
+            if url in known:
+                continue
+            if not request_url:
+                known[url] = Lead(url, url, lead.url)
+                invalid.append(Visit(url, Outcome.BROKEN, "invalid URL", found_on=lead.url))
+            elif url in self.scope:
+                new[url] = Lead(url, request_url, lead.url, lead.clicks + 1)
+            elif url.startswith(self._www_twin) and url not in spelled:
+                self.links_to_twin.add(url)
+        reading.visit.leads = leads = list(new.values())
+        if leads:
+            _describe(new, [*content.links, *versions])
+        for found in leads:
+            self.queue(found)
+        hops = self._hops_before.pop(lead.url, 0)
+        if len(leads) == 1 and reading.refreshes_to:
+            self._hops_before[leads[0].url] = hops + 1
+        if variants:
+            variants.found_links(reading)
+        if leads and reading.page and self.options.cut_traps:
+            self.suspicions += self.traps.observe(lead, reading.page, leads)
+            if not (reading.visit.detail and "?" in lead.url):  # Such variants are sampled anyway.
+                self.suspicions += self._generators.observe(reading)
+        return invalid
+
+    def _redirected(self, lead: Lead, reading: Reading, next_url: str) -> list[Visit]:
+        hop, frontier, chains = reading.visit, self.frontier, self._chains
+        target = hop.redirect_to
+        assert target
+        del frontier.in_flight[lead.url]
+        if target in self._cookie_gates and lead.url not in self._tried_with_cookie:
+            self._try_with_cookie(lead.url)
+            return []
+        if reading.cookies:
+            self._cookie_setters.add(lead.url)
+        if target not in frontier.known and target in self.scope:
+            hop.leads = [Lead(target, next_url, lead.url, lead.clicks)]
+            self.queue(hop.leads[0])
+            self._hops_before[target] = self._hops_before.pop(lead.url, 0) + 1
+        if self._variants:
+            self._variants.redirected(lead, target)
+        if waiting := frontier.waiting.get(target):
+            # A redirect is not a click, and the hop cannot be saved until its target is settled.
+            waiting.clicks = min(waiting.clicks, lead.clicks)
+            if self._admit(waiting):
+                frontier.add(waiting, first=True)
+        chains.hold(hop)
+        if loop := chains.loop_through(hop.url):
+            return self._close_loop(loop, target)
+        if frontier.is_coming(target) or chains.holds(target):
+            return []
+        return chains.ended_at(target)
+
+    def _close_loop(self, loop: list[str], entry: str) -> list[Visit]:
+        # A page may send us off for a cookie and back, and then answer. So may its neighbours.
+        if entry not in self._tried_with_cookie and not self._cookie_setters.isdisjoint(loop):
+            gates = self._cookie_setters.intersection(loop) - {entry}
+            self._cookie_gates |= gates
+            neighbours = {url for gate in gates for url in self._chains.leading_to(gate)}
+            for url in [entry, *neighbours.difference(loop)]:
+                self._chains.forget(url)
+                self._try_with_cookie(url)
+            return []
+        self._chains.mark_looping(entry)
+        return self._chains.ended_at(entry)
+
+    def _try_with_cookie(self, url: str) -> None:
+        self._tried_with_cookie.add(url)
+        self.frontier.add(self.frontier.known[url], first=True)
+
+    def _count(self, visits: Iterable[Visit]) -> list[Visit]:
+        settled = list(visits)
+        for visit in settled:
+            self.counts[visit.outcome] += 1
+        return settled
+
+
+def _describe(leads: dict[str, Lead], links: list[Link]) -> None:
+    """Give each lead the first text and rel of its links, or `ACTION` if they all are that."""
+    plain = set()
+    for url, text, rel, kind in links:
+        if url in leads and kind != ACTION:
+            lead = leads[url]
+            lead.text, lead.rel = lead.text or text[:100], lead.rel or rel.replace(ACTION, "")
+            plain.add(url)
+    for url in leads.keys() - plain:
+        leads[url].rel = ACTION

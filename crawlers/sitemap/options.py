@@ -1,0 +1,86 @@
+"""The arguments of `crawl sitemap`."""
+
+import re
+from dataclasses import dataclass
+
+from webweft.crawlers.parsing.scope import Domain, parse_domain
+from webweft.crawlers.parsing.urls import path_of
+from webweft.crawlers.runtime.arguments import (
+    argument,
+    duration,
+    flag,
+    pattern,
+    positive_number,
+    suggestion,
+    whole_number,
+)
+from webweft.pipelines.audit.kinds import KINDS, SEVERITIES
+
+
+def _kinds(text: str) -> list[str]:
+    names = [name for name in re.split(r"[\s,|]+", text.lower()) if name]
+    for name in names or [""]:
+        if name not in (*KINDS, *SEVERITIES):
+            raise ValueError(
+                f"{name!r} is no kind of problem{suggestion(name, [*KINDS, *SEVERITIES])}"
+            )
+    return names
+
+
+def _names(text: str) -> list[str]:
+    names = [name for name in re.split(r"[\s,|]+", text) if name]
+    if not names or any(mark in text for mark in "=&?"):
+        raise ValueError("give the names of parameters, such as sort,view")
+    return names
+
+
+@dataclass(frozen=True)
+class Options:
+    domain: Domain = argument(parse_domain, "the site, as a host, a host and port, or a URL")
+    subdomains: bool = argument(flag, "true maps its subdomains too", False)
+    include: tuple[re.Pattern[str], ...] = argument(
+        pattern, "fetch only URLs that match this regular expression (may be repeated)", ()
+    )
+    exclude: tuple[re.Pattern[str], ...] = argument(
+        pattern, "skip URLs that match this regular expression (may be repeated)", ()
+    )
+    max_pages: int | None = argument(whole_number(1), "stop after this many pages", None)
+    max_depth: int | None = argument(whole_number(0), "stop this many clicks from the start", None)
+    max_time: float | None = argument(duration, "stop after this long: 90s, 15m, 1h", None)
+    concurrency: int | None = argument(
+        whole_number(1), "requests at once to a host (4; on loopback 32)", None
+    )
+    rate: float | None = argument(
+        positive_number, "requests a second to a host (10; on loopback no limit)", None
+    )
+    cut_traps: bool = argument(flag, "false follows every variant, and URLs without end", True)
+    ignore_params: tuple[list[str], ...] = argument(
+        _names, "parameters that make no other page, such as sort,view", ()
+    )
+    resume: bool = argument(flag, "true finishes the site's unfinished run", False)
+    assets: bool = argument(flag, "false leaves images, media, styles and the like unchecked", True)
+    external: bool = argument(flag, "true checks links to other sites", False)
+    fail_on: tuple[list[str], ...] = argument(
+        _kinds, "exit with 1 on these kinds or severities of problem, such as broken,fragment", ()
+    )
+    baseline: str | None = argument(
+        str, "a file of known problems, which do not fail the run", None
+    )
+    every: float | None = argument(duration, "map the site again on this schedule: 1h, 1d", None)
+    keep: int | None = argument(whole_number(1), "delete all but this many runs of the site", None)
+
+    def exclusion(self, url: str) -> str | None:
+        """Why the user does not want a URL in the map."""
+        if rule := self.excluding_rule(url):
+            return f"excluded by exclude={rule}"
+        if self.include and not any(_matches(rule, url) for rule in self.include):
+            return "excluded: it matches no include"
+        return None
+
+    def excluding_rule(self, url: str) -> str | None:
+        return next((rule.pattern for rule in self.exclude if _matches(rule, url)), None)
+
+
+def _matches(rule: re.Pattern[str], url: str) -> bool:
+    """A pattern may match all of a URL, or from its path on."""
+    return bool(rule.search(url) or rule.search(path_of(url)))

@@ -1,0 +1,45 @@
+"""What follows a map: its audit, the verdict for CI, and pruning."""
+
+from dataclasses import replace
+
+from webweft.crawlers.runtime.console import counted
+from webweft.crawlers.runtime.spider import Ending
+from webweft.crawlers.sitemap.options import Options
+from webweft.pipelines.audit import audit
+from webweft.pipelines.audit.causes import Cause, causes_of
+from webweft.pipelines.audit.gate import failing, read_baseline
+from webweft.pipelines.audit.kinds import Finding
+from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.store.runs import ActiveRun, State, list_runs
+from webweft.pipelines.store.sitemap.pruning import delete_maps, surplus
+from webweft.pipelines.store.sitemap.reader import StoredMap
+
+
+class Review:
+    def __init__(self, options: Options) -> None:
+        if options.baseline is not None and not options.fail_on:
+            raise BadInput("-a baseline= needs -a fail_on=, such as fail_on=broken")
+        self.problems: list[Finding] = []
+        self.failing: list[Cause] = []
+        self._options = options
+        # Read now, so that a mistake in it shows before the crawl and not after.
+        self._baseline = (
+            frozenset() if options.baseline is None else read_baseline(options.baseline)
+        )
+
+    def judge(self, run: ActiveRun, ending: Ending) -> Ending:
+        with run.store.explaining_errors():
+            self.problems = audit(StoredMap(run.store, run.id), ending.state is State.FINISHED)
+            if keep := self._options.keep:
+                runs = list_runs(run.store, "sitemap", self._options.domain.target)
+                runs = [replace(r, state=ending.state) if r.id == run.id else r for r in runs]
+                delete_maps(run.store, [old for old in surplus(runs, keep) if old.id != run.id])
+        names = {name for names in self._options.fail_on for name in names}
+        self.failing = causes_of(failing(self.problems, names, self._baseline))
+        return replace(ending, status=Exit.ANSWER_IS_NO) if self.failing else ending
+
+    def verdict(self) -> str:
+        problems = counted(
+            len(self.failing), "new problem" if self._options.baseline else "problem"
+        )
+        return f"fail_on matches {problems}:"

@@ -1,0 +1,132 @@
+"""From the `domain` argument to the site's first page."""
+
+from dataclasses import dataclass
+
+from scrapy.crawler import Crawler
+
+from webweft.crawlers.download.credentials import credentials_of
+from webweft.crawlers.download.errors import NO_REPLY
+from webweft.crawlers.download.fetch import fetch
+from webweft.crawlers.download.named import first_to_answer
+from webweft.crawlers.parsing.barriers import (
+    CHALLENGE,
+    LOGIN_FORM,
+    NOTICE,
+    barrier_in,
+    is_bare,
+    is_shell,
+    leads_on,
+    wording_of,
+)
+from webweft.crawlers.parsing.replies import Reading, read_reply
+from webweft.crawlers.parsing.scope import are_twins, folder_meant, is_subdomain
+from webweft.crawlers.parsing.urls import WEB, identity, origin_of, path_of
+from webweft.crawlers.sitemap.options import Options
+from webweft.crawlers.sitemap.resuming import SiteFacts
+from webweft.pipelines.errors import CannotFinish
+from webweft.pipelines.items import Lead, Outcome, Visit
+
+
+@dataclass(frozen=True)
+class Landing:
+    facts: SiteFacts
+    leads: list[Lead]  # The start URL comes first.
+    hops: list[Visit]
+    lead: Lead
+    reading: Reading
+
+
+async def land(crawler: Crawler, options: Options) -> Landing:
+    """Follow the start URL's redirects to a page of the same site, or say why there is none."""
+    try:
+        return await _land(crawler, options)
+    except NO_REPLY as error:
+        raise CannotFinish(f"cannot start at {options.domain.target}: {error}") from error
+
+
+async def _land(crawler: Crawler, options: Options) -> Landing:
+    start, first = await first_to_answer(
+        crawler, options.domain.urls, lambda url, probing: fetch(crawler, url, probing_tls=probing)
+    )
+    max_hops = crawler.settings.getint("REDIRECT_MAX_TIMES")
+    lead = Lead(identity(start), start)
+    leads, hops = {lead.url: lead}, []
+    reading = read_reply(lead, first)
+    sets_cookie = bool(reading.cookies)
+    while reading.next_url:
+        hops.append(reading.visit)
+        _check_hop(options, start, reading.next_url)
+        url = identity(reading.next_url)
+        if len(hops) > max_hops or sum(hop.url == url for hop in hops) > 1:
+            raise CannotFinish(f"{start} redirects without end")
+        lead = leads.setdefault(url, Lead(url, reading.next_url, lead.url))
+        reading = read_reply(lead, await fetch(crawler, reading.next_url))
+        sets_cookie |= bool(reading.cookies)
+    content = reading.visit.content
+    if reading.page is None or content is None:
+        raise CannotFinish(_no_page(reading.visit, start))
+    _check_is_the_site(reading, credentials_of(crawler).are_given)
+    way_in = [*(hop.url for hop in hops), lead.url]
+    linked = [url for url, request_url in reading.page.request_urls.items() if request_url]
+    folder = folder_meant(way_in[0], way_in + linked)
+    if not f"{path_of(lead.url).partition('?')[0]}/".startswith(folder):
+        raise CannotFinish(
+            f"{start} redirects out of its folder, to {lead.url}: name that URL to map it"
+        )
+    rows = {hop.url: hop for hop in hops if hop.url != lead.url}
+    facts = SiteFacts(
+        way_in,
+        folder,
+        sets_cookie,
+        noindex=content.noindex,
+        has_canonical=bool(content.canonical),
+        is_login_form=barrier_in(reading) == LOGIN_FORM,
+        has_title=bool(reading.visit.title),
+        fingerprint=content.fingerprint,
+        wording=list(wording_of(reading)),
+    )
+    return Landing(facts, list(leads.values()), list(rows.values()), lead, reading)
+
+
+def _check_is_the_site(reading: Reading, has_credentials: bool) -> None:
+    url, barrier = reading.visit.url, barrier_in(reading)
+    if barrier == LOGIN_FORM and has_credentials:
+        raise CannotFinish(
+            f"not signed in: {url} is a login form, in spite of the credentials given."
+            " They are wrong, or have expired"
+        )
+    if barrier == LOGIN_FORM and not leads_on(reading):
+        raise CannotFinish(
+            f"not signed in: {url} is a login form."
+            " A session's cookie in WEBWEFT_HEADERS, or WEBWEFT_AUTH, can log in"
+        )
+    if barrier == CHALLENGE:
+        raise CannotFinish(f"{url} answers with {CHALLENGE}: have the site let webweft through")
+    if barrier == NOTICE:
+        raise CannotFinish(f"{url} answers with {NOTICE}")
+    if is_bare(reading) and "not found" in (reading.visit.title or "").lower():
+        raise CannotFinish(f"cannot start at {url}: it is a page that says {reading.visit.title!r}")
+    if is_shell(reading):
+        raise CannotFinish(
+            f"{url} is an empty shell that JavaScript fills in, and webweft runs no scripts"
+        )
+
+
+def _check_hop(options: Options, start: str, url: str) -> None:
+    if url.startswith(WEB):
+        origin, named = origin_of(url), origin_of(start)
+        if are_twins(origin, named) or (options.subdomains and is_subdomain(origin, named)):
+            return
+    raise CannotFinish(f"{start} redirects to another site, {url}: name that one to map it")
+
+
+def _no_page(visit: Visit, start: str) -> str:
+    if visit.outcome is Outcome.FILE:
+        return f"{visit.url} is not an HTML page: its type is {visit.content_type or 'not given'}"
+    hint = ""
+    if visit.status in (401, 403):
+        proviso = (
+            "" if origin_of(visit.url).host == origin_of(start).host else " if you name that host"
+        )
+        hint = f" (WEBWEFT_AUTH and WEBWEFT_HEADERS can log in{proviso})"
+    return f"cannot start at {visit.url}: {visit.detail}{hint}"

@@ -1,0 +1,117 @@
+"""What a user is told about a site map."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from webweft.crawlers.parsing.urls import origin_of
+from webweft.crawlers.runtime.console import command_line, counted
+from webweft.crawlers.runtime.spider import Ending
+from webweft.crawlers.sitemap.mapper import Mapper
+from webweft.crawlers.sitemap.review import Review
+from webweft.pipelines.audit.causes import Cause, causes_of
+from webweft.pipelines.audit.kinds import SEVERITIES, Finding
+from webweft.pipelines.items import VARIANT, Outcome
+from webweft.pipelines.store.runs import ActiveRun, State
+from webweft.pipelines.store.sitemap.reader import StoredMap
+
+_NOUNS = {Outcome.PAGE: "page", Outcome.FILE: "file", Outcome.REDIRECT: "redirect"}
+_EXAMPLES = 3
+_REASONS = 5
+_FAILURES_SHOWN = 20
+
+
+def tally(counts: Mapping[Outcome, int]) -> str:
+    """
+    >>> tally({Outcome.BROKEN: 2, Outcome.PAGE: 1})
+    '1 page, 2 broken'
+    """
+    parts = [
+        counted(count, _NOUNS[outcome]) if outcome in _NOUNS else f"{count:,} {outcome}"
+        for outcome in Outcome
+        if (count := counts.get(outcome))
+    ]
+    return ", ".join(parts) or "nothing yet"
+
+
+def summarize(
+    mapper: Mapper,
+    run: ActiveRun,
+    ending: Ending,
+    seconds: float,
+    review: Review,
+    options: list[str],
+) -> str:
+    """`options` make a command read this run."""
+    target, counts = mapper.options.domain.target, tally(mapper.counts)
+    if ending.state is State.UNFINISHED:
+        return (
+            f"Run {run.id} of {target} is unfinished: {ending.note}.\n"
+            f"  {counts}; {mapper.frontier.backlog:,} to go\n"
+            "Next: the same command with -a resume=true finishes it."
+        )
+    lines = [f"Run {run.id} mapped {target} in {seconds:.1f} s: {counts}."]
+    if ending.state is State.PARTIAL:
+        lines.append(f"  The map is partial: {ending.note}. -a resume=true carries it on.")
+    if twins := mapper.links_to_twin:
+        lines.append(
+            f"  It links to {counted(len(twins), 'URL')} on {origin_of(min(twins))}, which is not"
+            " mapped. -a subdomains=true takes that in."
+        )
+    lines += _findings(StoredMap(run.store, run.id), review.problems)
+    if review.failing:
+        lines += [review.verdict(), *_indented(map(_told, review.failing[:_FAILURES_SHOWN]))]
+    report = command_line("report", "-O", "report.html", *options)
+    table = "problems" if review.problems else "pages"
+    export = command_line(
+        "export", table, "-O", f"{table}.csv" if review.problems else "map.csv", *options
+    )
+    return "\n".join([*lines, f"Next: {export}", f"  or: {report}"])
+
+
+def _told(cause: Cause) -> str:
+    problem = cause.first
+    place = f", on {problem.found_on}" if problem.found_on else ""
+    others = f" and {counted(cause.pages - 1, 'more page')}" if cause.pages > 1 else ""
+    return f"{problem.kind}: {problem.url} ({problem.detail}){place}{others}"
+
+
+def _left_out(stored: StoredMap) -> list[str]:
+    skipped = stored.details(Outcome.SKIPPED)
+    families = [(why.removeprefix(VARIANT), n) for why, n in skipped if why.startswith(VARIANT)]
+    others = [(why, count) for why, count in skipped if not why.startswith(VARIANT)]
+    lines = [f"{count:,} skipped: {why}" for why, count in others[:_REASONS]]
+    if sampled := sum(count for _, count in stored.details(Outcome.PAGE)):
+        lines.append(f"{sampled:,} of the pages only sort, filter, repeat or continue others")
+    if families:
+        total = sum(count for _, count in families)
+        lines.append(
+            f"{total:,} skipped as variants, which led to nothing new."
+            " -a cut_traps=false follows them:"
+        )
+        lines += [f"  {count:,} like {name}" for name, count in families[:_REASONS]]
+    return lines
+
+
+def _findings(stored: StoredMap, problems: list[Finding]) -> list[str]:
+    """A few lines on what most deserves a look."""
+    lines, causes = [], causes_of(problems)
+    for severity in SEVERITIES:
+        kinds = Counter(cause.first.kind for cause in causes if cause.first.severity == severity)
+        if kinds:
+            listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+            lines.append(f"{counted(kinds.total(), severity)}: {listed}")
+    lines += [_told(cause) for cause in causes[:_EXAMPLES] if cause.first.severity == "error"]
+    lines += _left_out(stored)
+    if doubled := stored.pages_on_both_schemes():
+        lines.append(f"both http and https serve {counted(doubled, 'page')}, so each has two rows")
+    if shape := stored.shape():
+        depth, dead_ends, no_way_back = shape
+        lines.append(
+            f"{counted(depth, 'click')} deep, {counted(dead_ends, 'dead end')},"
+            f" {counted(no_way_back, 'page')} with no way back to the start"
+        )
+    return _indented(lines)
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line if len(line) < 300 else f'{line[:297]}...'}" for line in lines]

@@ -1,0 +1,1 @@
+"""URL spaces that have no end."""

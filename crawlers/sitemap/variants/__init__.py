@@ -1,0 +1,1 @@
+"""Views of other pages: sorted, filtered, printed, edited or compared."""

@@ -1,0 +1,147 @@
+"""Calls to the Action API, one at a time, with the waits that it asks for."""
+
+import json
+import logging
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from webweft.crawlers.download.fetch import fetch, follow
+from webweft.crawlers.download.pace import retry_after
+from webweft.crawlers.parsing.urls import origin_of
+from webweft.crawlers.wikirace.mediawiki.etiquette import Etiquette, identifies, is_wikimedia
+from webweft.crawlers.wikirace.mediawiki.shapes import is_as_asked
+from webweft.pipelines.errors import CannotFinish
+
+logger = logging.getLogger(__name__)
+
+LONGEST_URL = 2000
+DEFAULT_WAIT = 5.0  # What the API's manual asks for when it names no time.
+CONTACT_HINT = (
+    "Wikimedia allows 10 requests a minute, or 200 with your email address or your page's URL"
+    " in WEBWEFT_CONTACT"
+)
+_COMMON = {"action": "query", "format": "json", "formatversion": "2", "maxlag": "5"}
+_POST_HEADERS = {
+    "Content-Type": "application/x-www-form-urlencoded",
+    "Promise-Non-Write-API-Action": "true",
+}
+
+
+class NoApi(CannotFinish):
+    """What answered is not MediaWiki's API, or is closed to us."""
+
+
+class OddAnswer(NoApi):
+    def __init__(self) -> None:
+        super().__init__("the wiki's API did not answer in the form asked for (formatversion=2)")
+
+
+class ApiError(CannotFinish):
+    def __init__(self, code: str, info: str) -> None:
+        super().__init__(f"the wiki's API answered {code}: {info}")
+        self.code = code
+
+
+class Client:
+    def __init__(self, crawler: Crawler, url: str, probing_tls: bool = False) -> None:
+        self.url = url
+        self._crawler = crawler
+        self._probing_tls = probing_tls
+        self._identified = identifies(crawler.settings["WEBWEFT_CONTACT"])
+        wikimedia = is_wikimedia(origin_of(url).host)
+        self._etiquette = Etiquette(self._identified) if wikimedia else None
+        self._hinted = self._identified
+        self._located = False
+
+    async def query(self, parameters: Mapping[str, object]) -> dict[str, Any]:
+        """Waits and asks again for as long as the wiki is busy. The race's budget ends that."""
+        form, wait = urlencode({**_COMMON, **parameters}), 0.0
+        while True:
+            response = await self._send(form, wait)
+            asked = retry_after(response.headers, time.time())
+            if response.status == 429 or (response.status == 403 and self._etiquette):
+                self._hint()
+            if response.status == 429 or (response.status == 503 and asked is not None):
+                # Pacing rests the host for the time that was named.
+                wait = DEFAULT_WAIT if asked is None else 0
+                continue
+            answer = _answer_in(response)
+            self._located, self._probing_tls = True, False
+            if not isinstance(error := answer.get("error"), dict):
+                return _checked(answer, parameters)
+            code = str(error.get("code"))
+            if code == "readapidenied":
+                raise NoApi("the wiki's API needs a login")
+            if code not in ("maxlag", "ratelimited"):
+                raise ApiError(code, str(error.get("info")))
+            wait = DEFAULT_WAIT if asked is None else asked
+            logger.warning("The wiki is busy (%s): waiting %.0f s", code, wait)
+
+    async def _send(self, form: str, wait: float) -> Response:
+        if self._etiquette:
+            if self._etiquette.quota_wait(time.monotonic()):
+                self._hint()
+            wait = max(wait, self._etiquette.wait(time.monotonic()))
+        meta: dict[str, Any] = {
+            "dont_obey_robotstxt": True,  # It is for pages. The API has rules of its own.
+            "body_types": ("application/json",),
+            "probing_tls": self._probing_tls,
+            "dont_retry_statuses": (429,),
+            "delay": wait,
+        }
+        if self._located and len(self.url) + len(form) > LONGEST_URL:
+            response = await fetch(
+                self._crawler,
+                self.url,
+                method="POST",
+                headers=_POST_HEADERS,
+                body=form.encode(),
+                **meta,
+            )
+        else:
+            *_, response = [r async for r in follow(self._crawler, f"{self.url}?{form}", **meta)]
+            self.url = response.url.partition("?")[0]
+        if self._etiquette and response.request:
+            facts = response.request.meta
+            self._etiquette.record(
+                time.monotonic() - facts["fetch_seconds"], facts["download_latency"]
+            )
+        return response
+
+    def _hint(self) -> None:
+        if not self._hinted:
+            self._hinted = True
+            logger.warning(CONTACT_HINT)
+
+
+def _checked(answer: dict[str, Any], parameters: Mapping[str, object]) -> dict[str, Any]:
+    """What is missing from an answer would pass for a page with no links."""
+    if not is_as_asked(answer, parameters):
+        raise OddAnswer
+    # A module that is turned off gets only a warning.
+    if unknown := re.search(
+        r"Unrecognized values? for parameter[^'\\]*", str(answer.get("warnings"))
+    ):
+        raise ApiError("with a warning", unknown[0])
+    return answer
+
+
+def _answer_in(response: Response) -> dict[str, Any]:
+    try:
+        answer = json.loads(response.body)
+    except (ValueError, RecursionError):
+        answer = None
+    if isinstance(answer, dict) and (
+        "query" in answer
+        or "batchcomplete" in answer
+        or "continue" in answer
+        or (isinstance(answer.get("error"), dict) and answer["error"].keys() >= {"code", "info"})
+    ):
+        return answer
+    raise NoApi(f"the wiki's API answered {response.status}, and not with a result")

@@ -1,0 +1,153 @@
+"""Fetching pages for a race, each at most once."""
+
+import asyncio
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from webweft.crawlers.download.credentials import credentials_of
+from webweft.crawlers.download.errors import (
+    NETWORK_ERRORS,
+    AddressRefused,
+    Disallowed,
+    NoConnection,
+    TooLarge,
+)
+from webweft.crawlers.download.fetch import fetch
+from webweft.crawlers.middlewares.mime import HTML
+from webweft.crawlers.parsing.actions import action_of
+from webweft.crawlers.parsing.barriers import LOGIN_FORM, barrier_in, is_shell
+from webweft.crawlers.parsing.headers import redirect_target
+from webweft.crawlers.parsing.markup import TooComplex
+from webweft.crawlers.parsing.pages import Page, read_page
+from webweft.crawlers.parsing.replies import COULD_NOT_CHECK, read_reply
+from webweft.crawlers.parsing.text import clean_text
+from webweft.crawlers.parsing.urls import WEB, identity, to_request
+from webweft.crawlers.wikirace.mediawiki import pages as wiki_pages
+from webweft.pipelines.items import ACTION, Lead
+
+OPENING_LENGTH = 10_000
+MOST_CODE = 50  # Styles and scripts inside links, which are no part of their text.
+FEW_LINKS = 10  # A page with more is not standing in another's place.
+
+
+class Kind(Enum):
+    PAGE = auto()
+    FILE = auto()
+    REDIRECT = auto()
+    MISSING = auto()
+    FORBIDDEN = auto()  # By robots.txt or the server.
+    FAILED = auto()
+
+
+@dataclass(slots=True)
+class RacePage:
+    """What a race keeps of a reply."""
+
+    url: str
+    kind: Kind
+    detail: str = ""
+    leads_to: str | None = None  # A redirect's target, or a page's canonical URL.
+    title: str | None = None
+    opening: str = ""  # Of its text, off a wiki.
+    links: dict[str, str] = field(default_factory=dict)  # Each target's text.
+    wiki: wiki_pages.Wiki | None = None
+    is_article: bool = True
+    is_disambiguation: bool = False
+    hides: Kind | None = None  # How it counts, if the real page may be behind it.
+
+
+class Reader:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+        self.max_redirects = crawler.settings.getint("REDIRECT_MAX_TIMES")
+        self._sheets: dict[str, asyncio.Task[RacePage]] = {}
+        self._spellings: dict[str, str] = {}
+        self._labels: dict[str, tuple[str, str]] = {}  # The text and rel of the first link to each.
+
+    def would_act(self, url: str) -> bool:
+        """Whether to request it would sign out or change something."""
+        signed_in = credentials_of(self.crawler).are_given
+        return bool(action_of(url, *self._labels.get(url, ("", "")), signed_in))
+
+    async def read(self, url: str, probing_tls: bool = False) -> RacePage:
+        key = identity(url)
+        if key not in self._sheets:
+            self._sheets[key] = asyncio.create_task(self._fetch(key, url, probing_tls))
+        return await self._sheets[key]
+
+    async def read_through_redirects(self, url: str, probing_tls: bool = False) -> list[RacePage]:
+        chain = [await self.read(url, probing_tls)]
+        for _ in range(self.max_redirects):
+            if chain[-1].kind is not Kind.REDIRECT or not chain[-1].leads_to:
+                break
+            chain.append(await self.read(chain[-1].leads_to))
+        return chain
+
+    async def still_answers(self, url: str) -> bool:
+        return (await self._fetch(identity(url), url, probing_tls=False)).kind is not Kind.FAILED
+
+    async def _fetch(self, key: str, url: str, probing_tls: bool) -> RacePage:
+        url = self._spellings.pop(key, url)
+        try:
+            response = await fetch(self.crawler, url, body_types=HTML, probing_tls=probing_tls)
+            if (target := redirect_target(response)) and target.startswith(WEB):
+                self._spell(identity(target), to_request(target))
+                return RacePage(key, Kind.REDIRECT, leads_to=identity(target))
+            if response.status >= 300:
+                return RacePage(key, _kind_of(response.status), f"it answers {response.status}")
+            if "download_stopped" in response.flags:
+                return RacePage(key, Kind.FILE)
+            sheet = self._sheet_of(key, read_page(response, within=wiki_pages.ARTICLE_BODY))
+            if not sheet.wiki and len(sheet.links) <= FEW_LINKS:
+                sheet.hides = _hidden_by(response)
+            return sheet
+        except (Disallowed, AddressRefused) as error:
+            return RacePage(key, Kind.FORBIDDEN, str(error))
+        except (TooLarge, TooComplex, *NETWORK_ERRORS) as error:
+            if probing_tls and isinstance(error, NoConnection):
+                raise
+            return RacePage(key, Kind.FAILED, str(error))
+        except ValueError:
+            return RacePage(key, Kind.MISSING, "it redirects to an invalid URL")
+
+    def _sheet_of(self, url: str, page: Page) -> RacePage:
+        sheet = RacePage(url, Kind.PAGE, leads_to=page.related("canonical"), title=page.title)
+        inner = (clean_text(node.text()) for node in page.tree.css("a style, a script"))
+        code = list(dict.fromkeys(inner))[:MOST_CODE]
+        for target, text, rel, kind in page.links:
+            if kind != ACTION and (spelling := page.request_urls[target]).startswith(WEB):
+                for unseen in code:
+                    text = clean_text(text.replace(unseen, ""))
+                sheet.links[target] = sheet.links.get(target) or text
+                self._labels.setdefault(target, (text, rel.replace(ACTION, "")))
+                self._spell(target, spelling)
+        sheet.wiki = wiki_pages.wiki_of(page, url)
+        if sheet.wiki:
+            sheet.is_article = wiki_pages.is_article(page)
+            sheet.is_disambiguation = wiki_pages.is_disambiguation(page)
+            if wiki_pages.redirect_shown(page):
+                sheet.kind, sheet.leads_to = Kind.REDIRECT, page.first_link_in(".redirectMsg")
+        else:
+            sheet.opening = " ".join(page.text().split())[:OPENING_LENGTH]
+        return sheet
+
+    def _spell(self, key: str, url: str) -> None:
+        if key != url:
+            self._spellings.setdefault(key, url)
+
+
+def _hidden_by(response: Response) -> Kind | None:
+    """A login form closes a page. A challenge, or a shell for scripts, leaves it unread."""
+    reading = read_reply(Lead(response.url, response.url), response)
+    if barrier := barrier_in(reading):
+        return Kind.FORBIDDEN if barrier == LOGIN_FORM else Kind.FAILED
+    return Kind.FAILED if is_shell(reading) else None
+
+
+def _kind_of(status: int) -> Kind:
+    if status >= 500 or status in (408, 429):
+        return Kind.FAILED
+    return Kind.FORBIDDEN if status in COULD_NOT_CHECK else Kind.MISSING

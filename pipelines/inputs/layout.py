@@ -1,0 +1,139 @@
+"""Where a table's header is, what separates its cells, and which column is which."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.inputs.source import Source, shown
+
+DELIMITERS = ",;\t|"
+HEADER_WITHIN_LINES = 100
+MAX_HEADER_LENGTH = 1_000_000
+_RULING = re.compile(r"(?=.*---)[-:+|,;\s]*")
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+
+csv.field_size_limit(2**31 - 1)  # The default, 128 kB, is less than a long list of labels.
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    aliases: tuple[str, ...] = ()  # Used, in this order, when no column has the name itself.
+    required: bool = True  # The header must have it.
+    may_be_empty: bool = False  # A row may leave it empty. One that is not required always may.
+    from_web: bool = False  # It may hold text that our own CSV export has escaped.
+    prose: bool = False  # Nothing hangs on its exact text.
+    several: bool = False  # It may list values, which must not run on into the next cell.
+    only_text: bool = False  # In JSON, any other value is someone else's field, and is passed over.
+
+    @property
+    def needs_value(self) -> bool:
+        return self.required and not self.may_be_empty
+
+    def places(self, headings: Sequence[str]) -> list[int]:
+        """Where it stands among headings, whatever their case, spaces and punctuation."""
+        found = [_letters(heading) for heading in headings]
+        for name in map(_letters, (self.name, *self.aliases)):
+            if name in found:
+                return [place for place, heading in enumerate(found) if heading == name]
+        return []
+
+    def __str__(self) -> str:
+        return " or ".join(map(repr, (self.name, *self.aliases)))
+
+
+@dataclass(frozen=True)
+class Layout:
+    source: Source
+    columns: Sequence[Column]
+    delimiter: str
+    outer: str  # See `unwrapped`. It is empty for an ordinary file.
+    header: list[str]  # Every cell of the header, wanted or not.
+    header_line: int  # Counted from 1. A ruling under the header is part of it.
+    data_offset: int  # The byte at which the line after the header starts.
+    positions: dict[str, int]  # By `Column.name`. An absent optional column is left out.
+
+    @property
+    def overflows(self) -> dict[str, int]:
+        """For each column of several values, the place after it, if that has no heading."""
+        listing = (column.name for column in self.columns if column.several)
+        after = {name: self.positions[name] + 1 for name in listing if name in self.positions}
+        return {name: at for name, at in after.items() if self.header[at : at + 1] == [""]}
+
+
+class _Candidate(NamedTuple):
+    line: int
+    end: int
+    delimiter: str
+    outer: str
+    cells: list[str]
+
+
+def find_layout(path: str | Path | Source, columns: Sequence[Column]) -> Layout:
+    """Take the first line that names every required column as the header."""
+    source = path if isinstance(path, Source) else Source(path)
+    nearest: tuple[int, list[str], list[Column]] | None = None
+    for line, end, delimiter, outer, cells in _candidates(source):
+        places = {column: column.places(cells) for column in columns}
+        missing = [column for column in columns if column.required and not places[column]]
+        if not missing:
+            for column, found in places.items():
+                if len(found) > 1:
+                    raise source.error(line, f"{len(found)} columns are named {column.name!r}")
+            positions = {column.name: found[0] for column, found in places.items() if found}
+            with source.open(end) as file:
+                below = file.readline(MAX_HEADER_LENGTH)
+            if _RULING.fullmatch(below):
+                line, end = line + 1, end + len(below.encode())
+            return Layout(source, columns, delimiter, outer, cells, line, end, positions)
+        if nearest is None or len(missing) < len(nearest[2]):
+            nearest = line, cells, missing
+    if nearest is None:
+        names = ",".join(column.name for column in columns if column.required)
+        raise BadInput(f"{source.name} is empty: it needs at least the header {names}")
+    line, cells, missing = nearest
+    lacks = ", and no column ".join(map(str, missing))
+    raise source.error(line, f"the header {shown(','.join(cells))} has no column {lacks}")
+
+
+def unwrapped(line: str, outer: str) -> str:
+    '''A line as it was before a spreadsheet opened it with the wrong delimiter, and saved it.
+
+    >>> unwrapped('1,a;b;', ";"), unwrapped('"2,""c,d""";;', ";")
+    ('1,a;b', '2,"c,d"')
+    '''
+    line = line.rstrip("\r\n")
+    with suppress(csv.Error):
+        line = outer.join(next(csv.reader([line], delimiter=outer, strict=True)))
+    return line.rstrip(outer)
+
+
+def cells_of(line: str, delimiter: str) -> list[str]:
+    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in row]
+
+
+def _candidates(source: Source) -> Iterator[_Candidate]:
+    """Each early line, under each delimiter."""
+    end = 0
+    with source.open() as file:
+        for line in range(1, HEADER_WITHIN_LINES + 1):
+            text = file.readline(MAX_HEADER_LENGTH)
+            end += len(text.encode())
+            if text := text.removeprefix("\ufeff").strip("\r\n "):
+                outer = text[-1] if text[-1] in ",;" else "\t"
+                if (inner := unwrapped(text, outer)) != text and outer not in inner:
+                    for delimiter in filter(inner.__contains__, DELIMITERS):
+                        yield _Candidate(line, end, delimiter, outer, cells_of(inner, delimiter))
+                # One that the line holds comes first, or `id;` would be one cell under commas.
+                for delimiter in sorted(DELIMITERS, key=lambda mark: mark not in text):
+                    yield _Candidate(line, end, delimiter, "", cells_of(text, delimiter))
+
+
+def _letters(heading: str) -> str:
+    return _NOT_A_LETTER.sub("", heading).casefold()

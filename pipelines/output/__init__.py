@@ -1,0 +1,1 @@
+"""Writing results: formats, and the files of `-O` and `-o`."""

@@ -1,0 +1,234 @@
+"""The `-O` and `-o` files of a crawl."""
+
+import asyncio
+import csv
+import io
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.extensions.feedexport import FeedExporter, FeedSlot, FileFeedStorage, StdoutFeedStorage
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import build_from_crawler
+
+from webweft.pipelines import signals
+from webweft.pipelines.errors import BadInput, CannotFinish, Exit
+from webweft.pipelines.output.files import is_stream, refuse_store_as_output, unwritable
+from webweft.pipelines.sitemap import reporting_problems
+
+FLUSH_SECONDS = 0.25
+LINE_FORMATS = ("csv", "jsonl", "jsonlines", "jl")
+SEARCH_SLACK = 1_000_000  # Bytes that something else may have appended since a crash.
+
+
+class CheckedFeedExporter(FeedExporter):
+    """Scrapy's feed exports, checked before the crawl, flushed as it goes, and fatal on failure."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        try:
+            super().__init__(crawler)
+        except NotConfigured:
+            if crawler.settings["FEEDS"]:
+                raise BadInput("the output cannot be used, for the reason above") from None
+            raise
+        self._flush_due = False
+        self._failed = False
+        self._closing = False
+
+    def open_spider(self, spider: Spider) -> None:
+        with reporting_problems(self.crawler):
+            try:
+                super().open_spider(spider)
+            except KeyError as name:
+                self._failed = True
+                raise BadInput(f"the output's name has an unknown placeholder, {name}") from None
+            try:
+                for slot in self.slots:
+                    if isinstance(slot.storage, FileFeedStorage):
+                        self._prepare(slot, Path(slot.storage.path))
+            except Exception:
+                self.slots, self._failed = [], True
+                raise
+
+    def item_scraped(self, item: Any, spider: Spider) -> None:
+        if self._failed:
+            return
+        with self._writing():
+            self._failed = True  # Unless the row is written. Scrapy only logs what this raises.
+            super().item_scraped(item, spider)
+            self._failed = False
+        if not self._flush_due:
+            self._flush_due = True
+            asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
+
+    def flush(self) -> None:
+        self._flush_due = False
+        with self._writing():
+            for slot in self.slots:
+                if slot.file and not slot.file.closed:
+                    slot.file.flush()
+
+    def make_safe(self) -> bool:
+        """Flush, and tell whether every row so far would outlive a crash.
+
+        Other outputs than plain lines, such as JSON or an upload, are whole only once closed.
+        And the next run replaces the file of `-O`, which nobody may have read.
+        """
+        if self._closing or self._replaces_a_file() or not all(map(_is_plain_lines, self.slots)):
+            return False
+        self.flush()
+        with self._writing():
+            for slot in self.slots:
+                if slot.file and _regular_file(slot):
+                    os.fsync(slot.file.fileno())
+        return not self._failed
+
+    def has_failed(self) -> bool:
+        """Whether the rows of a closed export may never be read."""
+        if self._replaces_a_file() and not self._did_its_job():
+            return True
+        stats = self.crawler.stats.get_stats()
+        return self._failed or any(name.startswith("feedexport/failed_count") for name in stats)
+
+    def already_written(self, items: Sequence[Any]) -> set[int]:
+        """The places of those items that end every output already, as after a crash.
+
+        Call it before anything is exported. Half a row of one of them is removed.
+        """
+        found = set(range(len(items)))
+        with self._writing():
+            for slot in self.slots:
+                path = _regular_file(slot)
+                if path and _is_plain_lines(slot) and not slot.feed_options.get("overwrite"):
+                    found &= _find_rows(path, [self._render(slot, item) for item in items])
+                else:
+                    found = set()
+        return set() if self._failed else found
+
+    async def close_spider(self, spider: Spider) -> None:
+        self._closing = True
+        self.flush()
+        if self._failed or not self._did_its_job():
+            for slot in self.slots:
+                slot.store_empty = False  # An earlier file is then better than none.
+        await super().close_spider(spider)
+
+    def _did_its_job(self) -> bool:
+        """As the exit status will tell."""
+        spider = self.crawler.spider
+        if spider is None or not hasattr(spider, "ending"):  # A plain spider.
+            return not self.crawler.stats.get_value("log_count/ERROR")
+        return bool(spider.ending and spider.ending.status < Exit.BAD_INPUT)
+
+    def _replaces_a_file(self) -> bool:
+        return any(s.feed_options.get("overwrite") and _regular_file(s) for s in self.slots)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._failed = True
+            slots, self.slots = self.slots, []
+            for slot in slots:
+                with suppress(OSError):
+                    slot.finish_exporting()
+                if slot.file and isinstance(slot.storage, FileFeedStorage):
+                    with suppress(OSError):
+                        slot.file.close()
+            problem = unwritable(" or ".join(slot.uri.rstrip(":") for slot in slots), error)
+            self.crawler.signals.send_catch_log(signals.problem_met, problem=problem)
+
+    def _render(self, slot: FeedSlot, item: Any) -> bytes:
+        options, row = slot.feed_options, io.BytesIO()
+        exporter = build_from_crawler(
+            self.exporters[slot.format],
+            self.crawler,
+            row,
+            fields_to_export=options["fields"],
+            encoding=options["encoding"],
+            **options["item_export_kwargs"],
+        )
+        exporter.export_item(item)
+        return row.getvalue()
+
+    def _prepare(self, slot: FeedSlot, path: Path) -> None:
+        if is_stream(path):
+            return
+        refuse_store_as_output(path, self.settings["WEBWEFT_STORE"])
+        appending = not slot.feed_options.get("overwrite")
+        if appending and slot.format in ("json", "xml"):
+            raise BadInput(f"appending to {path} would break it: use -O, or -o with .jsonl")
+        try:
+            _check_writable(path)
+            if appending and path.exists() and path.stat().st_size:
+                _prepare_to_append(slot, path)
+        except OSError as error:
+            raise unwritable(path, error) from error
+
+
+def _is_plain_lines(slot: FeedSlot) -> bool:
+    return (
+        slot.format in LINE_FORMATS
+        and isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage)
+        and not slot.feed_options.get("postprocessing")
+        and not slot.feed_options["batch_item_count"]
+    )
+
+
+def _regular_file(slot: FeedSlot) -> Path | None:
+    path = Path(slot.storage.path) if isinstance(slot.storage, FileFeedStorage) else None
+    return path if path and path.is_file() and not is_stream(path) else None
+
+
+def _find_rows(path: Path, rows: Sequence[bytes]) -> set[int]:
+    with path.open("rb+") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - sum(map(len, rows)) - SEARCH_SLACK))
+        lines = file.readlines()
+        last = lines[-1] if lines else b""
+        if last not in rows and any(row.startswith(last.rstrip(b"\n")) for row in rows):
+            file.truncate(size - len(last))
+    there = set(lines)
+    return {place for place, row in enumerate(rows) if row in there}
+
+
+def _check_writable(path: Path) -> None:
+    if path.exists():
+        path.open("ab").close()
+        return
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir():
+        raise CannotFinish(f"cannot write {path}: {folder} is not a folder")
+    tempfile.TemporaryFile(dir=folder).close()
+
+
+def _prepare_to_append(slot: FeedSlot, path: Path) -> None:
+    if slot.format == "csv":
+        columns = slot.feed_options["fields"]
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
+            header = next(csv.reader([text.readline(10_000)]))
+        if isinstance(columns, list) and header != columns:
+            raise BadInput(f"{path} has other columns than this crawl: name another file")
+        options = slot.feed_options["item_export_kwargs"]
+        slot.feed_options["item_export_kwargs"] = {**options, "include_headers_line": False}
+    if slot.format in LINE_FORMATS:
+        with path.open("rb+") as file:
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) != b"\n":  # An editor or a killed crawl left the last line open.
+                file.write(b"\n")
+
+
+def appended_files(settings: BaseSettings) -> list[str]:
+    """The regular files that the crawl adds to, as `-o` asks."""
+    return [
+        str(name)
+        for name, options in settings.getdict("FEEDS").items()
+        if not options.get("overwrite") and Path(name).is_file()
+    ]

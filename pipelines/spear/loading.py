@@ -1,0 +1,172 @@
+"""Activities with their users and links numbered, from a file or from the store."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from itertools import compress, count
+from typing import NamedTuple
+
+import numpy as np
+
+from webweft.analysis.spear.shares import Activities, Floats, Integers
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.inputs.joined import SEPARATOR, JoinedReader
+from webweft.pipelines.inputs.layout import Column
+from webweft.pipelines.inputs.records import is_json
+from webweft.pipelines.inputs.source import Source
+from webweft.pipelines.inputs.table import read_parts
+from webweft.pipelines.inputs.times import TimeReader
+from webweft.pipelines.spear.recommendations import is_share, without_referrer, without_scheme
+from webweft.pipelines.spear.sites import authors, own_sites, team_of
+from webweft.pipelines.store.shares import Activity, topic_name
+
+COLUMNS = (
+    Column("user", from_web=True),
+    Column("link", ("url", "resource"), from_web=True),
+    Column("timestamp"),
+)
+TAGS = Column("tags", ("tag",), required=False, from_web=True, several=True)
+# With these, a row is one that `crawl shares` wrote, and is ranked as it would be in the store.
+ORIGIN = tuple(
+    Column(name, required=False, from_web=True, prose=True, only_text=True)
+    for name in ("source", "post")
+)
+_SOURCES = {"mastodon", "bluesky", "x", "feeds"}
+_HANDLE_OR_NUMBER = re.compile(r"[@+-][\w.@-]*")
+
+
+@dataclass(frozen=True)
+class Named:
+    activities: Activities
+    users: list[str]
+    links: list[str]
+    is_users_own: Callable[[str], bool]  # Whether an id was typed, and did not come from the web.
+    left_out: int = 0  # Activities that are no shares.
+
+
+class _Row(NamedTuple):
+    user: str
+    link: str
+    time: float
+    source: str = ""  # Empty if the row is the user's own, and counts as typed.
+    post: str = ""
+
+
+class _Numbering:
+    def __init__(self) -> None:
+        self.numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self._parts = [np.empty(0, np.int32)]
+
+    def add(self, names: Iterable[str]) -> None:
+        self._parts.append(np.fromiter(map(self.numbers.__getitem__, names), np.int32))
+
+    def merge_spellings(self) -> None:
+        """An accent may be part of its letter or follow it. The first spelling stands for both."""
+        if not unicodedata.is_normalized("NFC", "\n".join(self.numbers)):
+            first: dict[str, str] = {}
+            merged = _Numbering()
+            merged.add(first.setdefault(unicodedata.normalize("NFC", n), n) for n in self.numbers)
+            self.numbers, self._parts = merged.numbers, [merged.column()[self.column()]]
+
+    def column(self) -> Integers:
+        return np.concatenate(self._parts)
+
+
+def from_store(shares: Iterable[Activity], stored: int) -> Named:
+    """`stored` counts the activities that are no shares too."""
+    rows = [
+        _Row(a.user, a.link, datetime.fromisoformat(a.timestamp).timestamp(), a.source, a.post)
+        for a in shares
+    ]
+    return _from_posts(rows, stored, lambda name: False)
+
+
+def _from_posts(rows: list[_Row], read: int, own: Callable[[str], bool]) -> Named:
+    """Bylines are split, colleagues are put in teams, and the forms of a link become one."""
+    named: list[tuple[str, str, float]] = []
+    teams: dict[str, str] = {}
+    for user, link, time, source, post in rows:
+        if source:
+            link = without_referrer(link, own_sites(user, source, post))
+        for name in authors(user, post) if source == "feeds" else [user]:
+            team = team_of(name, source, post) if source else f" {name}"
+            teams[name] = min(team, teams.get(name, team))
+            named.append((name, link, time))
+    secure = {without_scheme(link): link for _, link, _ in named if link.startswith("https://")}
+    users, links, of_user = _Numbering(), _Numbering(), _Numbering()
+    users.add(user for user, _, _ in named)
+    links.add(secure.get(without_scheme(link), link) for _, link, _ in named)
+    of_user.add(teams[user] for user in users.numbers)
+    times = np.array([time for _, _, time in named])
+    activities = Activities(users.column(), links.column(), times, of_user.column())
+    return Named(activities, list(users.numbers), list(links.numbers), own, read - len(rows))
+
+
+def from_file(source: Source, topic: str | None, progress: Callable[[int], None]) -> Named:
+    """Read in parts, so that only the numbers of each row are held."""
+    chooser = None if topic is None else _TopicChooser(topic)
+    parts = partial(read_parts, source, (*COLUMNS, *ORIGIN, *([TAGS] if chooser else [])))
+    users, links, tags = _Numbering(), _Numbering(), JoinedReader("tags")
+    reader = TimeReader("timestamp", parts=parts)
+    times: list[Floats] = []
+    escaped: set[str] = set()
+    origins: dict[int, tuple[str, str]] = {}  # By the number of the row.
+    for part in parts():
+        wanted = chooser.choose(tags.read(part)) if chooser else [True] * len(part)
+        if any(part["post"]):
+            pairs = compress(zip(part["source"], part["post"], strict=True), wanted)
+            numbered = enumerate(pairs, sum(map(len, times)))
+            origins |= {row: pair for row, pair in numbered if pair[0] in _SOURCES and pair[1]}
+        users.add(compress(part["user"], wanted))
+        links.add(compress(part["link"], wanted))
+        times.append(reader.read(part)[wanted] if chooser else reader.read(part))
+        escaped |= part.escaped
+        progress(part.lines[-1])
+    tags.refuse_other_joints()
+    users.merge_spellings()
+    if not times:
+        raise BadInput(f"{source.name} has no activities")
+    if chooser and not users.numbers:
+        common = ", ".join(tag for tag, _ in chooser.seen.most_common(8) if tag)
+        advice = f"its commonest tags are {common}" if common else "it has no tags"
+        raise BadInput(f"{source.name} has no activity tagged {topic!r}: {advice}")
+    # JSON does not mark text from the web as our CSV does, so only harmless ids pass as typed.
+    from_json = is_json(source)
+    named = Named(
+        Activities(users.column(), links.column(), reader.finish(np.concatenate(times))),
+        list(users.numbers),
+        list(links.numbers),
+        lambda name: bool(_HANDLE_OR_NUMBER.fullmatch(name)) if from_json else name not in escaped,
+    )
+    if origins and not (named := _only_shares(named, origins)).users:
+        raise BadInput(f"{source.name} has no share of someone else's page")
+    return named
+
+
+def _only_shares(named: Named, origins: dict[int, tuple[str, str]]) -> Named:
+    columns = named.activities.users, named.activities.links, named.activities.times
+    rows = [
+        _Row(named.users[user], named.links[link], time, *origins.get(row, ()))
+        for row, (user, link, time) in enumerate(zip(*columns, strict=True))
+    ]
+    shares = [r for r in rows if not r.source or is_share(r.user, r.link, r.source, r.post)]
+    return _from_posts(shares, len(rows), named.is_users_own)
+
+
+class _TopicChooser:
+    def __init__(self, topic: str) -> None:
+        self._topic = topic_name(topic)
+        self.seen: Counter[str] = Counter()
+
+    def choose(self, cells: list[str]) -> list[bool]:
+        matching = set()
+        for cell, rows in Counter(cells).items():
+            for tag in map(topic_name, cell.split(SEPARATOR)):
+                self.seen[tag] += rows
+                if tag == self._topic:
+                    matching.add(cell)
+        return list(map(matching.__contains__, cells))

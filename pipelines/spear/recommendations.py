@@ -1,0 +1,71 @@
+"""The one rule, for every source, of what a share is: a recommendation of someone else's page."""
+
+import re
+from collections.abc import Collection
+from urllib.parse import unquote
+
+from webweft.pipelines.spear.sites import own_sites, site_of
+
+# Each is matched against a link with no scheme and no "www.".
+_IMAGE = r"""
+    [^/]*/[^?]*\.(?:avif|bmp|gif|heic|ico|jpe?g|png|svg|tiff?|webp)(?:$|[?:!])
+  | [^/]*(?:\.bp\.blogspot|\.twimg|\bgiphy|\bgravatar|\btenor|\bklipy|\bsubstackcdn)\.com/
+  | (?:blogger|lh\d)\.googleusercontent\.com/ | (?:i|preview)\.redd\.it/ | i\.imgur\.com/
+"""
+_BUTTON = r"""
+    (?=[^?]*\?.*https?(?::|%3A)) [^?]*/(?:share(?:r|Article|-offsite)?|submit(?:link)?|intent
+        |compose|send|save|add_to|bookmark(?:let)?|pin/create)[/.?]
+  | (?:[^/]*\.)?(?:addthis|addtoany|sharethis)\.com/ | (?:wa\.me|api\.whatsapp\.com)/
+  | [^/]*facebook\.com/(?:sharer|share\.php|dialog/) | feeds\.feed(?:burner|blitz)\.com/(?:~ff|_)/
+"""
+_HASHTAG = r"""
+    [^/]+/(?:explore/|discover/|feed/)?(?:hash)?tags?/[^/.]+/?$
+  | [^/]+/search/?\?(?:.*&)?(?:q=(?:%23|%24)|tag=)
+"""
+_PROFILE_OR_POST = r"""
+    (?:(?:mobile|pic)\.)?(?:x|twitter|fxtwitter|vxtwitter|xcancel)\.com/
+  | (?:bsky\.app|threads\.(?:com|net)|[^/]*\bbrid\.gy)/
+  | (?:(?:m\.)?facebook\.com|instagram\.com|t\.me|[^/]*linkedin\.com/(?:in|company))/[^/]*/?$
+  | [^/]+/(?:web/|deck/)?(?:@[^/?]+|(?:(?:ap/)?users|u|profile)/[^/?.]+)
+        (?:/\d{9,}|/(?:statuses|posts)/[0-9A-Z]{9,})?/?(?:$|\?)
+  | [^/]+/(?:notes/[9a](?=[a-z]*\d)[0-9a-z]{9,15}|notice/\w{18}|objects/[0-9a-f-]{36})$
+"""
+_NO_PAGE = re.compile(f"(?ix){_IMAGE}|{_BUTTON}|{_HASHTAG}|{_PROFILE_OR_POST}")
+_REFERRER = re.compile(r"(?:ref|source|via)=(.+)")
+
+
+def is_share(user: str, link: str, source: str, post: str) -> bool:
+    if _NO_PAGE.match(without_scheme(link).removeprefix("www.")):
+        return False
+    # Whatever the service, a button passes on the address of the post that it stands under.
+    address = unquote(without_scheme(post)).partition("?")[0].rstrip("/")
+    own = own_sites(user, source, post)
+    if "/" in address and address in unquote(without_referrer(link, own).partition("?")[2]):
+        return False
+    return not is_within(link, own)
+
+
+def is_within(link: str, sites: Collection[str]) -> bool:
+    """A tenant's own pages include those of their host, though not those of other tenants."""
+    site = site_of(link)
+    return any(site in (own, own.partition("/")[0]) for own in sites)
+
+
+def without_scheme(link: str) -> str:
+    return link.partition("://")[2] or link
+
+
+def without_referrer(link: str, sites: Collection[str]) -> str:
+    """Ghost and others add their own name to each link, which would make it theirs alone.
+
+    >>> without_referrer("https://a.org/p?ref=blog.b.org&ref=main", {"b.org"})
+    'https://a.org/p?ref=main'
+    """
+
+    def names_us(pair: str) -> bool:
+        named = _REFERRER.fullmatch(unquote(pair))
+        return bool(named and is_within(f"//{without_scheme(named[1])}", sites))
+
+    path, _, query = link.partition("?")
+    kept = "&".join(pair for pair in query.split("&") if not names_us(pair))
+    return link if kept == query else f"{path}?{kept}".removesuffix("?")

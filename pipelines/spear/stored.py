@@ -1,0 +1,35 @@
+"""A stored topic's ranking. Every view asks here, so all agree whatever became of a run."""
+
+from webweft.analysis.spear.methods import Method
+from webweft.pipelines.spear.boilerplate import stored_shares
+from webweft.pipelines.spear.loading import from_store
+from webweft.pipelines.spear.ranking import Ranking
+from webweft.pipelines.store.runs import State, list_runs
+from webweft.pipelines.store.shares import JOB, StoredTopic
+
+
+def rank_topic(
+    topic: StoredTopic, run: int | None = None, method: Method = Method.GUARDED
+) -> Ranking | None:
+    """As it was after that run, or as it is now. None if it has no shares."""
+    named = from_store(stored_shares(topic, run), topic.count(run))
+    return Ranking(named, method, _missing(topic, run)) if named.users else None
+
+
+def _missing(topic: StoredTopic, up_to: int | None) -> list[str]:
+    runs = list_runs(topic.store, JOB, topic.name)
+    run = next((run for run in runs if run.id == up_to), runs[-1])
+    bookmarks = topic.bookmarks() if run is runs[-1] else []
+    if run.state in (State.FINISHED, State.RUNNING):
+        # Such a run may have read other sources than an earlier one did, or be one that repeats.
+        missing = [
+            f"{each.source} has posts that are still unread" for each in bookmarks if each.gaps
+        ]
+    else:
+        missing = [f"run {run.id} is {run.state} ({run.note})"]
+    lost = [
+        f"some posts on {each.source} may have grown too old to search"
+        for each in bookmarks
+        if each.has_lost
+    ]
+    return missing + lost

@@ -1,0 +1,1 @@
+"""Feeds and their entries in the store."""

@@ -1,0 +1,187 @@
+"""A run's changes to feeds and entries. Call each inside a transaction of the store."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Literal, NamedTuple
+
+from webweft.pipelines.store.feeds.reader import StoredFeed
+from webweft.pipelines.store.feeds.state import Fingerprint
+from webweft.pipelines.store.runs import ActiveRun
+
+Queue = Literal["unemitted", "undelivered"]
+"""A table of the entries that a later step has yet to finish with."""
+
+_FINGERPRINT = "entry, guid, link, path, title, text, published"
+_MAY_QUOTE_A_FEED = {
+    "feeds": (("url", "name", "state"), "id = :feed"),
+    "entries": (("guid", "url", "title", "summary", "links"), "feed = :feed"),
+    "runs": (("target", "note"), "job = 'feeds'"),
+    "subscriptions": (("target",), "feed = :feed"),
+    "subscribers": (("target",), "true"),
+    "activities": (("user", "url", "post"), "source = 'feeds'"),
+    "expansions": (("url", "target"), "true"),
+    "ranks": (("id",), "true"),
+}
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class NewEntry(NamedTuple):
+    guid: str | None
+    url: str | None
+    title: str | None
+    author: str | None
+    published: int | None
+    first_seen: int
+    summary: str | None
+    labels: list[str]
+    links: list[str]
+
+
+class FeedWriter:
+    def __init__(self, run: ActiveRun, target: str) -> None:
+        self.run = run
+        self.target = target
+        self._db = run.store.db
+        self._has_erased = False
+
+    def feed_at(self, digest: bytes) -> int | None:
+        found = self._db.execute("SELECT feed FROM feed_addresses WHERE digest = ?", (digest,))
+        return next((feed for [feed] in found), None)
+
+    def add_feed(self, url: str) -> int:
+        [[feed]] = self._db.execute("INSERT INTO feeds (url) VALUES (?) RETURNING id", (url,))
+        return int(feed)
+
+    def add_address(self, feed: int, digest: bytes) -> None:
+        self._db.execute("INSERT INTO feed_addresses VALUES (?, ?)", (digest, feed))
+
+    def subscribe(self, feeds: Iterable[int]) -> set[int]:
+        """Make these the feeds of this run's list. Gives those that it had before."""
+        before = self._db.execute(
+            "DELETE FROM subscriptions WHERE target = ? RETURNING feed", (self.target,)
+        ).fetchall()
+        rows = [(feed, self.target) for feed in feeds]
+        self._db.executemany("INSERT INTO subscriptions VALUES (?, ?)", rows)
+        return {feed for [feed] in before}
+
+    def take_over(self, target: str) -> None:
+        """This run's list had another name."""
+        for table in ("runs", "subscriptions", "subscribers"):
+            only = " AND job = 'feeds'" if table == "runs" else ""
+            rename = f"UPDATE OR REPLACE {table} SET target = ? WHERE target = ?{only}"
+            self._db.execute(rename, (self.target, target))
+
+    def erase(self, feed: int, secret: str, stand_in: str) -> None:
+        """From a feed, its entries, and all that was made of them."""
+        self._has_erased = True
+        for table, (columns, rows) in _MAY_QUOTE_A_FEED.items():
+            changes = ", ".join(f"{name} = replace({name}, :secret, :stand_in)" for name in columns)
+            found = " OR ".join(f"instr({name}, :secret)" for name in columns)
+            self._db.execute(
+                f"UPDATE OR REPLACE {table} SET {changes} WHERE {rows} AND ({found})",
+                {"feed": feed, "secret": secret, "stand_in": stand_in},
+            )
+
+    def wipe_erased(self) -> None:
+        """The file's unused space still has it. Call this outside a transaction."""
+        if self._has_erased:
+            with suppress(sqlite3.OperationalError):  # Another job has the store locked.
+                self._db.execute("VACUUM")
+
+    def claim(self, feed: int, running: Sequence[int]) -> bool:
+        """Take a feed for this run, unless one of those others has it."""
+        return bool(
+            self._db.execute(
+                "UPDATE feeds SET run = ? WHERE id = ?"
+                " AND NOT EXISTS (SELECT 1 FROM json_each(?) WHERE value = run)",
+                (self.run.id, feed, _to_json(running)),
+            ).rowcount
+        )
+
+    def merge(self, feed: int, into: int) -> None:
+        """Two feeds have turned out to be one."""
+        for table in ("feed_addresses", "subscriptions", "entries", "fingerprints"):
+            self._db.execute(f"UPDATE OR REPLACE {table} SET feed = ? WHERE feed = ?", (into, feed))
+        self._db.execute("DELETE FROM feeds WHERE id = ?", (feed,))
+
+    def save(self, feed: StoredFeed, memory: bytes | None = None) -> None:
+        forecast = feed.outlook and json.dumps(asdict(feed.outlook), default=float)
+        facts = feed.url, feed.name, _to_json(feed.folders), feed.state.to_json()
+        self._db.execute(
+            "UPDATE feeds SET (url, name, folders, state, forecast, next_poll, memory)"
+            " = (?, ?, ?, ?, ?, ?, coalesce(?, memory)) WHERE id = ?",
+            (*facts, forecast, feed.next_poll, memory, feed.id),
+        )
+
+    def candidates(self, feed: int, shown: Sequence[Fingerprint]) -> dict[int, Fingerprint]:
+        """The entries that these items could be: the latest, and any with their guid or link."""
+        names = _to_json(list({name for mark in shown for name in (mark.guid, mark.link)}))
+        latest = self._db.execute(
+            f"SELECT {_FINGERPRINT} FROM fingerprints WHERE feed = ? ORDER BY entry DESC LIMIT ?",
+            (feed, 2 * len(shown) + 20),
+        )
+        named = self._db.execute(
+            f"SELECT {_FINGERPRINT} FROM fingerprints INDEXED BY fingerprints_by_name"
+            " WHERE feed = ? AND coalesce(guid, link) IN (SELECT value FROM json_each(?))",
+            (feed, names),
+        )
+        return {row[0]: Fingerprint._make(row[1:]) for row in (*latest, *named)}
+
+    def mark(self, feed: int, entry: int, mark: Fingerprint) -> None:
+        self._db.execute(
+            f"INSERT OR REPLACE INTO fingerprints (feed, {_FINGERPRINT})"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (feed, entry, *mark),
+        )
+
+    def add_entry(self, feed: int, entry: NewEntry, mark: Fingerprint) -> int:
+        added = self._db.execute(
+            f"INSERT INTO entries (feed, {', '.join(NewEntry._fields)})"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (feed, *entry[:-2], _to_json(entry.labels), _to_json(entry.links)),
+        )
+        assert added.lastrowid
+        self.mark(feed, added.lastrowid, mark)
+        return added.lastrowid
+
+    def enqueue(self, queue: Queue, entries: Sequence[int]) -> None:
+        self._db.execute(
+            f"INSERT INTO {queue} SELECT value FROM json_each(?)", (_to_json(entries),)
+        )
+
+    def dequeue(self, queue: Queue, entries: Sequence[int]) -> set[int]:
+        """Gives those that were in it."""
+        removed = self._db.execute(
+            f"DELETE FROM {queue} WHERE entry IN (SELECT value FROM json_each(?)) RETURNING entry",
+            (_to_json(entries),),
+        )
+        return {entry for [entry] in removed}
+
+    def queued(self, queue: Queue) -> list[int]:
+        """What earlier runs left in it, of the feeds that were last polled for this list."""
+        rows = self._db.execute(
+            f"SELECT entry FROM {queue} CROSS JOIN entries ON entries.id = entry"
+            " JOIN feeds ON feeds.id = feed JOIN runs ON runs.id = run"
+            " WHERE target = ? ORDER BY entry",
+            (self.target,),
+        )
+        return [entry for [entry] in rows]
+
+    def rest(self, origin: str, until: float) -> None:
+        self._db.execute("INSERT OR REPLACE INTO resting_hosts VALUES (?, ?)", (origin, until))
+
+    def rests(self, now: float) -> dict[str, float]:
+        return dict(self._db.execute("SELECT * FROM resting_hosts WHERE until > ?", (now,)))
+
+    def list_subscribers(self, names: Iterable[str]) -> None:
+        self._db.execute("DELETE FROM subscribers WHERE target = ?", (self.target,))
+        rows = ((name, self.target) for name in names)
+        self._db.executemany("INSERT INTO subscribers VALUES (?, ?)", rows)
+
+    def deliver(self, deliveries: Iterable[tuple[str, int]]) -> int:
+        """Each is a subscriber and an entry. Gives their count."""
+        statement = "INSERT INTO deliveries (subscriber, entry) VALUES (?, ?)"
+        return self._db.executemany(statement, deliveries).rowcount

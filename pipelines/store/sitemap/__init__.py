@@ -1,0 +1,1 @@
+"""Site maps in the store."""

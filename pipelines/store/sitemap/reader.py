@@ -1,0 +1,106 @@
+"""Reading a site map from the store."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from webweft.pipelines.items import Lead, Outcome, SiteFeed, Visit
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.sitemap.contents import MapContents, unpack
+
+_PAGES_WITH_URLS = """
+    pages
+    JOIN urls ON urls.id = pages.url
+    LEFT JOIN urls AS finder ON finder.id = pages.found_on
+    LEFT JOIN urls AS target ON target.id = pages.redirect_to
+"""
+
+
+@dataclass(frozen=True)
+class StoredMap:
+    store: Store
+    run: int
+
+    def visits(self) -> Iterator[Visit]:
+        """The URLs that have an outcome, without their links."""
+        for _, url, outcome, *rest in self.rows():
+            if outcome:
+                visit = Visit(url, Outcome(outcome), *rest)
+                visit.stored = True
+                yield visit
+
+    def leads(self) -> Iterator[Lead]:
+        """The URLs that are still to do."""
+        rows = self.store.db.execute(
+            "SELECT urls.url, coalesce(request_url, urls.url), finder.url, clicks,"
+            " coalesce(link_text, ''), coalesce(link_rel, '')"
+            f" FROM {_PAGES_WITH_URLS} WHERE run = ? AND outcome IS NULL ORDER BY clicks, pages.id",
+            (self.run,),
+        )
+        return (Lead(*row) for row in rows)
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """Each URL's number and then its `VISIT_COLUMNS`, in the order of discovery."""
+        return self.store.db.execute(
+            "SELECT pages.url, urls.url, outcome, detail, status, content_type, title, target.url,"
+            f" finder.url, size_bytes, fetch_ms FROM {_PAGES_WITH_URLS}"
+            " WHERE run = ? ORDER BY pages.id",
+            (self.run,),
+        )
+
+    def structure(
+        self,
+    ) -> Iterator[tuple[int, str | None, str | None, str | None, int | None, tuple[int, ...]]]:
+        """Each URL's outcome, detail, title, redirect and links. The start comes first."""
+        rows = self.store.db.execute(
+            "SELECT url, outcome, detail, title, redirect_to, targets FROM pages"
+            " LEFT JOIN contents ON contents.id = content"
+            " LEFT JOIN link_lists ON link_lists.id = links"
+            " WHERE run = ? ORDER BY found_on IS NOT NULL, pages.id",
+            (self.run,),
+        )
+        for url, outcome, detail, title, redirect_to, targets in rows:
+            yield url, outcome, detail, title, redirect_to, unpack(targets)
+
+    def links(self) -> Iterator[tuple[str, str, str, str, str]]:
+        """Source, target, text, rel and kind."""
+        url_of, contents = cache(self.url), MapContents(self.store, self.run)
+        for page in contents.pages:
+            for target, text, rel, kind in contents.link_list(page.links):
+                yield page.url, url_of(target), text, rel, kind
+
+    def feeds(self) -> list[SiteFeed]:
+        """Those that the site advertises."""
+        rows = self.store.db.execute(
+            "SELECT url, title, found_on FROM site_feeds WHERE run = ? ORDER BY rowid", (self.run,)
+        )
+        return list(map(SiteFeed._make, rows))
+
+    def details(self, outcome: Outcome) -> list[tuple[str, int]]:
+        """Each detail that URLs with that outcome have, and how many do, commonest first."""
+        return self.store.db.execute(
+            "SELECT detail, count(*) FROM pages WHERE run = ? AND outcome = ?"
+            " AND detail IS NOT NULL GROUP BY detail ORDER BY 2 DESC, 1",
+            (self.run, outcome),
+        ).fetchall()
+
+    def pages_on_both_schemes(self) -> int:
+        [count] = self.store.db.execute(
+            "SELECT count(*) - count(DISTINCT substr(urls.url, instr(urls.url, ':')))"
+            " FROM pages JOIN urls ON urls.id = pages.url WHERE run = ? AND outcome = ?",
+            (self.run, Outcome.PAGE),
+        ).fetchone()
+        return int(count)
+
+    def shape(self) -> tuple[int, int, int] | None:
+        """The greatest depth, and how many pages are dead ends and have no way back."""
+        depth, dead_ends, no_way_back = self.store.db.execute(
+            "SELECT max(depth), sum(dead_end), sum(no_way_back) FROM measures"
+            " WHERE run = ? AND pagerank > 0",
+            (self.run,),
+        ).fetchone()
+        return None if depth is None else (depth, dead_ends, no_way_back)
+
+    def url(self, number: int) -> str:
+        return self.store.url(number)

@@ -1,0 +1,178 @@
+"""Writing a site map to the store."""
+
+import hashlib
+import json
+import sqlite3
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+
+from webweft.pipelines.items import PARSER, Check, Content, Link, Outcome, SiteFeed, Visit
+from webweft.pipelines.store.runs import ActiveRun
+
+_ADD_LEAD = """
+    INSERT INTO pages (run, url, request_url, found_on, clicks, link_text, link_rel)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+    ON CONFLICT (run, url) DO UPDATE SET
+        (request_url, found_on, clicks, link_text, link_rel) = (?3, ?4, ?5, ?6, ?7)
+    WHERE outcome IS NULL
+"""
+_SETTLE = """
+    INSERT INTO pages (run, url, found_on, outcome, detail, status, content_type, title,
+                       redirect_to, size_bytes, fetch_ms, etag, modified, content)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
+    ON CONFLICT (run, url) DO UPDATE SET
+        (found_on, outcome, detail, status, content_type, title,
+         redirect_to, size_bytes, fetch_ms, etag, modified, content)
+        = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14),
+        request_url = iif(?6 IS NULL, request_url, NULL),
+        link_text = iif(?6 IS NULL, link_text, NULL)
+"""
+_OF_A_REPLY = "outcome detail status content_type title size_bytes fetch_ms etag modified content"
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def write_visits(run: ActiveRun, visits: Sequence[Visit]) -> None:
+    """Commit pages together with the URLs that they discovered."""
+    store = run.store
+    with store.transaction() as db:
+        leads = [lead for visit in visits for lead in visit.leads]
+        urls = [lead.url for lead in leads]
+        urls += filter(None, (url for v in visits for url in (v.url, v.found_on, v.redirect_to)))
+        for content in filter(None, (visit.content for visit in visits)):
+            # A jump's target is the page itself, or one of its links.
+            urls += [link[0] for link in content.links] + [link[0] for link in content.resources]
+        ids = store.url_ids(urls)
+        db.executemany(
+            _ADD_LEAD,
+            [
+                (
+                    run.id,
+                    ids[lead.url],
+                    None if lead.request_url == lead.url else lead.request_url,
+                    lead.found_on and ids[lead.found_on],
+                    lead.clicks,
+                    lead.text or None,
+                    lead.rel or None,
+                )
+                for lead in leads
+            ],
+        )
+        db.executemany(
+            _SETTLE,
+            [
+                (
+                    run.id,
+                    ids[visit.url],
+                    visit.found_on and ids[visit.found_on],
+                    visit.outcome.value,
+                    visit.detail,
+                    visit.status,
+                    visit.content_type,
+                    visit.title,
+                    visit.redirect_to and ids[visit.redirect_to],
+                    visit.size_bytes,
+                    visit.fetch_ms,
+                    visit.etag,
+                    visit.modified,
+                    visit.content and _content(db, visit.content, ids),
+                )
+                for visit in visits
+            ],
+        )
+        run.add_rows(len(visits))
+
+
+def write_checks(run: ActiveRun, checks: Sequence[Check]) -> None:
+    with run.store.transaction() as db:
+        ids = run.store.url_ids(check.url for check in checks)
+        db.executemany(
+            "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?)",
+            [(run.id, ids[check.url], check.outcome.value, check.detail) for check in checks],
+        )
+
+
+def write_listing(run: ActiveRun, source: str, urls: Sequence[str]) -> None:
+    _write_references(run, "listings", source, [(url,) for url in urls])
+
+
+def write_stylesheet(run: ActiveRun, source: str, references: Sequence[Link]) -> None:
+    _write_references(run, "stylesheets", source, references)
+
+
+def _write_references(
+    run: ActiveRun, table: str, source: str, links: Sequence[tuple[str, ...]]
+) -> None:
+    if links:
+        with run.store.transaction() as db:
+            ids = run.store.url_ids([source, *(link[0] for link in links)])
+            row = run.id, ids[source], _link_list(db, links, ids)
+            db.execute(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", row)
+
+
+def write_feeds(run: ActiveRun, feeds: Iterable[SiteFeed]) -> None:
+    with run.store.transaction() as db:
+        rows = [(run.id, *feed) for feed in feeds]
+        db.executemany("INSERT OR IGNORE INTO site_feeds VALUES (?, ?, ?, ?)", rows)
+
+
+def reopen(run: ActiveRun) -> None:
+    """Turn what was skipped without a request back into work, to be judged afresh."""
+    with run.store.transaction() as db:
+        reopened = db.execute(
+            "UPDATE pages SET outcome = NULL, detail = NULL"
+            " WHERE run = ? AND outcome = ? AND fetch_ms IS NULL",
+            (run.id, Outcome.SKIPPED),
+        )
+        run.add_rows(-reopened.rowcount)
+        db.execute("DELETE FROM measures WHERE run = ?", (run.id,))
+
+
+def take_back(run: ActiveRun, urls: Sequence[str]) -> None:
+    """Turn URLs back into work, whose replies have turned out not to be theirs."""
+    with run.store.transaction() as db:
+        ids = run.store.url_ids(urls)
+        taken = db.executemany(
+            f"UPDATE pages SET {', '.join(f'{column} = NULL' for column in _OF_A_REPLY.split())}"
+            " WHERE run = ? AND url = ? AND outcome IS NOT NULL",
+            [(run.id, ids[url]) for url in urls],
+        )
+        run.add_rows(-taken.rowcount)
+
+
+def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -> int:
+    values = (
+        _link_list(db, content.links, ids),
+        _link_list(db, content.resources, ids),
+        _link_list(db, content.jumps, ids),
+        content.description,
+        content.noindex,
+        content.asks_password,
+        content.fingerprint,
+        _to_json(content.spellings),
+        _to_json(content.anchors),
+        PARSER,
+    )
+    return _shared_row(db, "contents", f"{values[:-2]}{PARSER}{values[-2]}".encode(), values)
+
+
+def _link_list(
+    db: sqlite3.Connection, links: Sequence[tuple[str, ...]], ids: Mapping[str, int]
+) -> int | None:
+    if not links:
+        return None
+    urls, *columns = zip(*links, strict=True)
+    targets = struct.pack(f"<{len(urls)}I", *map(ids.__getitem__, urls))
+    labels = _to_json(columns)
+    return _shared_row(db, "link_lists", targets + labels.encode(), (targets, labels))
+
+
+def _shared_row(db: sqlite3.Connection, table: str, key: bytes, values: Sequence[object]) -> int:
+    """The id of the row with these values, which is added if there is none."""
+    digest = hashlib.sha256(key).digest()[:16]
+    found = db.execute(f"SELECT id FROM {table} WHERE digest = ?", (digest,)).fetchone()
+    if found:
+        return int(found[0])
+    added = db.execute(
+        f"INSERT INTO {table} VALUES (NULL, ?{', ?' * len(values)})", (digest, *values)
+    )
+    return added.lastrowid or 0

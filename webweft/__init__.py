@@ -1,0 +1,3 @@
+"""webweft follows links and makes sense of them."""
+
+__version__ = "0.2.0"
