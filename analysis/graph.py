@@ -22,6 +22,7 @@ class Site:
     redirects: dict[int, int] = field(default_factory=dict)
     titles: dict[int, str | None] = field(default_factory=dict)
     variants: set[int] = field(default_factory=set)
+    has_start: bool = True
 
 
 class Measures(NamedTuple):
@@ -63,7 +64,7 @@ def measure(site: Site) -> dict[int, Measures]:
     for page, ends in outlinks.items():
         for end in ends:
             inlinks[end].append(page)
-    home = landings.get(site.urls[0])
+    home = landings.get(site.urls[0]) if site.has_start else None
     depths = {} if home is None else _distances(outlinks, [home])
     _add_redirect_depths(site, depths)
     way_back = {} if home is None else _distances(inlinks, _copies_of(site, home))
@@ -75,7 +76,7 @@ def measure(site: Site) -> dict[int, Measures]:
             outlinks=len(outlinks.get(url, ())),
             pagerank=ranks.get(url, 0.0),
             dead_end=url in pages and pages.isdisjoint(outlinks[url]),
-            no_way_back=url in pages and url not in way_back,
+            no_way_back=site.has_start and url in pages and url not in way_back,
         )
         for url in site.urls
     }

@@ -122,19 +122,19 @@ def cpu():
 _ONLY_OWNS = """
 import asyncio
 from webweft.crawlers.cli.main import main
-from webweft.crawlers.cluster.coordinator import Owner
+from webweft.crawlers.cluster.coordinator import Coordinator
 
 async def take_nothing(self):
     await asyncio.sleep(1)
 
-Owner._take = take_nothing
+Coordinator._take = take_nothing
 main()
 """
 
 
 def memory():
     print_header(
-        "Site", "Pages", "Owner's CPU ms a page", "Its top pages a second", "Its MB",
+        "Site", "Pages", "Coordinator's CPU ms a page", "Its top pages a second", "Its MB",
         "Redis's peak MB", "Most requests out", "Redis's bytes for each",
     )  # fmt: skip
     with nginx(MANUALS["jdk"][1]) as (url, _):

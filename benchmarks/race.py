@@ -17,12 +17,12 @@ from urllib.parse import unquote, urldefrag, urljoin
 import lxml.html
 import networkx as nx
 from scrapy.crawler import AsyncCrawlerRunner
-from scrapy.settings import Settings
 
 from benchmarks.measure import SCRIPTS, measure, outside_data, print_header, print_row
 from benchmarks.race_peers import LevelByLevel, breadth_first_fetches
 from tests.support import mediawiki
 from tests.support.manuals import MANUALS, nginx
+from webweft import WikiraceSpider
 from webweft.analysis.wikirace.best_first import BestFirst
 from webweft.analysis.wikirace.graph import Goal
 
@@ -54,14 +54,10 @@ def race(start, end, **arguments):
     """The path that the real spider finds. It runs in this process, to spare 500 start-ups."""
 
     async def run(store):
-        settings = Settings({"WEBWEFT_STORE": store})
-        settings.setmodule("webweft.crawlers.settings", priority="default")
-        runner = AsyncCrawlerRunner(settings)
-        crawler = runner.create_crawler("wikirace")
-        given = {"start": start, "end": end, **arguments}
-        await runner.crawl(crawler, arguments={name: [str(value)] for name, value in given.items()})
-        with patch("webweft.crawlers.runtime.console.say"), patch.object(crawler.spider, "_print"):
-            assert crawler.spider.conclude() == 0, (start, end, crawler.spider.ending)
+        runner = AsyncCrawlerRunner({"WEBWEFT_STORE": store, "TWISTED_REACTOR_ENABLED": False})
+        crawler = runner.create_crawler(WikiraceSpider)
+        await runner.crawl(crawler, start=start, end=end, **arguments)
+        assert crawler.spider.ending.status == 0, (start, end, crawler.spider.ending)
         return crawler.spider.race.search.paths[0].pages
 
     with tempfile.TemporaryDirectory() as folder:

@@ -10,15 +10,15 @@ class Exit(IntEnum):
     UNFINISHED = 3
 
 
-class Problem(Exception):
+class WebweftError(Exception):
     """A failure whose message says it all, so it is shown without a traceback."""
 
     status: Exit
 
 
-class BadInput(Problem):
+class BadInput(WebweftError):
     status = Exit.BAD_INPUT
 
 
-class CannotFinish(Problem):
+class CannotFinish(WebweftError):
     status = Exit.UNFINISHED

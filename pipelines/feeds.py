@@ -1,87 +1,63 @@
-"""The item pipeline that delivers each new entry to the subscribers who share a label with it."""
+"""The item pipeline that stores each new entry, and delivers it to subscribers by label."""
 
-import asyncio
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Protocol, Self, cast
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
 
-from scrapy import signals
-from scrapy.crawler import Crawler
-from scrapy.exceptions import NotConfigured
-
+from webweft.pipelines.items import Entry
 from webweft.pipelines.matching.tables import Subscriber
-from webweft.pipelines.sitemap import COMMIT_SECONDS, reporting_problems
-from webweft.pipelines.store.feeds.entries import Entry, entries_in_batches
-from webweft.pipelines.store.feeds.writer import FeedWriter
+from webweft.pipelines.store.feeds.entries import entries_in_batches
+from webweft.pipelines.store.feeds.writer import FeedWriter, Queue
+from webweft.pipelines.storing import OutboxPipeline
 
 
-class HasSubscribers(Protocol):
-    writer: FeedWriter
-    subscribers: Sequence[Subscriber] | None
+class FeedsPipeline(OutboxPipeline):
+    entries = 0
 
-
-class DeliveryPipeline:
-    """An entry is queued as it is stored, and leaves the queue in the commit that delivers it."""
-
-    def __init__(
-        self, crawler: Crawler, writer: FeedWriter, subscribers: Sequence[Subscriber]
-    ) -> None:
+    def open_feeds(self, writer: FeedWriter, subscribers: Sequence[Subscriber] | None) -> None:
+        self.open_run(writer.run)
+        self._writer = writer
+        self._names = [subscriber.id for subscriber in subscribers or ()]
+        if subscribers is None:
+            return
         from webweft.analysis.matching.matcher import Matcher
 
-        self.crawler = crawler
-        self._writer = writer
-        self._store = writer.run.store
-        self._names = [subscriber.id for subscriber in subscribers]
         self._matcher = Matcher(_caseless(subscriber.labels) for subscriber in subscribers)
         self._matcher.match([[]])  # Compiling would otherwise stall the first polls.
-        self._batch: dict[int, list[str]] = {}
-        crawler.signals.connect(self._dropped, signals.item_dropped)
+        with self.run.store.transaction():
+            writer.list_subscribers(self._names)
+            for entry in self._queued("undelivered"):  # Version 1 delivered in a second step.
+                self._deliver(entry)
+                writer.dequeue("undelivered", [entry.number])
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        spider = cast(HasSubscribers, crawler.spider)
-        if spider.subscribers is None:
-            raise NotConfigured
-        return cls(crawler, spider.writer, spider.subscribers)
+    def export_backlog(self) -> None:
+        if self.exporter:
+            self.catch_up((entry.number, entry) for entry in self._queued("unemitted"))
 
-    def open_spider(self) -> None:
-        with reporting_problems(self.crawler):
-            with self._store.transaction():
-                self._writer.list_subscribers(self._names)
-            for entries in entries_in_batches(self._store, self._writer.queued("undelivered")):
-                self._deliver({entry.number: entry.labels for entry in entries})
-
-    def process_item(self, item: Entry) -> Entry:
-        self._add(item.number, item.labels)
+    def process_item(self, item: Any) -> Any:
+        if entry := Entry.of(item):
+            with self.run.store.transaction():
+                number = entry.number = self._writer.add_entry(entry)
+                self._deliver(entry)
+                if self.exporter:
+                    self._writer.enqueue("unemitted", number)
+                    self.note_queued(item, number)
+            item["number"] = number
+            self.entries += 1
         return item
 
-    def close_spider(self) -> None:
-        self._commit()
+    def dequeue(self, numbers: Sequence[int]) -> None:
+        self._writer.dequeue("unemitted", numbers)
 
-    def _dropped(self, item: Entry) -> None:
-        self._add(item.number, [])  # A pipeline of the user's refused it, so it goes to nobody.
+    def _queued(self, queue: Queue) -> Iterator[Entry]:
+        return chain.from_iterable(entries_in_batches(self.run.store, self._writer.queued(queue)))
 
-    def _add(self, entry: int, labels: list[str]) -> None:
-        if not self._batch:
-            asyncio.get_running_loop().call_later(COMMIT_SECONDS, self._commit)
-        self._batch[entry] = labels
-
-    def _commit(self) -> None:
-        batch, self._batch = self._batch, {}
-        if batch:
-            with reporting_problems(self.crawler):
-                self._deliver(batch)
-
-    def _deliver(self, labels: dict[int, list[str]]) -> None:
-        with self._store.transaction():
-            # An entry that is emitted again after a crash may have been delivered already.
-            entries = sorted(self._writer.dequeue("undelivered", list(labels)))
-            count = self._writer.deliver(
-                (self._names[place], entry)
-                for entry in entries
-                for place in self._matcher.match([_caseless(labels[entry])])[0]
-            )
-        self.crawler.stats.inc_value("deliveries", count)
+    def _deliver(self, entry: Entry) -> None:
+        if self._names:
+            [places] = self._matcher.match([_caseless(entry.labels)])
+            count = self._writer.deliver((self._names[place], entry.number) for place in places)
+            self.crawler.stats.inc_value("deliveries", count)
 
 
 def _caseless(labels: Iterable[str]) -> list[str]:

@@ -1,9 +1,71 @@
 """The records that spiders hand to the pipelines."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
-from typing import NamedTuple, TypeAlias
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+from itemadapter.adapter import DictAdapter, ItemAdapter
+
+
+@dataclass(slots=True)
+class Row(MutableMapping[str, Any]):
+    """An item. Its columns are attributes and also keys. Any other key is a field of the user's.
+
+    >>> route = Route(["a", "b"], 1, 2, 30, ["B"])
+    >>> route["hops"], route["note"] = 0, "edited"
+    >>> route.hops, list(route)[-2:]
+    (0, ['via', 'note'])
+    """
+
+    columns: ClassVar[tuple[str, ...]]
+    extra: dict[str, Any] | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def of(cls, item: object) -> Self | None:
+        """The row that an item is, or is a copy of. None for an item of another kind."""
+        if isinstance(item, cls):
+            return item
+        if not isinstance(item, Mapping) or not item.keys() >= set(cls.columns):
+            return None
+        extra = {name: value for name, value in item.items() if name not in cls.columns}
+        return cls(**{name: item[name] for name in cls.columns}, extra=extra or None)
+
+    def cells(self) -> tuple[Any, ...]:
+        return tuple(attrgetter(*self.columns)(self))
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name) if name in self.columns else (self.extra or {})[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name in self.columns:
+            setattr(self, name, value)
+        else:
+            self.extra = {**(self.extra or {}), name: value}
+
+    def __delitem__(self, name: str) -> None:
+        del (self.extra or {})[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((*self.columns, *(self.extra or ())))
+
+    def __len__(self) -> int:
+        return len(self.columns) + len(self.extra or ())
+
+
+class _RowAdapter(DictAdapter):
+    @classmethod
+    def is_item(cls, item: Any) -> bool:
+        return isinstance(item, Row)
+
+    @classmethod
+    def is_item_class(cls, item_class: type) -> bool:
+        return issubclass(item_class, Row)
+
+
+ItemAdapter.ADAPTER_CLASSES.appendleft(_RowAdapter)  # type: ignore[attr-defined]
 
 
 class Outcome(StrEnum):
@@ -26,6 +88,7 @@ ASSET_KINDS = (*NEVER_HTML, "object", "preload", "manifest", "feed", "link")
 OTHER_VERSIONS = ("canonical", "hreflang")  # The text of the latter is its language.
 
 VARIANT = "variant: "  # How the detail of a page begins that is a view of others, fetched or not.
+DROPPED = "dropped by a middleware, a pipeline or the spider"
 LATER_PAGE = f"{VARIANT}a later page of a list"
 IS_HTML = "it comes back as an HTML page"
 SITEMAP_FAULT = "sitemap: "  # How the detail of its check begins.
@@ -79,8 +142,13 @@ class Lead:
 
 
 @dataclass(slots=True)
-class Visit:
-    """The one outcome of a URL, with the links and leads that came from it."""
+class Visit(Row):
+    """The one outcome of a URL, with its links and the new URLs among them."""
+
+    columns = (
+        *("url", "outcome", "detail", "status", "content_type", "title", "redirect_to"),
+        *("found_on", "size_bytes", "fetch_ms"),
+    )
 
     url: str
     outcome: Outcome
@@ -96,18 +164,83 @@ class Visit:
     modified: str | None = None
     content: Content | None = None
     leads: Sequence[Lead] = ()
-    stored: bool = False  # True when a resumed run repeats it for the output file.
 
 
-VISIT_COLUMNS = (
-    "url",
-    "outcome",
-    "detail",
-    "status",
-    "content_type",
-    "title",
-    "redirect_to",
-    "found_on",
-    "size_bytes",
-    "fetch_ms",
-)
+@dataclass(slots=True)
+class Route(Row):
+    """A path that a race found."""
+
+    columns = ("path", "hops", "requests", "elapsed_ms", "via")
+
+    path: list[str]
+    hops: int
+    requests: int
+    elapsed_ms: int
+    via: list[str]
+
+
+class Fingerprint(NamedTuple):
+    """Hashes of an item's fields. One that it lacks is None."""
+
+    guid: int | None
+    link: int | None
+    path: int | None
+    title: int | None
+    text: int | None
+    published: int | None
+
+
+@dataclass(slots=True)
+class Entry(Row):
+    """An entry of a feed."""
+
+    columns = (
+        *("feed", "id", "url", "title", "author", "published", "first_seen", "labels", "summary"),
+        *("links", "number"),
+    )
+
+    feed: str
+    id: str | None  # As its feed gave it, so it need not be unique.
+    url: str | None
+    title: str | None
+    author: str | None
+    published: str | None
+    first_seen: str
+    labels: list[str]
+    summary: str | None
+    links: list[str]  # The web links in its text, but for those to itself.
+    number: int = 0  # Unique in the store, once it is there.
+    origin: tuple[int, Fingerprint] | None = None  # Its feed's number, and how it is known there.
+
+    @property
+    def time(self) -> int:
+        """In Unix seconds: when it was published, and at the latest when it was first seen."""
+        return min(map(unix_time, (self.first_seen, self.published or self.first_seen)))
+
+
+@dataclass(slots=True)
+class Activity(Row):
+    """A user's sharing of a link."""
+
+    columns = ("user", "link", "timestamp", "tags", "source", "post")
+
+    user: str
+    link: str
+    timestamp: str
+    tags: list[str]
+    source: str
+    post: str
+    url: str = ""  # The link before it was expanded.
+
+
+def iso_time(seconds: float) -> str:
+    """
+    >>> iso_time(86400.5), unix_time("1970-01-02")
+    ('1970-01-02T00:00:00Z', 86400)
+    """
+    return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
+
+
+def unix_time(iso: str) -> int:
+    moment = datetime.fromisoformat(str(iso))
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())

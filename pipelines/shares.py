@@ -1,42 +1,75 @@
 """The item pipeline that stores activities, and ranks their topic after each cycle."""
 
-from typing import TYPE_CHECKING, Protocol, Self, cast
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from scrapy.crawler import Crawler
+from scrapy.exceptions import DropItem
 
+from webweft.pipelines.items import Activity
+from webweft.pipelines.output.feed_export import appended_files
+from webweft.pipelines.output.files import is_stream
+from webweft.pipelines.spear.boilerplate import stored_shares
 from webweft.pipelines.store.runs import ActiveRun
-from webweft.pipelines.store.shares import Activity, Bookmark, StoredTopic
+from webweft.pipelines.store.shares import Bookmark, StoredTopic
+from webweft.pipelines.storing import OutboxPipeline
 
 if TYPE_CHECKING:
     from webweft.pipelines.spear.ranking import Ranking
 
 
-class HasTopic(Protocol):
-    run: ActiveRun
-    topic: StoredTopic
+class SharesPipeline(OutboxPipeline):
+    ranking: "Ranking | None" = None
+    pages = activities = 0
 
+    def open_topic(self, run: ActiveRun, topic: StoredTopic) -> None:
+        self.open_run(run)
+        self.topic = topic
+        feeds = self.crawler.settings.getdict("FEEDS")
+        self._appends = any(
+            not (options.get("overwrite") or name == "stdout:" or is_stream(Path(name)))
+            for name, options in feeds.items()
+        )
+        # A new file gets the whole topic, or a second run would empty it.
+        self.wants_whole_topic = bool(feeds) and not appended_files(self.crawler.settings)
 
-class SpearPipeline:
-    def __init__(self, run: ActiveRun, topic: StoredTopic) -> None:
-        self.run, self.topic = run, topic
-        self.ranking: Ranking | None = None
-        self._unsaved: list[Activity] = []
+    def export_backlog(self) -> None:
+        if self._appends and not self.wants_whole_topic:
+            self.catch_up(self.topic.queued().items())
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        spider = cast(HasTopic, crawler.spider)
-        return cls(spider.run, spider.topic)
+    def begin_page(self) -> None:
+        """Not before, since a run that gets no page leaves an earlier file as it was."""
+        self.pages += 1
+        if self.pages > 1 or not self.wants_whole_topic:
+            return
+        rows = list(stored_shares(self.topic))
+        if not self._appends:
+            self.export_again(rows)
+            return
+        with self.run.store.transaction():
+            self.dequeue(list(self.topic.queued()))
+            queued = [(self.topic.enqueue(row), row) for row in rows]
+        self.catch_up(queued)
+        self.caught_up = 0
 
-    def process_item(self, item: Activity) -> Activity:
-        if not item.stored:
-            self._unsaved.append(item)
+    def process_item(self, item: Any) -> Any:
+        if activity := Activity.of(item):
+            with self.run.store.transaction():
+                if not self.topic.add(self.run, activity):
+                    raise DropItem("the topic has it already", log_level="DEBUG")
+                if self._appends:
+                    self.note_queued(item, self.topic.enqueue(activity))
+            self.activities += 1
         return item
 
-    def page_ended(self, bookmark: Bookmark | None) -> None:
-        self.topic.save(self.run, self._unsaved, bookmark)
-        self._unsaved = []
+    def end_page(self, bookmark: Bookmark) -> None:
+        self.topic.save(bookmark)
+        self.flush()
 
-    def cycle_ended(self) -> None:
+    def end_cycle(self) -> None:
         from webweft.pipelines.spear.stored import rank_topic
 
         self.ranking = rank_topic(self.topic)
+
+    def dequeue(self, numbers: Sequence[int]) -> None:
+        self.topic.dequeue(numbers)

@@ -1,58 +1,77 @@
-"""The item pipeline that saves a site map as it grows."""
+"""The item pipeline that stores a site map as it grows, and measures its graph at the end."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Protocol, Self, cast
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
+from scrapy import signals
 from scrapy.crawler import Crawler
 
-from webweft.pipelines import signals
-from webweft.pipelines.errors import Problem
+from webweft.pipelines.components import reporting_problems
 from webweft.pipelines.items import Visit
-from webweft.pipelines.store.runs import ActiveRun
+from webweft.pipelines.store.sitemap.measures import save_measures
+from webweft.pipelines.store.sitemap.reader import StoredMap
 from webweft.pipelines.store.sitemap.writer import write_visits
+from webweft.pipelines.storing import StorePipeline
 
 COMMIT_SECONDS = 0.5  # The most work that `kill -9` can undo.
 
 
-class HasRun(Protocol):
-    run: ActiveRun
-
-
-@contextmanager
-def reporting_problems(crawler: Crawler) -> Iterator[None]:
-    """End the job on a problem. Left to itself, Scrapy would log it and crawl on."""
-    try:
-        yield
-    except Problem as problem:
-        if not crawler.signals.send_catch_log(signals.problem_met, problem=problem):
-            raise  # A plain spider has nobody listening.
-
-
-class MapStorePipeline:
+class SitemapPipeline(StorePipeline):
     def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
-        self.run = cast(HasRun, crawler.spider).run
+        super().__init__(crawler)
+        self._coming: dict[str, tuple[Visit, tuple[Any, ...]]] = {}  # With its cells as they were.
         self._batch: list[Visit] = []
+        self._dropped: list[Visit] = []
+        self._has_a_page = False
+        crawler.signals.connect(self._drop, signals.item_dropped)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+    def expect(self, visit: Visit) -> Visit:
+        """The spider is about to yield it. If it never comes, it was dropped."""
+        self._coming[visit.url] = visit, visit.cells()
+        return visit
 
-    def process_item(self, item: Visit) -> Visit:
-        if not item.stored:
-            if not self._batch:
-                asyncio.get_running_loop().call_later(COMMIT_SECONDS, self.commit)
-            self._batch.append(item)
+    def process_item(self, item: Any) -> Any:
+        if not (visit := Visit.of(item)):
+            return item
+        found, cells = self._coming.pop(visit.url, (visit, None))
+        if visit is not found or visit.extra or visit.cells() != cells:
+            # After a 304, the next run would take the edited row for the page.
+            kept = {"content": found.content, "leads": found.leads, "etag": None, "modified": None}
+            visit = replace(visit, **kept)  # type: ignore[arg-type]
+        if not self._batch:
+            asyncio.get_running_loop().call_later(COMMIT_SECONDS, self.commit)
+        self._batch.append(visit)
+        if visit.content and not self._has_a_page:  # From here on it can be resumed.
+            self._has_a_page = True
+            self.commit()
         return item
 
     def close_spider(self) -> None:
         self.commit()
 
     def commit(self) -> None:
-        if self._batch:
+        if self._batch or self._dropped:
             with reporting_problems(self.crawler):
-                write_visits(self.run, self._batch)
+                write_visits(self.run, self._batch, self._dropped)
                 # A batch that failed is kept: later pages must not commit without it.
-                self._batch = []
+                self._batch, self._dropped = [], []
+
+    def commit_all(self) -> None:
+        """Call it when no item is on its way."""
+        for url in list(self._coming):
+            self._drop({"url": url})
+        self.commit()
+
+    def finish(self, last_rows: Iterable[Visit]) -> None:
+        """Every URL has its outcome, once these are stored."""
+        self._batch += last_rows
+        self.commit_all()
+        save_measures(StoredMap(self.run.store, self.run.id))
+
+    def _drop(self, item: Any) -> None:
+        url = item.get("url") if isinstance(item, Visit | dict) else None
+        if isinstance(url, str) and url in self._coming:
+            visit, _ = self._coming.pop(url)
+            self._dropped.append(Visit(url, visit.outcome, leads=visit.leads))

@@ -8,7 +8,7 @@ import pytest
 from tests.support.cli import PROJECT
 from tests.support.docs import PAGES, examples_in, text_of
 from tests.support.product import COMMANDS, JOBS
-from webweft.crawlers import settings
+from webweft.crawlers.addon import FROM_THE_ENVIRONMENT
 from webweft.pipelines.exports import all_exports
 
 
@@ -31,7 +31,7 @@ def test_the_readme_lists_every_page():
 
 def test_the_reference_has_every_command_table_and_setting():
     names = [*COMMANDS, *(f"crawl {job}" for job in JOBS), *(f"export {t}" for t in all_exports())]
-    names += [name for name in vars(settings) if name.startswith("WEBWEFT_")]
+    names += [name for name in FROM_THE_ENVIRONMENT if name.startswith("WEBWEFT_")]
     reference = text_of("docs/reference.md")
     assert [name for name in names if not re.search(rf"`{name}\b", reference)] == []
 

@@ -3,8 +3,8 @@ import math
 import pytest
 from scrapy.http import Headers
 
-from webweft.crawlers.download.pace import Pace, retry_after
-from webweft.crawlers.middlewares.pacing import limits_for
+from webweft.crawlers.download.pace import Pace, limits_for
+from webweft.crawlers.parsing.headers import retry_after
 
 
 def test_default_limits():

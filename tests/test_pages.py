@@ -1,17 +1,15 @@
 import pytest
-from scrapy.http import Response
+from scrapy.http import Headers
 
+from webweft.crawlers.parsing.html import read_html
 from webweft.crawlers.parsing.markup import TooComplex
-from webweft.crawlers.parsing.pages import read_page
 
 HERE = "http://host/dir/page"
 
 
 def read(body, **headers):
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
-    return read_page(
-        Response(HERE, body=body.encode() if isinstance(body, str) else body, headers=headers)
-    )
+    return read_html(body.encode() if isinstance(body, str) else body, HERE, Headers(headers))
 
 
 def targets(body, **headers):

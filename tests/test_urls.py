@@ -3,10 +3,10 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scrapy.http import HtmlResponse
+from scrapy.http import Headers
 
 from tests.support import needs
-from webweft.crawlers.parsing.pages import read_page
+from webweft.crawlers.parsing.html import read_html
 from webweft.crawlers.parsing.urls import (
     WEB,
     identity,
@@ -81,7 +81,7 @@ def test_identity_is_idempotent_and_stays_resolved(rest):
 @settings(max_examples=1000)
 def test_shared_answers_equal_resolving_against_the_whole_base(base, href, scheme):
     base, href = to_request(normalize(f"http://host/{base}")), scheme + href
-    page = read_page(HtmlResponse(base, body=f'<a href="{href}">'.encode()))
+    page = read_html(f'<a href="{href}">'.encode(), base, Headers())
     try:
         expected = resolve(base, href)
     except ValueError:

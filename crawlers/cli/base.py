@@ -14,9 +14,10 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 from scrapy.settings import Settings
 
+from webweft.crawlers.addon import Addon
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.interrupts import leave_on_signal, restoring_signals
-from webweft.pipelines.errors import BadInput, Exit, Problem
+from webweft.pipelines.errors import BadInput, Exit, WebweftError
 from webweft.pipelines.output.files import (
     Output,
     discard_drafts,
@@ -33,6 +34,7 @@ T = TypeVar("T")
 class BaseCommand(ScrapyCommand):
     requires_project = True
     requires_crawler_process = False
+    default_settings = {"TWISTED_REACTOR_ENABLED": False}
     settings: Settings
 
     @abstractmethod
@@ -54,6 +56,7 @@ class BaseCommand(ScrapyCommand):
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         if args:
             refuse(f"unexpected argument {args[0].partition('=')[0]!r}")
+        Addon.update_pre_crawler_settings(self.settings)
         if opts.loglevel:
             opts.loglevel = opts.loglevel.upper()
         try:
@@ -69,7 +72,7 @@ class BaseCommand(ScrapyCommand):
             with restoring_signals(), explaining_errors(self._store_path()):
                 leave_on_signal(discard_drafts)
                 self.exitcode = self.execute(opts)
-        except Problem as problem:
+        except WebweftError as problem:
             console.say(f"error: {problem}")
             self.exitcode = problem.status
         except MemoryError:

@@ -57,6 +57,7 @@ def main() -> None:
         os.environ["SCRAPY_SETTINGS_MODULE"] = SETTINGS_MODULE
         settings = Settings()
         settings.setmodule(SETTINGS_MODULE, priority="project")
+        settings.set("TWISTED_REACTOR_ENABLED", False, priority="project")
         if words[0] == "shell":  # There it cancels a line.
             signal.signal(signal.SIGINT, signal.default_int_handler)
         execute(settings=settings)

@@ -13,11 +13,12 @@ from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 
 from webweft import __version__
-from webweft.crawlers import settings as project
+from webweft.crawlers.addon import REQUEST_HEADERS
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.guard import guard_of
 from webweft.crawlers.parsing.urls import Origin, is_loopback, origin_of
-from webweft.crawlers.runtime.spider import Job
+from webweft.crawlers.runtime.spider import JobSpider
+from webweft.pipelines.store.runs import Run
 
 # These bear on results or manners, so all members use the coordinator's.
 SHARED_SETTINGS = (
@@ -56,7 +57,7 @@ class RunConfig:
     secret_checks: dict[str, str]
 
     @classmethod
-    def of(cls, job: Job, coordinator: str, title: str, facts: dict[str, Any]) -> Self:
+    def of(cls, job: JobSpider, run: Run, coordinator: str, facts: dict[str, Any]) -> Self:
         credentials = credentials_of(job.crawler)
         secrets = _secrets_in(job.settings) | {"WEBWEFT_AUTH": credentials.auth}
         if credentials.granted is None:
@@ -66,10 +67,10 @@ class RunConfig:
             __version__,
             coordinator,
             _machine(),
-            job.name,
-            title,
-            getattr(job, "concurrency", None),
-            getattr(job, "rate", None),
+            run.job,
+            f"run {run.id}, {run.job} of {run.target}",
+            job.options.concurrency,
+            job.options.rate,
             facts,
             {name: job.settings[name] for name in SHARED_SETTINGS},
             sorted(map(str, guard_of(job.crawler).trusted)),
@@ -98,7 +99,7 @@ class RunConfig:
             if _check(value, self.coordinator) != check:
                 raise Unfit(f"it needs another {name} than the one set here")
         unused = {
-            name: project.DEFAULT_REQUEST_HEADERS if name == "DEFAULT_REQUEST_HEADERS" else None
+            name: REQUEST_HEADERS if name == "DEFAULT_REQUEST_HEADERS" else None
             for name in SECRET_SETTINGS
             if name not in self.secret_checks
         }
@@ -128,7 +129,7 @@ def _machine() -> str:
 
 def _secrets_in(settings: BaseSettings) -> dict[str, str | None]:
     headers = settings.getdict("DEFAULT_REQUEST_HEADERS")
-    changed = headers != project.DEFAULT_REQUEST_HEADERS
+    changed = headers != REQUEST_HEADERS
     return {
         "WEBWEFT_AUTH": settings["WEBWEFT_AUTH"],
         "WEBWEFT_HEADERS": settings["WEBWEFT_HEADERS"],

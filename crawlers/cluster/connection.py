@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import redis
 import redis.asyncio
 from redis.exceptions import AuthenticationError, NoPermissionError, RedisError, ResponseError
+from redis.retry import Retry
 from scrapy.settings import BaseSettings
 from scrapy_redis import get_redis
 
@@ -22,6 +24,7 @@ RUNS = "webweft:runs"  # Each run's name, scored by the time until which it coun
 GROUP = "members"
 OLDEST_VERSION = (6, 2)
 RETRY_SECONDS = 0.25
+STARTING_SECONDS = 5
 _CLIENT = {"protocol": 2, "socket_connect_timeout": 3, "socket_timeout": 10}
 
 
@@ -40,9 +43,9 @@ class Keys(NamedTuple):
         return cls(*(f"webweft:{run_name}:{field}" for field in cls._fields))
 
 
-def blocking_client(settings: BaseSettings) -> redis.Redis:
+def blocking_client(settings: BaseSettings, retry: Retry | None = None) -> redis.Redis:
     try:
-        client: redis.Redis = get_redis(url=settings["REDIS_URL"], **_CLIENT)
+        client: redis.Redis = get_redis(url=settings["REDIS_URL"], retry=retry, **_CLIENT)
         client.connection_pool.make_connection()  # It refuses unknown options.
     except (ValueError, TypeError, RedisError):  # Their messages may quote a part of the password.
         raise BadInput(
@@ -72,6 +75,21 @@ def check_server(client: redis.Redis) -> None:
         raise CannotFinish(f"cannot reach {server}: {_cause(error)}") from None
     if tuple(map(int, version.split(".")[:2])) < OLDEST_VERSION:
         raise BadInput(f"{server} is version {version}, and 6.2 or later is needed")
+
+
+def check_redis(settings: BaseSettings) -> None:
+    """Before a run is opened. Redis may be restarting, but a wrong address should fail soon."""
+    duration_setting(settings, "WEBWEFT_LEASE")
+    seconds = min(STARTING_SECONDS, duration_setting(settings, "WEBWEFT_REDIS_WAIT"))
+    deadline = time.monotonic() + seconds
+    with closing(blocking_client(settings)) as client:
+        while True:
+            try:
+                return check_server(client)
+            except CannotFinish:
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(RETRY_SECONDS)
 
 
 class RetryDeadline:
@@ -105,7 +123,7 @@ class Connection:
         )
         tell = (lambda _: None) if quiet else say
         self.patience = RetryDeadline(settings, address_of(self.client), tell)
-        self._scripts = cache(lambda name: self.client.register_script(_source(name)))
+        self._scripts = cache(lambda name: self.client.register_script(lua("common") + lua(name)))
 
     async def call(self, command: Callable[[], Awaitable[Any]]) -> Any:
         since = None
@@ -122,9 +140,8 @@ class Connection:
         return await self.call(lambda: self._scripts(name)([*self.keys, RUNS], arguments))
 
 
-def _source(name: str) -> str:
-    folder = files(__package__) / "lua"
-    return "".join((folder / f"{part}.lua").read_text("utf-8") for part in ("common", name))
+def lua(name: str) -> str:
+    return (files(__package__) / "lua" / f"{name}.lua").read_text("utf-8")
 
 
 def _cause(error: RedisError) -> str:

@@ -6,51 +6,30 @@ import json
 import secrets
 import socket
 import time
-from contextlib import closing, suppress
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any
 
+import msgspec
+from scrapy import signals
 from scrapy.settings import BaseSettings
 
 from webweft.crawlers.cluster.config import RunConfig
 from webweft.crawlers.cluster.connection import (
-    RETRY_SECONDS,
     RUNS,
     Connection,
     Keys,
-    blocking_client,
-    check_server,
 )
 from webweft.crawlers.cluster.member import ABANDONED, BATCH, BLOCK_MS, Lease, Member
-from webweft.crawlers.cluster.scheduler import scheduler_of
-from webweft.crawlers.cluster.task import Abandoned, Errand, HandedBack
+from webweft.crawlers.cluster.tasks import Abandoned, HandedBack, Result, Task, Tasks
 from webweft.crawlers.download.errors import Halted
-from webweft.crawlers.runtime.arguments import duration_setting
-from webweft.crawlers.runtime.spider import Job
+from webweft.crawlers.runtime.spider import JobSpider
+from webweft.pipelines.components import halting
 from webweft.pipelines.errors import CannotFinish
-from webweft.pipelines.signals import halting
 from webweft.pipelines.store.runs import ActiveRun, Run, list_runs
-
-T = TypeVar("T")
 
 PAUSE_SECONDS = 0.08
 GATHER_MOST = 256
-STARTING_SECONDS = 5
 CLEAN_UP_SECONDS = 5
-
-
-def check_redis(settings: BaseSettings) -> None:
-    """Before a run is opened. Redis may be restarting, but a wrong address should fail soon."""
-    duration_setting(settings, "WEBWEFT_LEASE")
-    seconds = min(STARTING_SECONDS, duration_setting(settings, "WEBWEFT_REDIS_WAIT"))
-    deadline = time.monotonic() + seconds
-    with closing(blocking_client(settings)) as client:
-        while True:
-            try:
-                return check_server(client)
-            except CannotFinish:
-                if time.monotonic() > deadline:
-                    raise
-            time.sleep(RETRY_SECONDS)
 
 
 def connection_for(settings: BaseSettings, run: ActiveRun) -> Connection:
@@ -60,53 +39,59 @@ def connection_for(settings: BaseSettings, run: ActiveRun) -> Connection:
     return Connection(settings, f"{family}-{run.id}-{_digest(stored.started_at)[:6]}")
 
 
-class Coordinator(Member[T]):
-    def __init__(self, job: Job, errand: Errand[T]) -> None:
-        assert job.connection
-        super().__init__(job.crawler, job.connection, errand, "coordinator")
-        self._job = job
-        self._scheduler = scheduler_of(job.crawler)
-        self._answers: dict[bytes, asyncio.Future[T | HandedBack]] = {}
+class Coordinator(Member[Task, Result]):
+    def __init__(self, spider: JobSpider, tasks: Tasks[Task, Result]) -> None:
+        connection = connection_for(spider.settings, spider.run)
+        super().__init__(spider.crawler, connection, tasks, "coordinator")
+        self._spider = spider
+        self._out: dict[bytes, tuple[bytes, asyncio.Future[Result | HandedBack]]] = {}
+        self._unsent: list[bytes] = []
+        self._has_unsent = asyncio.Event()
         self._abandoned: set[bytes] = set()  # Before a resumed run has asked for them.
+        self._results = msgspec.json.Decoder(tuple[tasks.result_type | None, float | None])  # type: ignore[name-defined]
         self._token = secrets.token_hex(8)
-        title = f"run {job.run.id}, {job.name} of {_stored(job.run).target}"
-        self._config = RunConfig.of(job, self._token, title, errand.facts).dumps()
+        self._config = RunConfig.of(spider, _stored(spider.run), self._token, tasks.facts).dumps()
         self._last_result = b"0"
         self._offered_again = time.monotonic()
         self._must_refill = False
-        job.crawler.signals.connect(self._halt, halting)
+        self._leaving: asyncio.Task[None] | None = None
+        spider.crawler.signals.connect(self._halt, halting)
+        spider.crawler.signals.connect(self._closed, signals.spider_closed)
+        self._start(self._keep_alive, self._offer, self._gather, self._take, self._report)
 
     @property
     def capacity(self) -> int:
         """How many requests should be out to keep every member busy."""
-        return self.members * (4 * self._at_once + 2 * BATCH)
+        return self.members * (4 * self._tasks.at_once + 2 * BATCH)
 
-    def open(self) -> None:
-        self._start(self._keep_alive, self._offer, self._gather, self._take, self._report)
-
-    async def ask(self, task: Any) -> T | HandedBack:
+    async def ask(self, url: str, task: Task) -> Result | HandedBack:
         """Have some member do a task. Raises `Abandoned`, or `Halted` if the job ends first."""
-        if self._job.ending:
+        fingerprint = hashlib.sha1(url.encode(), usedforsecurity=False).hexdigest().encode()
+        if self._spider.ending:
             raise Halted
-        request = self._errand.request(task)
-        request.meta["task"] = task
-        fingerprint = self._scheduler.df.request_fingerprint(request)
         if fingerprint in self._abandoned:
             self._abandoned.remove(fingerprint)
             raise Abandoned
         # Until its last result is reported, Redis would take it for a duplicate.
         is_unreported = any(lease.fingerprint == fingerprint for lease in self._reports)
-        if is_unreported or not self._scheduler.enqueue_request(request):
+        if is_unreported or fingerprint in self._out or self._leaving:
             return HandedBack()
-        answer = asyncio.get_running_loop().create_future()
-        self._answers[fingerprint] = answer
-        result: T | HandedBack = await answer
-        return result
+        answer = asyncio.Future[Result | HandedBack]()
+        self._out[fingerprint] = msgspec.json.encode(task), answer
+        self._unsent.append(fingerprint)
+        self._has_unsent.set()
+        return await answer
 
-    async def close(self) -> None:
+    def leave(self) -> None:
         """Send the workers away, and remove the run from Redis."""
+        self._leaving = self._leaving or asyncio.create_task(self._leave())
+
+    async def _closed(self) -> None:
+        self.leave()
+        await asyncio.gather(*filter(None, [self._leaving]))
+
+    async def _leave(self) -> None:
         await self._stop()
-        self._halt()
         with suppress(CannotFinish, TimeoutError):  # The keys will expire.
             async with asyncio.timeout(CLEAN_UP_SECONDS if self._is_steady() else 0.5):
                 await self._connection.call(self._remove_keys)
@@ -122,22 +107,21 @@ class Coordinator(Member[T]):
             await client.zrem(RUNS, each)
 
     def _halt(self) -> None:
-        for answer in self._answers.values():
+        for _, answer in self._out.values():
             if not answer.done():
                 answer.set_exception(Halted())
 
     def _fail(self, error: BaseException) -> None:
-        self._job.fail(error)
+        self._spider.fail(error)
 
-    def _deliver(self, lease: Lease, result: T | HandedBack, failed: bool) -> bytes:
+    def _deliver(self, lease: Lease, result: Result | HandedBack, failed: bool) -> bytes:
         if answer := self._awaiting(lease.fingerprint):
             answer.set_result(result)
         return b""
 
-    def _awaiting(self, fingerprint: bytes) -> "asyncio.Future[T | HandedBack] | None":
+    def _awaiting(self, fingerprint: bytes) -> "asyncio.Future[Result | HandedBack] | None":
         """None for a request that was answered before, or that an earlier coordinator offered."""
-        self._scheduler.df.out.pop(fingerprint, None)
-        answer = self._answers.pop(fingerprint, None)
+        _, answer = self._out.pop(fingerprint, (b"", None))
         return answer if answer and not answer.done() else None
 
     async def _keep_alive(self) -> None:
@@ -148,28 +132,27 @@ class Coordinator(Member[T]):
         if is_new:
             for host in self._pacing.resting_hosts():
                 self.share_rest(host)
-        # Redis may have lost anything. What it still has, its dupefilter will turn away.
+        # Redis may have lost anything. What it still has, it will turn away.
         if is_new or time.monotonic() - self._offered_again > self._lease_seconds:
             self._must_refill = True
-            self._scheduler.queue.pushed.set()
+            self._has_unsent.set()
         if beat.has_lapsed_leases and self._is_steady():
             # A request that was lost may be what kills, and a worker is easier to replace.
             await self._reclaim(after_leases=1 if self.members == 1 else 2)
         await asyncio.sleep(self._beat_seconds)
 
     async def _offer(self) -> None:
-        queue, out = self._scheduler.queue, self._scheduler.df.out
-        await queue.pushed.wait()
-        new = queue.take_unsent()
-        offered = new
+        await self._has_unsent.wait()
+        self._has_unsent.clear()
+        offered = new = self._unsent
+        self._unsent = []
         if self._must_refill:
-            offered = list(out.values())
+            offered = list(self._out)
             self._must_refill, self._offered_again = False, time.monotonic()
         arguments: list[Any] = [self._last_result]
-        for request in offered:
-            # On a resumed run, an answer can come before its request is sent.
-            if out.get(fingerprint := request.meta["fingerprint"]) is request:
-                arguments += fingerprint, queue.encode(request)
+        for fingerprint in offered:
+            if fingerprint in self._out:  # On a resumed run, an answer can come before it is sent.
+                arguments += fingerprint, self._out[fingerprint][0]
         await self._connection.script("offer", *arguments)
         await self._pause_if_spare(len(new))
 
@@ -188,7 +171,7 @@ class Coordinator(Member[T]):
 
     async def _pause_if_spare(self, batch: int) -> None:
         """Let a small batch grow, while the members have enough to go on with."""
-        if batch < BATCH * self.members and len(self._answers) > self.capacity / 2:
+        if batch < BATCH * self.members and len(self._out) > self.capacity / 2:
             await asyncio.sleep(PAUSE_SECONDS)
 
     def _take_result(self, fingerprint: bytes, encoded: bytes) -> None:
@@ -197,11 +180,10 @@ class Coordinator(Member[T]):
                 self._abandoned.add(fingerprint)
         elif encoded == ABANDONED:
             answer.set_exception(Abandoned())
-        elif "result" in (report := json.loads(encoded)):
-            self._crawler.stats.inc_value("cluster/from_workers")
-            answer.set_result(self._errand.unpack(report["result"]))
         else:
-            answer.set_result(HandedBack(report["handed_back"]))
+            result, fetch_seconds = self._results.decode(encoded)
+            self._crawler.stats.inc_value("cluster/from_workers", result is not None)
+            answer.set_result(HandedBack(fetch_seconds) if result is None else result)
 
 
 def _stored(run: ActiveRun) -> Run:

@@ -7,15 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
+import msgspec
 from redis.exceptions import ResponseError
 from scrapy.crawler import Crawler
-from scrapy.http import Response
 
 from webweft.crawlers.cluster.connection import GROUP, RETRY_SECONDS, Connection
-from webweft.crawlers.cluster.scheduler import scheduler_of
-from webweft.crawlers.cluster.task import MOST_ATTEMPTS, Errand, HandedBack
+from webweft.crawlers.cluster.tasks import MOST_ATTEMPTS, HandedBack, Result, Task, Tasks
 from webweft.crawlers.download.errors import NO_REPLY, Halted
 from webweft.crawlers.middlewares.pacing import Host, pacing_of
 from webweft.crawlers.parsing.urls import origin_of
@@ -24,7 +23,6 @@ from webweft.pipelines.errors import CannotFinish
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 ABANDONED = b"null"
 BLOCK_MS = 1000
@@ -46,16 +44,15 @@ class Beat:
     coordinator_is_alive: bool
 
 
-class Member(ABC, Generic[T]):
+class Member(ABC, Generic[Task, Result]):
     def __init__(
-        self, crawler: Crawler, connection: Connection, errand: Errand[T], name: str
+        self, crawler: Crawler, connection: Connection, tasks: Tasks[Task, Result], name: str
     ) -> None:
         self.members = 1
         self._crawler = crawler
         self._connection = connection
-        self._errand = errand
+        self._tasks = tasks
         self._name = name
-        self._at_once = errand.at_once()
         self._lease_seconds = duration_setting(crawler.settings, "WEBWEFT_LEASE")
         self._beat_seconds = min(0.5, self._lease_seconds / 5)
         self._pacing = pacing_of(crawler)
@@ -68,10 +65,10 @@ class Member(ABC, Generic[T]):
         self._has_news = asyncio.Event()
         self._is_urgent = asyncio.Event()
         self._loops: list[asyncio.Task[None]] = []
-        self._waiting: set[asyncio.Task[None]] = set()
+        self._works: set[asyncio.Task[None]] = set()
 
     @abstractmethod
-    def _deliver(self, lease: Lease, result: T | HandedBack, failed: bool) -> bytes:
+    def _deliver(self, lease: Lease, result: Result | HandedBack, failed: bool) -> bytes:
         """Take a result of this process. The answer is what Redis is to carry."""
 
     @abstractmethod
@@ -96,7 +93,7 @@ class Member(ABC, Generic[T]):
 
     async def _stop(self) -> None:
         self._pacing.partners = None
-        loops, self._loops = [*self._loops, *self._waiting], []
+        loops, self._loops = [*self._loops, *self._works], []
         for loop in loops:
             loop.cancel()
         await asyncio.gather(*loops, return_exceptions=True)
@@ -109,10 +106,10 @@ class Member(ABC, Generic[T]):
             self._fail(error)
 
     async def _take(self) -> None:
-        while len(self._working) > 2 * self._at_once:
+        while len(self._working) > 2 * self._tasks.at_once:
             self._has_room.clear()
             await self._has_room.wait()
-        await self._lease(self._at_once)
+        await self._lease(self._tasks.at_once)
 
     async def _lease(self, count: int) -> None:
         async def read() -> Any:
@@ -135,55 +132,37 @@ class Member(ABC, Generic[T]):
         if lease.entry in self._working:
             return
         self._working[lease.entry] = lease
-        task = scheduler_of(self._crawler).serializer.loads(encoded)
-        if self._errand.is_ready_for(task):
-            self._send(lease, task)
-        else:
-            waiting = asyncio.create_task(self._send_when_ready(lease, task))
-            self._waiting.add(waiting)
-            waiting.add_done_callback(self._waiting.discard)
+        work = asyncio.create_task(self._work(lease, encoded))
+        self._works.add(work)
+        work.add_done_callback(self._works.discard)
 
-    async def _send_when_ready(self, lease: Lease, task: Any) -> None:
+    async def _work(self, lease: Lease, encoded: bytes) -> None:
+        engine, meta, result, failed = self._crawler.engine, {}, None, True
         try:
-            await self._errand.get_ready_for(task)
-            self._send(lease, task)
+            task = msgspec.json.decode(encoded, type=self._tasks.task_type)
+            request = await self._tasks.request(task)
+            meta = request.meta
+            meta["dont_retry"] = True  # The coordinator makes the retries.
+            if engine.needs_backout():  # It may be closing.
+                raise Halted
+            result = await self._tasks.read(task, await engine.download_async(request))
+        except Halted:
+            failed = False
+        except (*NO_REPLY, CannotFinish):
+            pass
         except Exception as error:
-            self._hand_back({"lease": lease}, error)
-
-    def _send(self, lease: Lease, task: Any) -> None:
-        request = self._errand.request(task)
-        request.meta.update(
-            task=task, lease=lease, dont_retry=True
-        )  # The coordinator makes the retries.
-        request.callback, request.errback, request.dont_filter = self._answered, self._failed, True
-        self._crawler.engine.crawl(request)
-
-    async def _answered(self, response: Response, **kwargs: Any) -> None:
-        try:
-            result = await self._errand.run(response.meta["task"], response)
-        except Exception as error:
-            self._hand_back(response.meta, error)
-        else:
-            if result is None:
-                self._hand_back(response.meta, None)
-            else:
-                self._finish(response.meta["lease"], result, failed=False)
-
-    def _failed(self, failure: Any) -> None:
-        self._hand_back(failure.request.meta, failure.value)
-
-    def _hand_back(self, meta: dict[str, Any], error: BaseException | None) -> None:
-        if error and not isinstance(error, (*NO_REPLY, CannotFinish)):
             logger.warning("left to the coordinator, after an internal error: %r", error)
-        failed = not isinstance(error, Halted)
-        self._finish(meta["lease"], HandedBack(meta.get("fetch_seconds")), failed)
+        if result is None:
+            self._finish(lease, HandedBack(meta.get("fetch_seconds")), failed)
+        else:
+            self._finish(lease, result, failed=False)
 
-    def _finish(self, lease: Lease, result: T | HandedBack, failed: bool) -> None:
+    def _finish(self, lease: Lease, result: Result | HandedBack, failed: bool) -> None:
         if self._working.pop(lease.entry, None):
             self._reports[lease] = self._deliver(lease, result, failed)
             self._has_room.set()
             self._has_news.set()
-            if len(self._working) < self._at_once or len(self._reports) >= BATCH:
+            if len(self._working) < self._tasks.at_once or len(self._reports) >= BATCH:
                 self._is_urgent.set()
 
     async def _report(self) -> None:
@@ -212,8 +191,7 @@ class Member(ABC, Generic[T]):
             self._last_rest = entry
             until = int(entry.partition(b"-")[0]) / 1000 + float(fields[b"seconds"])
             if until > self.now():
-                pace = self._pacing.host(origin_of(fields[b"origin"].decode())).pace
-                pace.rest_until = max(pace.rest_until, until - self._clock_offset)
+                self._pacing.rest(origin_of(fields[b"origin"].decode()), until - self.now())
 
     async def _beat(self) -> Beat:
         held = [*self._working, *(lease.entry for lease in self._reports)]
@@ -229,7 +207,7 @@ class Member(ABC, Generic[T]):
         return time.monotonic() - self._connection.patience.last_failure > self._lease_seconds
 
     async def _reclaim(self, after_leases: int) -> None:
-        room = 3 * self._at_once - len(self._working)
+        room = 3 * self._tasks.at_once - len(self._working)
         has_suspect = any(lease.is_suspect for lease in self._working.values())
         idle_ms = round(1000 * after_leases * self._lease_seconds)
         taken = await self._connection.script(

@@ -1,4 +1,4 @@
-"""A worker's time on one run, in a process of its own."""
+"""A worker's process for one run."""
 
 import asyncio
 import faulthandler
@@ -13,6 +13,7 @@ from typing import Any
 from scrapy import Spider
 from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.settings import Settings
+from scrapy.settings.default_settings import SCHEDULER
 from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.misc import load_object
 
@@ -21,24 +22,25 @@ from webweft.crawlers.cluster.connection import Connection
 from webweft.crawlers.cluster.worker import Worker
 from webweft.crawlers.runtime.console import counted, say
 from webweft.crawlers.runtime.interrupts import call_on_signal, hold_signals
-from webweft.crawlers.runtime.spider import Job, collect_seldom
+from webweft.crawlers.runtime.memory import collect_seldom
+from webweft.crawlers.runtime.spider import JobSpider
 from webweft.pipelines.errors import Exit
 
 STUCK_SECONDS = 120
 
 
-class Shift(Spider):
-    """Stands in for the job's spider, with its settings and errand and without its store."""
+class WorkerSpider(Spider):
+    """Stands in for the job's spider, with its settings and tasks and without its store."""
 
     config: RunConfig
     connection: Connection
-    job: type[Job]
-    worker: Worker[Any] | None = None
+    job: type[JobSpider]
+    worker: Worker[Any, Any] | None = None
 
     async def start(self) -> AsyncIterator[Any]:
         self.config.name_origins(self.crawler)
-        errand = load_object(self.job.errand)(self.crawler, self.config.facts)
-        self.worker = Worker(self.crawler, self.connection, errand, self.config)
+        tasks = load_object(self.job.tasks)(self.crawler, self.config.facts)
+        self.worker = Worker(self.crawler, self.connection, tasks, self.config)
         call_on_signal(asyncio.get_running_loop(), self.worker.leave)
         if worker := multiprocessing.parent_process():
             threading.Thread(target=_die_with, args=(worker,), daemon=True).start()
@@ -52,25 +54,23 @@ class Shift(Spider):
 def import_components(settings: Settings) -> None:
     """Once, so that a forked process need not."""
     loader = get_spider_loader(settings)
-    errands = [getattr(loader.load(name), "errand", "") for name in loader.list()]
-    handlers = settings.getwithbase("DOWNLOAD_HANDLERS").values()
-    kinds = ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS")
-    components = [path for kind in kinds for path in settings[f"{kind}_BASE"]]
-    for path in filter(None, [*errands, *handlers, *components, settings["DOWNLOADER"]]):
+    tasks = [getattr(loader.load(name), "tasks", "") for name in loader.list()]
+    for path in filter(None, [*tasks, *settings.getwithbase("DOWNLOAD_HANDLERS").values()]):
         load_object(path)
+    for kind in ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS"):
+        settings.get_component_priority_dict_with_base(kind)
 
 
-def work_shift(own: Settings, run_name: str, config: RunConfig, replaced: dict[str, Any]) -> None:
+def work_on(own: Settings, run_name: str, config: RunConfig, replaced: dict[str, Any]) -> None:
     """Call it with signals held, so that none comes before it can be handled."""
     job = get_spider_loader(own).load(config.job)
-    assert issubclass(job, Job)
+    assert issubclass(job, JobSpider)
     settings = own.copy()
-    job.update_settings(settings)
-    settings.setdict({**replaced, "FEEDS": {}}, priority="cmdline")
-    for name in ("ITEM_PIPELINES", "ITEM_PIPELINES_BASE"):
-        settings[name].clear()
+    # A member limits what it leases. Scrapy's own limit would let one slow reply hold up the rest.
+    alone = {"FEEDS": {}, "ITEM_PIPELINES": {}, "CONCURRENT_REQUESTS": 0, "SCHEDULER": SCHEDULER}
+    settings.setdict({**replaced, **alone}, priority="cmdline")
     process = AsyncCrawlerProcess(settings)
-    crawler = process.create_crawler(Shift)
+    crawler = process.create_crawler(WorkerSpider)
     collect_seldom()
     crawl = process.crawl(
         crawler,
@@ -84,7 +84,7 @@ def work_shift(own: Settings, run_name: str, config: RunConfig, replaced: dict[s
     )
     process.start(install_signal_handlers=False)
     crawl.result()
-    assert isinstance(crawler.spider, Shift)
+    assert isinstance(crawler.spider, WorkerSpider)
     worker = crawler.spider.worker
     if worker is None:
         sys.exit(Exit.UNFINISHED)  # Scrapy has logged why.

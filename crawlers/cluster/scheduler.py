@@ -1,96 +1,190 @@
-"""scrapy-redis's scheduler, queue and dupefilter, on a stream.
+"""A user's own spider on many machines: scrapy-redis's scheduler, with a queue that lends.
 
-Scrapy calls them without awaiting, so where theirs make a round trip, these note what to send.
-The coordinator sends it in batches.
+scrapy-redis's queue gives a request away, so a worker that is killed takes it along. Here it is
+leased, and leaves Redis only once its callback's requests are there and its items are written.
 """
 
+import ast
 import asyncio
-import json
-from collections import deque
+import logging
+import secrets
+import time
 from typing import Any, Self
 
-from scrapy import Request
+from redis.backoff import ConstantBackoff
+from redis.exceptions import RedisError
+from redis.retry import Retry
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
-from scrapy_redis.dupefilter import RFPDupeFilter
+from scrapy.dupefilters import RFPDupeFilter
+from scrapy.extensions.feedexport import FeedExporter
+from scrapy.utils.misc import build_from_crawler
+from scrapy.utils.request import request_from_dict
 from scrapy_redis.queue import Base
 from scrapy_redis.scheduler import Scheduler
 
-from webweft.crawlers.cluster.connection import Keys
+from webweft.crawlers.cluster.connection import RETRY_SECONDS, blocking_client, check_redis, lua
+from webweft.crawlers.cluster.tasks import MOST_ATTEMPTS
+from webweft.crawlers.middlewares.pacing import Host, pacing_of
+from webweft.crawlers.runtime.arguments import duration_setting
+
+logger = logging.getLogger(__name__)
+
+_PARTS = ("waiting", "leases", "requests", "seen", "attempts", "turns")
 
 
-class StreamQueue(Base):  # type: ignore[misc]
-    """A request with a `task` and no `lease` is for the stream. Any other is for this process."""
+class LeasingQueue(Base):  # type: ignore[misc]
+    """Requests are kept as Python literals, which cannot run code as a pickle can."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.pushed = asyncio.Event()
-        self._unsent: list[Request] = []
-        self._here: deque[Request] = deque()
+        self.keys = [f"{self.key}:{part}" for part in _PARTS]
+        self.lease_seconds = duration_setting(self.spider.settings, "WEBWEFT_LEASE")
+        self._script = self.server.register_script(lua("queue"))
+
+    def call(self, *arguments: Any) -> Any:
+        return self._script(self.keys, arguments)
 
     def __len__(self) -> int:
-        return len(self._here)
+        return int(self.server.hlen(self.keys[2]))
 
-    def push(self, request: Request) -> None:
-        if "task" in request.meta and "lease" not in request.meta:
-            self._unsent.append(request)
-            self.pushed.set()
-        else:
-            self._here.append(request)
+    def push(self, request: Request, fingerprint: str = "") -> bool:
+        """False if the fingerprint has been seen. Raises ValueError if it cannot be written."""
+        plain = request.to_dict(spider=self.spider)
+        plain["meta"] = {name: value for name, value in request.meta.items() if name != "lease"}
+        try:
+            ast.literal_eval(text := repr(plain))
+        except SyntaxError as error:
+            raise ValueError("its meta or cb_kwargs has more than plain values") from error
+        name = f"{time.time_ns()}-{secrets.token_hex(4)}"  # Of one priority, the oldest is first.
+        return bool(self.call("push", name, text, -request.priority, fingerprint))
 
     def pop(self, timeout: float = 0) -> Request | None:
-        return self._here.popleft() if self._here else None
+        while leased := self.call("lease", self.lease_seconds):
+            name, text, attempts = leased
+            request = request_from_dict(ast.literal_eval(text.decode()), spider=self.spider)
+            if attempts <= MOST_ATTEMPTS:
+                request.meta["lease"] = name
+                return request
+            logger.error("Giving up %s: %d workers died while they had it", request, MOST_ATTEMPTS)
+            self.call("done", name)
+        return None
 
-    def take_unsent(self) -> list[Request]:
-        self.pushed.clear()
-        unsent, self._unsent = self._unsent, []
-        return unsent
-
-    def encode(self, request: Request) -> str:
-        """Only the task. A whole request could name any class, callback or proxy to its reader."""
-        return str(self.serializer.dumps(request.meta["task"], separators=(",", ":")))
-
-
-class OutFilter(RFPDupeFilter):  # type: ignore[misc]
-    """Knows the requests that are out, by our own identity. The job knows those that are done.
-
-    Redis has the same set, and `offer.lua` adds to it and pushes in one step.
-    """
-
-    def __init__(self, crawler: Crawler, server: Any, key: str) -> None:
-        super().__init__(server, key)
-        self._crawler = crawler
-        self.out: dict[bytes, Request] = {}
-
-    def request_fingerprint(self, request: Request) -> bytes:
-        if "fingerprint" not in request.meta:
-            assert self._crawler.request_fingerprinter
-            digest = self._crawler.request_fingerprinter.fingerprint(request)
-            request.meta["fingerprint"] = digest.hex().encode()
-        return bytes(request.meta["fingerprint"])
-
-    def request_seen(self, request: Request) -> bool:
-        return self.out.setdefault(self.request_fingerprint(request), request) is not request
+    def clear(self) -> None:
+        self.server.delete(*self.keys)
 
 
-class StreamScheduler(Scheduler):  # type: ignore[misc]
-    queue: StreamQueue
-    df: OutFilter
+class LeasingScheduler(Scheduler):  # type: ignore[misc]
+    queue: LeasingQueue
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        connection = crawler.spider.connection  # type: ignore[union-attr]
-        keys: Keys = connection.keys
-        return cls(
-            connection.client,
-            persist=True,  # Only the coordinator removes a run's keys.
-            queue_key=keys.requests,
-            queue_cls=StreamQueue,
-            dupefilter=OutFilter(crawler, connection.client, keys.seen),
-            serializer=json,
+        settings = crawler.settings
+        check_redis(settings)
+        tries = round(duration_setting(settings, "WEBWEFT_REDIS_WAIT") / RETRY_SECONDS)
+        return cls(crawler, blocking_client(settings, Retry(ConstantBackoff(RETRY_SECONDS), tries)))
+
+    def __init__(self, crawler: Crawler, server: Any) -> None:
+        settings = crawler.settings
+        super().__init__(
+            server,
+            persist=settings.getbool("SCHEDULER_PERSIST"),
+            flush_on_start=settings.getbool("SCHEDULER_FLUSH_ON_START"),
+            queue_key=settings.get(
+                "SCHEDULER_QUEUE_KEY", f"webweft:{settings['BOT_NAME']}:%(spider)s"
+            ),
+            queue_cls=LeasingQueue,
+            dupefilter=build_from_crawler(RFPDupeFilter, crawler),  # For those that stay here.
         )
+        self._crawler = crawler
+        self._leases: dict[Request, bytes] = {}
+        self._here: list[Request] = []
+        self._unshared: set[Request] = set()  # Only a lease that is kept can bring these back.
+        self._is_sound = True
 
+    def open(self, spider: Spider) -> None:
+        self.spider = spider
+        self.queue = LeasingQueue(self.server, spider, self.queue_key % {"spider": spider.name})
+        if self.flush_on_start:
+            self.queue.clear()
+        pacing_of(self._crawler).partners = self
+        self._renewing = asyncio.create_task(self._keep_alive())
 
-def scheduler_of(crawler: Crawler) -> StreamScheduler:
-    scheduler = crawler.engine.scheduler
-    assert isinstance(scheduler, StreamScheduler)
-    return scheduler
+    def close(self, reason: str) -> None:
+        self._renewing.cancel()
+        self._acknowledge()
+        self.queue.call("renew", 0, *self._leases.values())
+        if reason == "finished" and not self.persist:
+            self.queue.call("finish")
+        self.server.close()
+
+    def enqueue_request(self, request: Request) -> bool:
+        if request in self._leases:
+            self._here.append(request)
+            return True
+        # Every worker has the same start requests, which Scrapy does not filter.
+        is_start = request.meta.get("is_start_request") and "lease" not in request.meta
+        mark = self._crawler.request_fingerprinter.fingerprint(request).hex()
+        mark = mark if not request.dont_filter else f"start {mark}" if is_start else ""
+        try:
+            return self.queue.push(request, mark)
+        except RedisError:
+            self._is_sound = False  # So the request that led to it goes to another worker.
+            raise
+        except ValueError as error:
+            if not self._crawler.stats.get_value("scheduler/unserializable"):
+                logger.warning("%s and its like stay on this machine: %s", request, error)
+            self._crawler.stats.inc_value("scheduler/unserializable")
+        if not request.dont_filter and self.df.request_seen(request):
+            return False
+        self._here.append(request)
+        self._unshared.add(request)
+        return True
+
+    def next_request(self) -> Request | None:
+        self._acknowledge()
+        return self._here.pop(0) if self._here else self._lease()
+
+    def has_pending_requests(self) -> bool:
+        """Another worker's lease counts: it may bring more requests, or run out."""
+        self._acknowledge()
+        return self._is_sound and bool(self._here or len(self.queue))
+
+    def now(self) -> float:
+        return time.time()
+
+    async def turn(self, host: Host, interval: float) -> float:
+        return float(self.queue.call("turn", host.name, interval, 0))
+
+    def share_rest(self, host: Host) -> None:
+        self.queue.call("turn", host.name, 0, host.pace.rest_until - time.monotonic())
+
+    def _lease(self) -> Request | None:
+        # No more than it can soon send, or the first worker would take them all.
+        is_busy = pacing_of(self._crawler).waiting() >= len(self._leases) / 2 >= 4
+        request = self.queue.pop() if self._is_sound and not is_busy else None
+        if request:
+            self._leases[request] = request.meta["lease"]
+        return request
+
+    def _acknowledge(self) -> None:
+        engine = self._crawler.engine
+        busy = {*engine.downloader.active, *self._here}
+        busy |= engine.scraper.slot.active if engine.scraper.slot else set()
+        self._unshared &= busy
+        if self._is_sound and not self._unshared and (done := self._leases.keys() - busy):
+            exporter = self._crawler.get_extension(FeedExporter)
+            for slot in exporter.slots if exporter else ():
+                if slot.file and hasattr(slot.file, "flush"):
+                    slot.file.flush()
+            self.queue.call("done", *map(self._leases.pop, done))
+
+    async def _keep_alive(self) -> None:
+        engine = self._crawler.engine
+        while True:
+            await asyncio.sleep(min(0.5, self.queue.lease_seconds / 5))
+            self._acknowledge()
+            self.queue.call("renew", self.queue.lease_seconds, *self._leases.values())
+            # An engine with nothing to do asks only every five seconds.
+            if not engine.needs_backout() and (request := self._lease()):
+                engine.crawl(request)

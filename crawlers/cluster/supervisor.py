@@ -24,7 +24,7 @@ from webweft.crawlers.cluster.connection import (
     blocking_client,
     check_server,
 )
-from webweft.crawlers.cluster.process import import_components, work_shift
+from webweft.crawlers.cluster.process import import_components, work_on
 from webweft.crawlers.runtime.console import say
 from webweft.crawlers.runtime.interrupts import SIGNALS, hold_signals
 from webweft.pipelines.errors import CannotFinish
@@ -41,7 +41,7 @@ class Supervisor:
         self._settings = settings
         self._client = blocking_client(settings)
         self._patience = RetryDeadline(settings, address_of(self._client), say)
-        self._shifts: dict[str, BaseProcess] = {}
+        self._processes: dict[str, BaseProcess] = {}
         self._not_before: dict[str, float] = {}
         self._refused: dict[
             str, bytes
@@ -57,11 +57,11 @@ class Supervisor:
         try:
             self._watch()
         finally:
-            for shift in self._shifts.values():
-                shift.terminate()
-            for shift in self._shifts.values():
-                shift.join(STOPPING_SECONDS)
-                shift.kill()
+            for process in self._processes.values():
+                process.terminate()
+            for process in self._processes.values():
+                process.join(STOPPING_SECONDS)
+                process.kill()
             self._client.close()
 
     def _stop(self, number: int, frame: FrameType | None) -> None:
@@ -85,19 +85,19 @@ class Supervisor:
             time.sleep(POLL_SECONDS)
 
     def _reap(self) -> None:
-        for name, shift in list(self._shifts.items()):
-            if shift.exitcode is not None:
-                if shift.exitcode:
+        for name, process in list(self._processes.items()):
+            if process.exitcode is not None:
+                if process.exitcode:
                     self._not_before[name] = time.monotonic() + RESTART_SECONDS
-                if shift.exitcode < 0:
-                    say(f"The process on {shift.name} died of signal {-shift.exitcode}.")
-                self._shifts.pop(name).close()
+                if process.exitcode < 0:
+                    say(f"The process on {process.name} died of signal {-process.exitcode}.")
+                self._processes.pop(name).close()
 
     def _join_runs(self) -> None:
         runs: Any = self._client.zrange(RUNS, 0, -1, withscores=True)
         for encoded, alive_until in runs:
             name = encoded.decode()
-            if name in self._shifts or time.monotonic() < self._not_before.get(name, 0):
+            if name in self._processes or time.monotonic() < self._not_before.get(name, 0):
                 continue
             seconds, microseconds = self._client.time()
             if alive_until < seconds + microseconds / 1e6:
@@ -118,10 +118,10 @@ class Supervisor:
             return
         say(f"Joined {title}.")
         context: Any = multiprocessing.get_context(START_METHOD)
-        shift = context.Process(
-            target=work_shift, args=(self._settings, name, config, replaced), name=title
+        process = context.Process(
+            target=work_on, args=(self._settings, name, config, replaced), name=title
         )
         hold_signals(True)
-        shift.start()
-        self._shifts[name] = shift
+        process.start()
+        self._processes[name] = process
         hold_signals(False)

@@ -1,24 +1,21 @@
 """A member that does not own the run: it reports through Redis, and leaves when the run is over."""
 
 import asyncio
-import json
 import secrets
 from contextlib import suppress
 from itertools import count
-from typing import TypeVar
 
+import msgspec
 from scrapy.crawler import Crawler
 
 from webweft.crawlers.cluster.config import RunConfig
 from webweft.crawlers.cluster.connection import Connection
 from webweft.crawlers.cluster.member import BLOCK_MS, Lease, Member
-from webweft.crawlers.cluster.task import Errand, HandedBack
+from webweft.crawlers.cluster.tasks import HandedBack, Result, Task, Tasks
 from webweft.crawlers.download.errors import NO_REPLY, Halted
 from webweft.crawlers.runtime.console import say
+from webweft.pipelines.components import halting
 from webweft.pipelines.errors import CannotFinish
-from webweft.pipelines.signals import halting
-
-T = TypeVar("T")
 
 LARGEST_RESULT = 8_000_000  # Bytes. Redis would keep everyone waiting while it copied more.
 FAILURES_TO_DOUBT = 3
@@ -26,11 +23,15 @@ FAILURES_TO_SLOW_DOWN = 16
 LEAVING_SECONDS = 2
 
 
-class Worker(Member[T]):
+class Worker(Member[Task, Result]):
     def __init__(
-        self, crawler: Crawler, connection: Connection, errand: Errand[T], config: RunConfig
+        self,
+        crawler: Crawler,
+        connection: Connection,
+        tasks: Tasks[Task, Result],
+        config: RunConfig,
     ) -> None:
-        super().__init__(crawler, connection, errand, secrets.token_hex(8))
+        super().__init__(crawler, connection, tasks, secrets.token_hex(8))
         self.answered = 0
         self.error: BaseException | None = None
         self._config = config
@@ -74,13 +75,13 @@ class Worker(Member[T]):
         self.error = self.error or error
         self.leave()
 
-    def _deliver(self, lease: Lease, result: T | HandedBack, failed: bool) -> bytes:
+    def _deliver(self, lease: Lease, result: Result | HandedBack, failed: bool) -> bytes:
         if not isinstance(result, HandedBack):
             self._failures = 0
-            encoded = json.dumps({"result": self._errand.pack(result)}, separators=(",", ":"))
-            if len(encoded) <= LARGEST_RESULT:
-                self.answered += 1
-                return encoded.encode()
+            with suppress(UnicodeError):
+                if len(encoded := msgspec.json.encode([result, None])) <= LARGEST_RESULT:
+                    self.answered += 1
+                    return encoded
             result = HandedBack()
         self._failures += failed
         self._is_in_doubt |= failed and self._failures == FAILURES_TO_DOUBT
@@ -89,7 +90,7 @@ class Worker(Member[T]):
                 f"{self._failures} requests in a row failed here and were left to the coordinator."
                 " Taking one at a time until one succeeds."
             )
-        return json.dumps({"handed_back": result.fetch_seconds}).encode()
+        return msgspec.json.encode([None, result.fetch_seconds])
 
     async def _take(self) -> None:
         if self._is_in_doubt:
@@ -105,7 +106,7 @@ class Worker(Member[T]):
         """A request that hangs here would keep its host's place from the others."""
         for tries in count():
             try:
-                await self._errand.check_reach()
+                await self._tasks.check_reach()
                 break
             except NO_REPLY as error:
                 if not tries and not isinstance(error, Halted):

@@ -8,7 +8,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from webweft.crawlers.download.pace import http_date
+from webweft.crawlers.parsing.headers import http_date
 
 MAX_LENGTH = 4096
 

@@ -18,7 +18,7 @@ class Credentials:
         self.auth: str | None = None
         self.granted: Origin | None = None
         self._headers = _parse_headers(headers or "")
-        self._tokens: dict[tuple[Origin, str | None], str] = {}
+        self._logins: dict[tuple[Origin, str | None], str] = {}
         if auth:
             self.use_basic_auth(auth)
 
@@ -40,13 +40,13 @@ class Credentials:
         """Name the origin that they were given for. Its https twin gets them too."""
         self.granted = origin
 
-    def keep_token(self, origin: Origin, name: str, token: str) -> None:
-        """A bearer token, for requests to that origin alone that name it in `meta["token"]`."""
-        self._tokens[origin, name] = token
+    def keep(self, origin: Origin, name: str, authorization: str) -> None:
+        """The header's value, for requests to that origin alone that name it in `meta["login"]`."""
+        self._logins[origin, name] = authorization
 
-    def headers_for(self, origin: Origin, token_name: str | None = None) -> dict[str, str]:
-        if token := self._tokens.get((origin, token_name)):
-            return {"Authorization": f"Bearer {token}"}
+    def headers_for(self, origin: Origin, login: str | None = None) -> dict[str, str]:
+        if authorization := self._logins.get((origin, login)):
+            return {"Authorization": authorization}
         home = self.granted
         return self._headers if home and origin in (home, home.with_scheme("https")) else {}
 

@@ -9,6 +9,8 @@ from scrapy.exceptions import (
     IgnoreRequest,
 )
 
+from webweft.pipelines.items import DROPPED
+
 
 class NoConnection(DownloadConnectionRefusedError):
     """Nothing accepted the connection or, for https, nothing there speaks TLS."""
@@ -38,23 +40,32 @@ class TooLarge(DownloadCancelledError):
     """The headers are over a limit, or the body is, as sent or once decompressed."""
 
 
-class AddressRefused(IgnoreRequest):
+class NotRequested(IgnoreRequest):
+    """One of our own components held the request back."""
+
+
+class Dropped(NotRequested):
+    def __init__(self, reason: str = DROPPED) -> None:
+        super().__init__(reason)
+
+
+class AddressRefused(NotRequested):
     """The address guard kept the request from a non-public address."""
 
 
-class Disallowed(IgnoreRequest):
+class Disallowed(NotRequested):
     """robots.txt forbids the URL."""
 
 
-class RobotsUnavailable(IgnoreRequest):
+class RobotsUnavailable(NotRequested):
     """robots.txt could not be read, so nothing on the origin may be fetched."""
 
 
-class HostResting(IgnoreRequest):
+class HostResting(NotRequested):
     """The host asked for a longer wait than we sit through."""
 
 
-class Halted(IgnoreRequest):
+class Halted(NotRequested):
     """The job is ending, and the request was given up."""
 
 

@@ -1,15 +1,33 @@
-"""Awaiting a reply, for code that reads better in a straight line than in callbacks."""
+"""Making requests, and awaiting their replies where a straight line reads better than callbacks."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
+from types import coroutine
 from typing import Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from webweft.crawlers.download.errors import Disallowed
-from webweft.crawlers.parsing.headers import redirect_target
-from webweft.crawlers.parsing.urls import WEB, to_request
+_AS_IT_IS = {
+    "verbatim_url": True,
+    "dont_redirect": True,
+    "handle_httpstatus_all": True,
+    "referrer_policy": "scrapy.spidermiddlewares.referer.NoReferrerPolicy",
+}
+
+
+class Redirects(list[Response]):
+    """As a request's `redirects`, it has them followed, and collects each one's reply.
+
+    `allows` is given a redirect and its target. The reply to the request is the first that is not
+    followed, which may be a redirect too.
+    """
+
+    def __init__(
+        self, allows: Callable[[Response, str], bool] = lambda *_: True, method: str | None = None
+    ) -> None:
+        self.allows = allows
+        self.method = method  # Of the later hops, if not that of the first.
 
 
 def build_request(
@@ -20,29 +38,20 @@ def build_request(
     body: bytes = b"",
     **meta: Any,
 ) -> Request:
-    """A request for the URL as it is, whose redirects are left to the caller."""
-    meta = {"verbatim_url": True, "dont_redirect": True, **meta}
-    return Request(url, method=method, headers=headers, body=body, meta=meta)
+    """A request for the URL as it is. Its reply reaches the callback whatever its status."""
+    meta = {**_AS_IT_IS, **meta}
+    return Request(url, method=method, headers=headers, body=body, meta=meta, dont_filter=True)
 
 
-async def fetch(crawler: Crawler, url: str, **options: Any) -> Response:
-    """Get one reply, with all the usual manners. Raises one of `NO_REPLY` if none comes."""
+@coroutine
+def fetch(url: str, **options: Any) -> Generator[Request, Response, Response]:
+    """Have the spider yield a request, and get its reply. Raises one of `NO_REPLY` if none comes.
+
+    It can be awaited only in a flow: see `runtime.flows`.
+    """
+    return (yield build_request(url, **options))
+
+
+async def download(crawler: Crawler, url: str, **options: Any) -> Response:
+    """As `fetch`, but past the scheduler and the spider, for a question about the site itself."""
     return await crawler.engine.download_async(build_request(url, **options))
-
-
-async def follow(
-    crawler: Crawler, url: str, allows: Callable[[str], bool] | None = None, **options: Any
-) -> AsyncIterator[Response]:
-    """Each reply along a chain of redirects. The last is a redirect if it leads nowhere."""
-    for _ in range(crawler.settings.getint("REDIRECT_MAX_TIMES") + 1):
-        response = await fetch(crawler, url, **options)
-        yield response
-        try:
-            target = redirect_target(response)
-        except ValueError:
-            return
-        if not target or not target.startswith(WEB):
-            return
-        url = to_request(target)
-        if allows and not allows(url):
-            raise Disallowed(f"it redirects to {url}, which is not to be requested")

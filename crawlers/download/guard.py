@@ -8,6 +8,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from webweft.crawlers.parsing.urls import WEB, Origin, origin_of
+from webweft.pipelines.components import Component
 from webweft.pipelines.errors import BadInput
 
 _HOLD_AN_IPV4_ADDRESS = (ip_network("::ffff:0:0/96"), ip_network("64:ff9b::/96"))
@@ -73,18 +74,11 @@ def guard_of(crawler: Crawler) -> AddressGuard:
     return guard
 
 
-class TrustStartRequests:
+class TrustStartRequests(Component):
     """A spider middleware for spiders whose start requests are the URLs that the user named."""
-
-    def __init__(self, guard: AddressGuard) -> None:
-        self.guard = guard
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(guard_of(crawler))
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         async for request in start:
             if isinstance(request, Request) and request.url.startswith(WEB):
-                self.guard.trust(origin_of(request.url))
+                guard_of(self.crawler).trust(origin_of(request.url))
             yield request

@@ -26,7 +26,7 @@ from webweft.crawlers.download.proxies import Proxy, proxy_for, read_proxy
 from webweft.crawlers.download.sessions import Sessions
 from webweft.crawlers.parsing.codings import Decoder
 from webweft.crawlers.parsing.urls import Origin, origin_of
-from webweft.pipelines.signals import halting
+from webweft.pipelines.components import halting
 
 _NO_LIMIT = 2**60
 
@@ -94,6 +94,8 @@ class HttpHandler(BaseDownloadHandler):
         for deadline in self._deadlines:
             if not deadline.expired():
                 deadline.reschedule(0)
+        for slot in self.crawler.engine.downloader.slots.values():
+            slot.delay = 0  # Or each waiting request would be given up only in its turn.
 
     def _proxy_for(self, meta: dict[str, Any], origin: Origin) -> Proxy | None:
         if "proxy" in meta:
@@ -104,7 +106,7 @@ class HttpHandler(BaseDownloadHandler):
         self, request: Request, origin: Origin, proxy: Proxy | None
     ) -> aiohttp.ClientResponse:
         headers = request.headers.to_tuple_list()
-        headers += self._credentials.headers_for(origin, request.meta.get("token")).items()
+        headers += self._credentials.headers_for(origin, request.meta.get("login")).items()
         options: dict[str, Any] = {}
         if proxy:
             await connections.judge_by_name(self._guard, origin)

@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 
-from scrapy.http import Headers, Response
+from webweft.crawlers.parsing.urls import Origin, is_loopback
 
-from webweft.crawlers.parsing.headers import REDIRECT_STATUSES
-
+POLITE_CONCURRENCY, POLITE_RATE = 4, 10.0
+LOOPBACK_CONCURRENCY = 32
 LEAST_EFFORT = 1 / 8
 # Without Retry-After. A 503 may mean that the site is down, which should be found out soon.
 LONGEST_GUESSED_REST = {429: 60.0, 503: 2.0}
@@ -76,29 +74,13 @@ class Pace:
         self.rest_until = max(self.rest_until, now + retry_after)
 
 
-def retry_after(headers: Headers, now: float) -> float | None:
-    """The seconds that Retry-After asks for. A date is read by the server's own clock.
-
-    >>> retry_after(Headers({"Retry-After": "Thu, 01 Jan 1970 00:02:00 GMT"}), now=20)
-    100.0
-    """
-    value = (headers.get(b"Retry-After") or b"").strip()
-    if value.replace(b".", b"", 1).isdigit():
-        return float(value)
-    then = http_date(value)
-    if then is None:
-        return None
-    return max(0.0, then - (http_date(headers.get(b"Date") or b"") or now))
+def limits_for(host: str, concurrency: int | None, rate: float | None) -> tuple[int, float]:
+    """Requests at once and a second: what the user asked for, or else the host's default."""
+    if is_loopback(host):
+        return concurrency or LOOPBACK_CONCURRENCY, rate or math.inf
+    return concurrency or POLITE_CONCURRENCY, rate or POLITE_RATE
 
 
-def redirect_wait(response: Response, now: float) -> float:
-    """The seconds before a redirect may be followed (RFC 9110, 10.2.3)."""
-    return (response.status in REDIRECT_STATUSES and retry_after(response.headers, now)) or 0
-
-
-def http_date(value: bytes) -> float | None:
-    try:
-        moment = parsedate_to_datetime(value.decode("latin-1"))
-    except (ValueError, OverflowError):
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+def host_name(origin: Origin) -> str:
+    """The ports of this machine are separate servers. Elsewhere they share one's strength."""
+    return f"{origin.host}:{origin.port}" if is_loopback(origin.host) else origin.host

@@ -48,12 +48,12 @@ class Address:
     def at(self, url: str) -> "Address":
         return replace(self, url=url)
 
-    def authorization(self) -> dict[str, str]:
-        """The header, if this is the origin that the login was given for, or its https twin."""
-        home = self.login_origin
-        if home is None or self.origin not in (home, home.with_scheme("https")):
+    def authorization(self) -> dict[Origin, str]:
+        """The header's value, for the origin that the login was given for and its https twin."""
+        if not (home := self.login_origin):
             return {}
-        return {"Authorization": f"Basic {b64encode(unquote_to_bytes(self.login)).decode()}"}
+        value = f"Basic {b64encode(unquote_to_bytes(self.login)).decode()}"
+        return dict.fromkeys((home, home.with_scheme("https")), value)
 
     def scrub(self, body: bytes) -> bytes:
         """A private feed often repeats its token in its links. One from its path is left.

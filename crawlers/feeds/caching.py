@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scrapy.http import Headers
 
-from webweft.crawlers.download.pace import http_date
+from webweft.crawlers.parsing.headers import http_date
 
 CLOCK_SKEW = 300
 _MAX_AGE = re.compile(rb'(?:^|[\s,])max-age\s*=\s*"?(\d+)', re.IGNORECASE)
@@ -30,7 +30,7 @@ def read_caching(headers: Headers, now: float) -> Caching:
     if _UNCACHED.search(control):
         lifetime = 0.0
     elif max_age := _MAX_AGE.search(control):
-        lifetime = float(max_age[1])
+        lifetime = min(float(max_age[1]), 2**31)  # As RFC 9111 says, in section 1.2.2.
     else:
         lifetime = (_date(headers, b"Expires") or sent) - sent
     age = (headers.get(b"Age") or b"").strip()

@@ -14,7 +14,7 @@ from dataclasses import replace
 from webweft.analysis.polling.policy import Stamp
 from webweft.crawlers.parsing.feeds.document import Item
 from webweft.crawlers.parsing.urls import WEB, identity, normalize, path_of
-from webweft.pipelines.store.feeds.state import Fingerprint
+from webweft.pipelines.items import Fingerprint
 
 _TESTS: tuple[Callable[[Fingerprint], Hashable], ...] = (
     lambda f: (f.guid or f.link) and (f.guid, f.link),

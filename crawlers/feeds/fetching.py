@@ -5,25 +5,33 @@ import hashlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from http import HTTPStatus
-from http.client import responses
+from itertools import takewhile
 
-from scrapy import Request
+import msgspec
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from webweft.crawlers.download.errors import NO_REPLY, AddressRefused, Halted, HostResting
-from webweft.crawlers.download.fetch import build_request
+from webweft.crawlers.download.credentials import credentials_of
+from webweft.crawlers.download.errors import AddressRefused, HostResting
+from webweft.crawlers.download.fetch import Redirects, build_request
 from webweft.crawlers.feeds.address import Address
 from webweft.crawlers.feeds.caching import Caching, read_caching
 from webweft.crawlers.feeds.parsers import Parsers
 from webweft.crawlers.middlewares.pacing import pacing_of
 from webweft.crawlers.parsing.feeds.document import Document, NotAFeed, WebPage
 from webweft.crawlers.parsing.headers import redirect_target
+from webweft.crawlers.parsing.html import advertised_feeds
 from webweft.crawlers.parsing.markup import TooComplex
-from webweft.crawlers.parsing.pages import advertised_feeds
-from webweft.crawlers.parsing.urls import WEB, Origin, to_request
+from webweft.crawlers.parsing.statuses import (
+    MOVED_FOR_GOOD,
+    NOT_LET_IN,
+    TOLD_TO_WAIT,
+    describe_status,
+)
+from webweft.crawlers.parsing.urls import WEB, Origin
 from webweft.pipelines.store.feeds.state import Fault
 
 ACCEPT = (
@@ -32,7 +40,7 @@ ACCEPT = (
 )
 AT_ONCE = 200  # Polls that are downloading or waiting to be stored. It bounds sockets and memory.
 TIMEOUTS_TO_PARSE = 2
-_SHUT_OUT = (401, 403, 407, 451, 502, 504, 511)  # A proxy or a list of addresses may be the cause.
+_SHUT_OUT = (*NOT_LET_IN, 502, 504)  # A proxy or a list of addresses may be the cause.
 _FAULTS: dict[type, Fault] = {AddressRefused: Fault.REFUSED, HostResting: Fault.NOT_ASKED}
 
 
@@ -43,21 +51,21 @@ class Ask:
     known_body: str = ""  # The digest of a body that need not be parsed again.
     may_be_page: bool = False
     keep_alive: bool = False
-    failed_last_time: bool = False
+    page: str = ""  # The one that advertised this feed, earlier in the same poll.
+    refusal: str = ""  # How the server told us to wait, earlier in the same poll.
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(msgspec.Struct, frozen=True, tag=True):
     time: float
     address: Address  # Where to ask next time.
-    caching: Caching = field(default_factory=Caching)
+    caching: Caching = msgspec.field(default_factory=Caching)
     body: str = ""  # Its digest. A 304 has none.
     document: Document | None = None  # None if nothing has changed.
     page: str = ""  # The one that was asked, if it advertised this feed.
+    is_advertised: bool = False  # Only that page has come so far.
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(msgspec.Struct, frozen=True, tag=True):
     time: float
     fault: Fault
     reason: str
@@ -73,78 +81,52 @@ class Fetcher:
         self._now = pacing_of(crawler).now
         # Names are looked up in the default threads, of which a few dead domains would take all.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(AT_ONCE))
+        crawler.signals.connect(self._parsers.close, signals.spider_closed)
 
-    async def close(self) -> None:
-        await self._parsers.close()
-
-    def request(self, address: Address, ask: Ask) -> Request:
-        closing = {} if ask.keep_alive else {"Connection": "close"}
+    def request(self, ask: Ask) -> Request:
+        address, closing = ask.address, {} if ask.keep_alive else {"Connection": "close"}
+        login = address.digest.hex() if address.login else None
+        for origin, authorization in address.authorization().items():
+            credentials_of(self._crawler).keep(origin, str(login), authorization)
         return build_request(
             address.shown,
-            headers={"Accept": ACCEPT, **closing, **ask.validators, **address.authorization()},
+            headers={"Accept": ACCEPT, **closing, **ask.validators},
             secret_url=address.url,
+            login=login,
+            redirects=Redirects(),
             dont_obey_robotstxt=True,  # The user subscribed to it.
             dont_retry=True,  # The schedule decides when to try again.
             longest_hold=20 * 60,  # A poll that was put off would only meet the redirect again.
         )
 
-    async def poll(self, ask: Ask, first: Response | None = None) -> Answer | Failure:
-        """Raises `Halted` if the job ends first. The first reply may have come already."""
-        here = home = ask.address
+    def failure(self, ask: Ask, request: Request, error: BaseException) -> Failure:
+        here = ask.address.at(request.meta["secret_url"])
+        return _failure(ask, here, _FAULTS.get(type(error), Fault.PASSING), str(error))
 
-        def failure(fault: Fault, reason: str, *, may_be_ours: bool = False) -> Failure:
-            return Failure(time.time(), fault, reason, here.origin, may_be_ours)
-
-        download = self._crawler.engine.download_async
-        for hops in range(self._most_redirects + 1):
-            try:
-                response = first if first and not hops else await download(self.request(here, ask))
-                target = redirect_target(_as_sent(response, here))
-            except Halted:
-                raise
-            except NO_REPLY as error:
-                fault = _FAULTS.get(type(error), Fault.PASSING)
-                return failure(fault, str(error), may_be_ours=True)
-            except ValueError:
-                return failure(Fault.PASSING, "it redirects to an invalid URL")
-            if target is None:
-                break
-            if not target.startswith(WEB):
-                return failure(Fault.REFUSED, "it redirects to a URL that is not http or https")
-            # A move is for good only while every step so far has been.
-            for_good = here is home and response.status in (301, 308)
-            here = here.at(to_request(target))
-            home = here if for_good else home
-        else:
-            return failure(Fault.PASSING, f"it redirects over {self._most_redirects} times")
-
-        now, status = time.time(), response.status
-        caching = read_caching(response.headers, self._now())
+    async def read(self, ask: Ask, response: Response) -> Answer | Failure:
+        replies, status = [*response.meta["redirects"], response], response.status
+        here = ask.address.at(response.meta["secret_url"])
+        # A move is for good only while every step so far has been.
+        moves = len(list(takewhile(lambda hop: hop.status in MOVED_FOR_GOOD, replies[:-1])))
+        home = ask.address.at(replies[moves].meta["secret_url"])
+        now, caching = time.time(), read_caching(response.headers, self._now())
         if status == HTTPStatus.NOT_MODIFIED and ask.validators:
             return Answer(now, home, caching)
         if not 200 <= status < 300:
-            reason = f"it answers {status} {responses.get(status, '')}".strip()
-            fault = _fault_of(status, at_home=here is home)
-            return failure(fault, reason, may_be_ours=status in _SHUT_OUT)
+            fault, reason = self._fault_of(response, here, at_home=moves == len(replies) - 1)
+            return _failure(ask, here, fault, reason, may_be_ours=status in _SHUT_OUT)
         digest = hashlib.sha256(response.body).hexdigest()[:32]
         if digest == ask.known_body:
             return Answer(now, home, caching, digest)
         try:
-            found = await self._read(response, ask, here)
+            found = await self._parse(response, ask, here)
         except NotAFeed as error:
-            return failure(Fault.NOT_A_FEED, f"it is {error}")
+            return _failure(ask, here, Fault.NOT_A_FEED, f"it is {error}")
         if isinstance(found, Document):
-            return Answer(now, home, caching, digest, found)
-        return await self._poll_advertised(here.at(found), ask.address)
+            return Answer(now, home, caching, digest, found, ask.page)
+        return Answer(now, here.at(found), page=ask.address.shown, is_advertised=True)
 
-    async def _poll_advertised(self, address: Address, page: Address) -> Answer | Failure:
-        result = await self.poll(Ask(address))
-        if isinstance(result, Answer):
-            return replace(result, page=page.shown)
-        fault = Fault.PASSING if result.fault is Fault.GONE else result.fault
-        return replace(result, fault=fault, reason=f"the feed that it advertises: {result.reason}")
-
-    async def _read(self, response: Response, ask: Ask, here: Address) -> Document | str:
+    async def _parse(self, response: Response, ask: Ask, here: Address) -> Document | str:
         """The feed, or the URL of the one that a page advertises."""
         content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
         body = here.scrub(ask.address.scrub(response.body))
@@ -154,19 +136,33 @@ class Fetcher:
             if not ask.may_be_page:
                 raise
         with suppress(TooComplex):
-            if feeds := advertised_feeds(_as_sent(response, here)):
+            # With the secret in its URL, since a relative link keeps the path.
+            if feeds := advertised_feeds(response.body, here.url, response.headers):
                 return feeds[0]
         raise NotAFeed("not a feed, and advertises none")
 
+    def _fault_of(self, response: Response, here: Address, at_home: bool) -> tuple[Fault, str]:
+        try:
+            target = redirect_target(response, here.url)
+        except ValueError:
+            return Fault.PASSING, "it redirects to an invalid URL"
+        if target and target.startswith(WEB):
+            return Fault.PASSING, f"it redirects over {self._most_redirects} times"
+        if target:
+            return Fault.REFUSED, "it redirects to a URL that is not http or https"
+        reason = f"it answers {describe_status(response.status)}"
+        if response.status in TOLD_TO_WAIT:
+            return Fault.TOLD_TO_WAIT, reason
+        return (
+            Fault.GONE if response.status == HTTPStatus.GONE and at_home else Fault.PASSING,
+            reason,
+        )
 
-def _as_sent(response: Response, address: Address) -> Response:
-    """With the secret back in its URL, since a relative link keeps the path."""
-    if not address.has_secret:
-        return response
-    return Response(address.url, response.status, response.headers, response.body)
 
-
-def _fault_of(status: int, at_home: bool) -> Fault:
-    if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
-        return Fault.TOLD_TO_WAIT
-    return Fault.GONE if status == HTTPStatus.GONE and at_home else Fault.PASSING
+def _failure(
+    ask: Ask, here: Address, fault: Fault, reason: str, may_be_ours: bool = False
+) -> Failure:
+    if ask.page:
+        fault = Fault.PASSING if fault is Fault.GONE else fault
+        reason = f"the feed that it advertises: {reason}"
+    return Failure(time.time(), fault, reason, here.origin, may_be_ours)

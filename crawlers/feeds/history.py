@@ -1,7 +1,8 @@
 """The `history` argument: past publication times, matched to the feeds that are followed."""
 
+import logging
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from webweft.crawlers.feeds.lists import typed_address
 from webweft.crawlers.feeds.subscriptions import Feed
 from webweft.crawlers.parsing.urls import identity
 from webweft.pipelines.inputs.history import read_history
+
+logger = logging.getLogger(__name__)
 
 
 class PastTimes(NamedTuple):
@@ -37,12 +40,19 @@ class History:
     def __len__(self) -> int:
         return len(self._times)
 
-    def lessons(self, feeds: Iterable[Feed]) -> Iterator[PastTimes]:
-        for feed in feeds:
+    def past_times(self, feeds: Collection[Feed]) -> list[PastTimes]:
+        found = []
+        for feed in (feed for feed in feeds if not feed.is_gone):
             for name in (feed.listed.url, feed.address.url, feed.stored.url, feed.stored.name):
                 if len(times := self._times.get(_key(name), np.empty(0))):
-                    yield PastTimes(feed, times, float(times[0]), float(self._until))
+                    found.append(PastTimes(feed, times, float(times[0]), float(self._until)))
                     break
+        if len(found) < min(len(self), len(feeds)):
+            message = (
+                "the history has times for %d of the %d feeds: its feed_id should be a feed's URL"
+            )
+            logger.warning(message, len(found), len(feeds))
+        return found
 
 
 def _key(name: str) -> str:

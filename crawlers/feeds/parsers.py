@@ -5,13 +5,14 @@ interpreter's lock all that while.
 """
 
 import asyncio
-import json
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 from pathlib import Path
 
-from webweft.crawlers.parsing.feeds.document import Document, NotAFeed, WebPage
+import msgspec
+
+from webweft.crawlers.parsing.feeds.document import Document, NotAFeed, Parsed, WebPage
 from webweft.pipelines.errors import CannotFinish
 
 MOST_PROCESSES = 3
@@ -33,8 +34,8 @@ class Parsers:
             process = await self._take()
             assert process.stdin
             assert process.stdout
-            request = json.dumps([len(body), url, content_type, self._seconds_each])
-            process.stdin.write(request.encode() + b"\n" + body)
+            request = msgspec.json.encode([len(body), url, content_type, self._seconds_each])
+            process.stdin.write(request + b"\n" + body)
             line = await process.stdout.readline()
             if not line.endswith(b"\n"):
                 await process.wait()
@@ -42,10 +43,10 @@ class Parsers:
                 self._wanted -= 1
                 raise NotAFeed(f"unreadable: its parser failed, or took {self._seconds_each:g} s")
             self._idle.put_nowait(process)
-        answer = json.loads(line)
-        if "cause" in answer:
-            raise (WebPage if answer["is_page"] else NotAFeed)(answer["cause"])
-        return Document.from_plain(answer["document"])
+        answer = msgspec.json.decode(line, type=Parsed)
+        if answer.document is None:
+            raise (WebPage if answer.is_page else NotAFeed)(answer.cause)
+        return answer.document
 
     async def close(self) -> None:
         for process in self._processes:

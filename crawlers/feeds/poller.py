@@ -1,109 +1,178 @@
-"""The loop that sends each feed's poll when it is due, and settles the results in batches."""
+"""Which feeds are due, and what becomes of their polls' results."""
 
 import asyncio
 import heapq
 import logging
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 
-from scrapy import signals
-
+from webweft.analysis.polling.policy import DAY
 from webweft.crawlers.download.errors import Halted
+from webweft.crawlers.download.pace import host_name
 from webweft.crawlers.feeds.decisions import ask_for
-from webweft.crawlers.feeds.fetching import Answer, Failure, Fetcher
-from webweft.crawlers.feeds.history import PastTimes
-from webweft.crawlers.feeds.lanes import Lanes
-from webweft.crawlers.feeds.options import Options
-from webweft.crawlers.feeds.outbox import Outbox
+from webweft.crawlers.feeds.fetching import Answer, Ask, Failure
+from webweft.crawlers.feeds.history import History
+from webweft.crawlers.feeds.options import SHORT_REST, Options
 from webweft.crawlers.feeds.schedule import Schedule
 from webweft.crawlers.feeds.subscriptions import Feed, Subscriptions
-from webweft.crawlers.feeds.updates import Settler
-from webweft.crawlers.parsing.urls import origin_of
-from webweft.crawlers.runtime.spider import Job
-from webweft.pipelines.signals import halting
+from webweft.crawlers.feeds.updates import Update, Updater
+from webweft.crawlers.middlewares.pacing import pacing_of
+from webweft.crawlers.parsing.urls import Origin, origin_of
+from webweft.crawlers.runtime.endings import FINISHED, Ending, cut_off
+from webweft.crawlers.runtime.spider import JobSpider
+from webweft.pipelines.feeds import FeedsPipeline
 from webweft.pipelines.store.feeds.reader import read_memory
 from webweft.pipelines.store.feeds.state import Fault
-from webweft.pipelines.store.feeds.writer import FeedWriter, Queue
+from webweft.pipelines.store.feeds.writer import FeedWriter
 
 GATHER_SECONDS = 0.05
 LONGEST_SLEEP = 30  # The loop's clock stops while a laptop sleeps.
+LONGEST_REST = DAY
 REPLAN_PATIENCE = 300  # How long a new plan waits for a moment with no poll on its way.
 
 
 class Poller:
     def __init__(
-        self, job: Job, writer: FeedWriter, subscriptions: Subscriptions, options: Options
+        self,
+        spider: JobSpider,
+        pipeline: FeedsPipeline,
+        writer: FeedWriter,
+        subscriptions: Subscriptions,
+        history: History | None,
     ) -> None:
-        self._job = job
-        self._writer = writer
+        self.began = time.time()
+        self.count = self.answers = self.skipped = 0
+        self.polling: set[Feed] = set()
+        self._spider, self._pipeline, self._writer = spider, pipeline, writer
+        self._options: Options = spider.options
         self._store = writer.run.store
-        self._subscriptions = subscriptions
-        self._schedule = Schedule(options.policy())
-        self._lanes = _lanes_for(job)
-        self.outbox = Outbox(job, writer)
-        queues: list[Queue] = ["unemitted"] if self.outbox.exporter else []
-        if options.subscribers:
-            queues.append("undelivered")
+        self._subscriptions, self._feeds = subscriptions, subscriptions.feeds
+        self._history = history
+        self._pacing = pacing_of(spider.crawler)
+        self._schedule = Schedule(self._options.policy())
         # A single round ends with a summary that says the same.
-        level = logging.INFO if options.once else logging.WARNING
-        self.settler = Settler(writer, self._schedule, queues, level)
-        self.polling: dict[Feed, asyncio.Task[None]] = {}
-        self._due: list[tuple[float, int]] = []  # A heap, in which a stale pair is passed over.
-        self._results: list[tuple[Feed, Answer | Failure]] = []
-        self._stirred = asyncio.Event()
+        level = logging.INFO if self._options.once else logging.WARNING
+        self._updater = Updater(writer, self._schedule, level)
+        self._planning = asyncio.Lock()
         self._planned = 0.0
-        job.crawler.signals.connect(self._stop, halting)
-        job.crawler.signals.connect(self._close, signals.spider_closed)
+        self._due: list[tuple[float, int]] = []  # A heap, in which a stale pair is passed over.
+        self._unsent: deque[tuple[Feed, Ask]] = deque()
+        self._finished: list[Update] = []
+        self._news: asyncio.Future[None] = asyncio.Future()
 
-    async def begin(self, force: bool, lessons: Iterable[PastTimes]) -> None:
-        rests = self._writer.rests(time.time())
-        for origin, until in rests.items():
-            self._lanes.rest(origin_of(origin), until)
-        for feed in self._subscriptions.feeds.values():
+    async def polls(self) -> AsyncIterator[tuple[Feed, Ask]]:
+        """Each as it falls due: for one round, or else for as long as a feed can be followed."""
+        once, force = self._options.once, self._options.force
+        # Under cron most runs have nothing to do, and planning many feeds takes a while.
+        if (
+            once
+            and not (force or self._history)
+            and self._subscriptions.has_nothing_due(self.began)
+        ):
+            return
+        await self._begin()
+        self._send(self._schedule.feeds if force else self._take_due())
+        while self.polling if once else not self._is_hopeless():
+            while self._unsent:
+                yield self._unsent.popleft()
+            wait = self._due[0][0] - time.time() if self._due and not once else LONGEST_SLEEP
+            await self._spider.wait_for([self._news], min(wait, LONGEST_SLEEP))
+            await self._save_finished()
+            is_late = not once and time.time() >= self._planned + REPLAN_PATIENCE
+            if time.time() >= self._schedule.replan_at and (is_late or not self.polling):
+                await self._replan()
+            self._send([] if once else self._take_due())
+
+    def follow_up(self, ask: Ask, result: Answer | Failure) -> Ask | None:
+        """What to ask next in the same poll, if anything."""
+        if isinstance(result, Answer):
+            return Ask(result.address, page=result.page) if result.is_advertised else None
+        if result.fault is not Fault.TOLD_TO_WAIT or ask.refusal:
+            return None
+        is_short = self._rest_end(result.origin) - time.time() <= SHORT_REST
+        return replace(ask, refusal=result.reason) if is_short else None
+
+    async def compare(self, feed: Feed, ask: Ask, result: Answer | Failure) -> Update:
+        if isinstance(result, Failure):
+            if result.fault is Fault.NOT_ASKED and ask.refusal:
+                result = Failure(result.time, Fault.TOLD_TO_WAIT, ask.refusal, result.origin)
+            if result.fault in (Fault.TOLD_TO_WAIT, Fault.NOT_ASKED):
+                await self._rest(feed, result.origin)
+            is_news = result.fault is not Fault.NOT_ASKED
+        else:
+            stays = result.address == feed.address and feed.address.shown == feed.stored.url
+            is_news = stays or await self._move(feed, result)
+        if self._spider.ending:
+            raise Halted
+        return self._updater.compare(feed, result) if is_news else Update(feed)
+
+    def finish(self, update: Update) -> None:
+        """Its entries have been through the pipelines."""
+        self._finished.append(update)
+        self._wake()
+
+    def skip(self, feed: Feed) -> None:
+        """It is due again in the next plan."""
+        self.skipped += 1
+        self.polling.discard(feed)
+        self._wake()
+
+    def verdict(self) -> Ending:
+        if not self._feeds:
+            return cut_off("another process is following all of these feeds")
+        if self.answers or (self._options.once and not self.count):
+            return FINISHED
+        failed = [feed.stored for feed in self._feeds.values() if feed.stored.state.fault]
+        if len(failed) < len(self._feeds):
+            return FINISHED
+        cause = f"{failed[0].url}: {failed[0].state.reason}"
+        return cut_off(cause if len(failed) == 1 else f"every feed failed. The first is {cause}")
+
+    async def _begin(self) -> None:
+        rests = self._writer.rests(self.began)
+        for name, until in rests.items():
+            self._pacing.rest(origin := origin_of(name), until - time.time())
+            if self._pacing.partners:
+                self._pacing.partners.share_rest(self._pacing.host(origin))
+        for feed in self._feeds.values():
             feed.resting_until = rests.get(str(feed.address.origin), 0)
             if not feed.is_gone:
                 self._schedule.add(feed, read_memory(self._store, feed.id))
-        for lesson in lessons:
-            self._schedule.learn(lesson)
+        history, self._history = self._history, None
+        for past in history.past_times(self._feeds.values()) if history else ():
+            self._schedule.learn(past)
         await self._replan()
-        self._send(self._schedule.feeds if force else self._take_due())
-
-    async def finish_round(self) -> None:
-        """Settle the polls that are on their way, and send no more."""
-        while self.polling and not self._job.ending:
-            await self._wait_and_settle(LONGEST_SLEEP)
-        if not self._job.ending and time.time() >= self._schedule.replan_at:
-            await self._replan()
-
-    async def step(self) -> None:
-        now = time.time()
-        replan_at = self._schedule.replan_at
-        if now >= replan_at and (not self.polling or now >= self._planned + REPLAN_PATIENCE):
-            await self._replan()
-        self._send(self._take_due())
-        wait = self._due[0][0] - time.time() if self._due else LONGEST_SLEEP
-        await self._wait_and_settle(min(wait, LONGEST_SLEEP))
 
     async def _replan(self) -> None:
-        await self._schedule.replan()
-        self._planned = time.time()
-        self._due = []
+        async with self._planning:
+            await self._schedule.replan()
+        self._planned, self._due = time.time(), []
         with self._store.transaction():
             for feed in self._schedule.feeds:
                 self._writer.save(feed.stored, self._schedule.memory(feed))
                 self._line_up(feed)
 
-    def _stop(self) -> None:
-        self._stirred.set()
-        for task in self.polling.values():
-            task.cancel()
+    async def _save_finished(self) -> None:
+        if 0 < len(self._finished) < len(self.polling):
+            await asyncio.sleep(GATHER_SECONDS)
+        updates, self._finished, self._news = self._finished, [], asyncio.Future()
+        if self._spider.error:  # Some of their entries may not have been stored.
+            raise Halted
+        polled = [update for update in updates if update.poll]
+        async with self._planning:
+            await self._updater.save(polled)
+        self._pipeline.flush()
+        self.count += len(polled)
+        self.answers += sum(bool(update.poll and not update.poll.failed) for update in polled)
+        for update in updates:
+            self.polling.discard(update.feed)
+            self._line_up(update.feed)
 
-    async def _close(self) -> None:
-        self._stop()
-        await asyncio.gather(*self.polling.values(), return_exceptions=True)
-        await self._lanes.close()
+    def _wake(self) -> None:
+        if not self._news.done():
+            self._news.set_result(None)
 
     def _line_up(self, feed: Feed) -> None:
         if feed.stored.next_poll is not None:
@@ -113,73 +182,52 @@ class Poller:
         now, due = time.time(), []
         while self._due and self._due[0][0] <= now:
             moment, number = heapq.heappop(self._due)
-            feed = self._subscriptions.feeds.get(number)
+            feed = self._feeds.get(number)
             if feed and feed.stored.next_poll == moment:
                 due.append(feed)
         return due
 
     def _send(self, feeds: Iterable[Feed]) -> None:
         # Those that failed last time go last, since they may hang again.
-        for feed in sorted(feeds, key=lambda feed: (feed.stored.state.failures, feed.id)):
-            if feed not in self.polling and not self._job.ending:
-                self.polling[feed] = asyncio.create_task(self._poll(feed))
+        new = sorted(set(feeds) - self.polling, key=lambda f: (f.stored.state.failures, f.id))
+        self.polling.update(new)
+        left = Counter(host_name(feed.address.origin) for feed in new)
+        for feed in new:
+            ask = ask_for(feed.stored.state, feed.address, feed.listed, time.time())
+            left[host := host_name(feed.address.origin)] -= 1
+            # Thousands of hosts would each keep an idle socket, and run the process out of them.
+            self._unsent.append((feed, replace(ask, keep_alive=left[host] > 0)))
 
-    async def _poll(self, feed: Feed) -> None:
-        ask = ask_for(feed.stored.state, feed.address, feed.listed, time.time())
-        ask = replace(ask, failed_last_time=feed.stored.state.failures > 0)
-        try:
-            result = await self._lanes.poll(ask)
-        except Halted:
-            return
-        except Exception as error:
-            self._job.fail(error)
-            return
-        self._results.append((feed, result))
-        self._stirred.set()
+    def _is_hopeless(self) -> bool:
+        """Whether each feed is gone, or has never been anything that can be followed."""
+        return all(
+            state.fault is Fault.GONE
+            or (state.fault in (Fault.NOT_A_FEED, Fault.REFUSED) and not state.answered
+                and state.polled >= self.began)
+            for state in (feed.stored.state for feed in self._feeds.values())
+        )  # fmt: skip
 
-    async def _wait_and_settle(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._stirred.wait(), max(seconds, 0.001))
-        if 0 < len(self._results) < len(self.polling):
-            await asyncio.sleep(GATHER_SECONDS)
-        self._stirred.clear()
-        results, self._results = self._results, []
-        if not results or self._job.ending:
-            return
-        for feed, _ in results:
-            del self.polling[feed]
-        kept = [(feed, result) for feed, result in results if self._is_news(feed, result)]
-        await self.outbox.emit(await self.settler.settle(kept))
-        for feed, _ in results:
-            self._line_up(feed)
-            self._lanes.release()
+    def _rest_end(self, origin: Origin) -> float:
+        """When a host may be asked again. A rest that it made too long is cut short."""
+        pace, now = self._pacing.host(origin).pace, time.monotonic()
+        pace.rest_until = min(pace.rest_until, now + LONGEST_REST)
+        return time.time() + max(0, pace.wait(now))
 
-    def _is_news(self, feed: Feed, result: Answer | Failure) -> bool:
-        """Deal with rests and moves, and tell whether anything is left to learn of this feed."""
-        if isinstance(result, Answer):
-            stays = result.address == feed.address and feed.address.shown == feed.stored.url
-            return stays or self._move(feed, result)
-        if result.fault in (Fault.TOLD_TO_WAIT, Fault.NOT_ASKED):
-            feed.resting_until = feed.stored.next_poll = self._lanes.rest_end(result.origin)
+    async def _rest(self, feed: Feed, origin: Origin) -> None:
+        async with self._planning:
+            feed.resting_until = feed.stored.next_poll = self._rest_end(origin)
             with self._store.transaction():
-                self._writer.rest(str(result.origin), feed.resting_until)
+                self._writer.rest(str(origin), feed.resting_until)
                 self._writer.save(feed.stored)
-        return result.fault is not Fault.NOT_ASKED
 
-    def _move(self, feed: Feed, answer: Answer) -> bool:
-        owner = self._subscriptions.move(feed, answer.address)
-        if owner is not feed:
-            self._schedule.drop(feed)
-        if owner and owner not in self._schedule.feeds:  # It is in the store from another list.
-            owner.stored.state = replace(owner.stored.state, page=answer.page)
-            self._schedule.add(owner, read_memory(self._store, owner.id))
-            self._send([owner])
+    async def _move(self, feed: Feed, answer: Answer) -> bool:
+        """False if it has become part of another feed."""
+        async with self._planning:
+            owner = self._subscriptions.move(feed, answer.address)
+            if owner is not feed:
+                self._schedule.drop(feed)
+            if owner and owner not in self._schedule.feeds:  # It is stored for another list.
+                owner.stored.state = replace(owner.stored.state, page=answer.page)
+                self._schedule.add(owner, read_memory(self._store, owner.id))
+                self._send([owner])
         return owner is feed
-
-
-def _lanes_for(job: Job) -> Lanes:
-    if job.connection is None:
-        return Lanes(job.crawler, Fetcher(job.crawler))
-    from webweft.crawlers.feeds.cluster_lanes import ClusterLanes
-
-    return ClusterLanes(job)

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from webweft.crawlers.feeds.caching import CLOCK_SKEW
-from webweft.pipelines.store.feeds.state import FeedState, Fingerprint
+from webweft.pipelines.items import Fingerprint
+from webweft.pipelines.store.feeds.state import FeedState
 
 JUST_NOW = 2  # Seconds. Two fetches this close may get one date. Some clocks show only minutes.
 

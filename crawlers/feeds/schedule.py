@@ -39,8 +39,8 @@ class Schedule:
         self.feeds.remove(feed)
         self._planner.remove(feed.id)
 
-    def learn(self, lesson: PastTimes) -> None:
-        self._planner.learn(lesson.feed.id, lesson.times, lesson.since, lesson.until)
+    def learn(self, past: PastTimes) -> None:
+        self._planner.learn(past.feed.id, past.times, past.since, past.until)
 
     def memory(self, feed: Feed) -> bytes:
         return self._planner.save(feed.id)

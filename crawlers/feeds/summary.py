@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from webweft.crawlers.feeds.subscriptions import Feed
 from webweft.crawlers.runtime.console import counted
-from webweft.pipelines.store.feeds.entries import iso_time
+from webweft.pipelines.items import iso_time
 from webweft.pipelines.store.feeds.state import Fault
 
 MOST_NAMED = 10

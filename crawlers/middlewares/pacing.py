@@ -2,35 +2,24 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections import deque
 from contextlib import suppress
-from typing import Protocol, Self
+from typing import Protocol
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from webweft.crawlers.download.errors import NETWORK_ERRORS, Halted, HostResting
-from webweft.crawlers.download.pace import Pace, redirect_wait, retry_after
-from webweft.crawlers.parsing.headers import redirect_target
-from webweft.crawlers.parsing.urls import WEB, Origin, identity, is_loopback, normalize, origin_of
+from webweft.crawlers.download.errors import NETWORK_ERRORS, Halted, HostResting, NotRequested
+from webweft.crawlers.download.pace import Pace, host_name, limits_for
+from webweft.crawlers.parsing.headers import redirect_wait, retry_after, web_target
+from webweft.crawlers.parsing.statuses import TOLD_TO_WAIT
+from webweft.crawlers.parsing.urls import WEB, Origin, identity, normalize, origin_of
 from webweft.crawlers.runtime.arguments import duration_setting
-from webweft.pipelines.signals import halting
+from webweft.pipelines.components import Component, halting
 
 logger = logging.getLogger(__name__)
-
-POLITE_CONCURRENCY, POLITE_RATE = 4, 10.0
-LOOPBACK_CONCURRENCY = 32
-
-
-def limits_for(host: str, concurrency: int | None, rate: float | None) -> tuple[int, float]:
-    """Requests at once and a second: what the user asked for, or else the host's default."""
-    if is_loopback(host):
-        return concurrency or LOOPBACK_CONCURRENCY, rate or math.inf
-    return concurrency or POLITE_CONCURRENCY, rate or POLITE_RATE
 
 
 class Host:
@@ -41,15 +30,15 @@ class Host:
         self.origin = origin  # The first of its origins to be asked for.
         self.pace = pace
         self._longest_wait = longest_wait
-        self._queue: deque[asyncio.Future[None]] = deque()
+        self.queue: deque[asyncio.Future[None]] = deque()
         self._timer: asyncio.TimerHandle | None = None
 
     async def enter(self, urgent: bool) -> None:
         turn = asyncio.get_running_loop().create_future()
         if urgent:
-            self._queue.appendleft(turn)
+            self.queue.appendleft(turn)
         else:
-            self._queue.append(turn)
+            self.queue.append(turn)
         self._admit()
         await turn
 
@@ -58,15 +47,15 @@ class Host:
         self._admit()
 
     def turn_away(self, kind: type[Exception], *message: str) -> None:
-        while self._queue:
-            if not (turn := self._queue.popleft()).done():
+        while self.queue:
+            if not (turn := self.queue.popleft()).done():
                 turn.set_exception(kind(*message))
 
     def _admit(self) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-        while self._queue and self.pace.has_room():
+        while self.queue and self.pace.has_room():
             now = time.monotonic()
             wait = self.pace.wait(now)
             if self.pace.asked_wait(now) > self._longest_wait:
@@ -75,7 +64,7 @@ class Host:
             elif wait > 0:
                 self._timer = asyncio.get_running_loop().call_later(wait, self._admit)
                 return
-            elif not (turn := self._queue.popleft()).done():
+            elif not (turn := self.queue.popleft()).done():
                 self.pace.start(now)
                 turn.set_result(None)
 
@@ -90,16 +79,16 @@ class Partners(Protocol):
     def share_rest(self, host: Host) -> None: ...
 
 
-class PacingMiddleware:
+class PacingMiddleware(Component):
     """Limits each host's concurrency and rate, eases off when it struggles, and rests it on 429.
 
-    A spider's `concurrency` and `rate` attributes replace the defaults. In a request's meta,
+    A spider's `limits_for`, or its `concurrency` and `rate`, replace the defaults. In meta,
     `urgent` puts it first in line, and `delay` holds it back for that many seconds. The target of
     a redirect waits for its Retry-After, up to `longest_hold` seconds or else WEBWEFT_MAX_WAIT.
     """
 
     def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
+        super().__init__(crawler)
         self.partners: Partners | None = None
         self._longest_wait = duration_setting(crawler.settings, "WEBWEFT_MAX_WAIT")
         self._hosts: dict[str, Host] = {}
@@ -109,21 +98,23 @@ class PacingMiddleware:
         self._halted = asyncio.Event()
         crawler.signals.connect(self._halt, halting)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
     def host(self, origin: Origin) -> Host:
         if origin not in self._by_origin:
-            # The ports of this machine are separate servers. Elsewhere they share one's strength.
-            name = f"{origin.host}:{origin.port}" if is_loopback(origin.host) else origin.host
+            name, spider = host_name(origin), self.crawler.spider
             if name not in self._hosts:
-                spider = self.crawler.spider
                 asked = getattr(spider, "concurrency", None), getattr(spider, "rate", None)
-                pace = Pace(*limits_for(origin.host, *asked))
+                own = getattr(spider, "limits_for", None)
+                pace = Pace(*(own(origin.host) if own else limits_for(origin.host, *asked)))
                 self._hosts[name] = Host(name, origin, pace, self._longest_wait)
             self._by_origin[origin] = self._hosts[name]
         return self._by_origin[origin]
+
+    def rest(self, origin: Origin, seconds: float) -> None:
+        pace = self.host(origin).pace
+        pace.rest_until = max(pace.rest_until, time.monotonic() + seconds)
+
+    def waiting(self) -> int:
+        return sum(len(host.queue) for host in self._hosts.values())
 
     def resting_hosts(self) -> list[Host]:
         return [host for host in self._hosts.values() if host.pace.rest_until > time.monotonic()]
@@ -146,9 +137,7 @@ class PacingMiddleware:
         meta = request.meta
         hold = self.hold_on(meta.get("secret_url", request.url))
         if hold > (longest := meta.get("longest_hold", self._longest_wait)):
-            raise IgnoreRequest(
-                f"its redirect asks us to wait {hold:,.0f} s, over {longest:,.0f} s"
-            )
+            raise NotRequested(f"its redirect asks us to wait {hold:,.0f} s, over {longest:,.0f} s")
         await self._sleep(max(hold, meta.pop("delay", 0)))
         host = self.host(origin_of(request.url))
         await host.enter(request.meta.get("urgent", False))
@@ -164,7 +153,7 @@ class PacingMiddleware:
     def process_response(self, request: Request, response: Response) -> Response:
         if host := self._sent.pop(request, None):
             now = time.monotonic()
-            if response.status in (429, 503):
+            if response.status in TOLD_TO_WAIT:
                 self._rest(host, response, now)
             elif response.status >= 500:
                 host.pace.failed(now)
@@ -198,10 +187,8 @@ class PacingMiddleware:
 
     def _hold_target(self, response: Response, now: float) -> None:
         # Not its whole host, since some caches put a Retry-After on every redirect.
-        with suppress(ValueError):
-            wait = redirect_wait(response, self.now())
-            if wait and (target := redirect_target(response)) and target.startswith(WEB):
-                self._held[identity(target)] = now + wait
+        if (wait := redirect_wait(response, self.now())) and (target := web_target(response)):
+            self._held[identity(target)] = now + wait
 
     def _rest(self, host: Host, response: Response, now: float) -> None:
         before = host.pace.wait(now)

@@ -4,39 +4,33 @@ import math
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Self
 
 from scrapy import Request
-from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 
-from webweft.crawlers.download.pace import http_date
+from webweft.crawlers.download.pace import host_name
 from webweft.crawlers.middlewares.pacing import pacing_of
+from webweft.crawlers.parsing.headers import http_date
 from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.runtime import console
+from webweft.pipelines.components import Component
 
 _PREFIXES = ("X-RateLimit", "RateLimit", "X-Rate-Limit")  # Mastodon, Bluesky and X.
 _A_YEAR = 365 * 86400
 
 
-class QuotaMiddleware:
+class QuotaMiddleware(Component):
     """Acts on replies to requests with `meta["has_quota"]`."""
-
-    def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def process_response(self, request: Request, response: Response) -> Response:
         if request.meta.get("has_quota"):
             wait = quota_wait(response.status, response.headers, time.time())
-            host = pacing_of(self.crawler).host(origin_of(request.url))
-            if wait > 0:
-                host.pace.rest_until = max(host.pace.rest_until, time.monotonic() + wait)
+            origin = origin_of(request.url)
+            pacing_of(self.crawler).rest(origin, wait)
             if wait >= 5:
-                console.say(f"The quota at {host.name} is spent for the next {wait:,.0f} s.")
+                console.say(
+                    f"The quota at {host_name(origin)} is spent for the next {wait:,.0f} s."
+                )
         return response
 
 

@@ -1,28 +1,23 @@
 """Tries again, after a pause, where another try may go better."""
 
-from typing import Self
-
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DownloadTimeoutError, NotConfigured
 from scrapy.http import Response
 
 from webweft.crawlers.download.errors import NETWORK_ERRORS, NoConnection, TlsRefused, TooSlow
+from webweft.pipelines.components import Component
 
 FIRST_PAUSE = 0.5
 
 
-class RetryMiddleware:
+class RetryMiddleware(Component):
     def __init__(self, crawler: Crawler) -> None:
         if not crawler.settings.getbool("RETRY_ENABLED"):
             raise NotConfigured
-        self.crawler = crawler
+        super().__init__(crawler)
         self._retries = crawler.settings.getint("RETRY_TIMES")
         self._statuses = {int(status) for status in crawler.settings.getlist("RETRY_HTTP_CODES")}
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def process_response(self, request: Request, response: Response) -> Request | Response:
         status = response.status

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -21,10 +21,11 @@ from webweft.crawlers.download.errors import (
     TlsRefused,
     TooLarge,
 )
-from webweft.crawlers.download.fetch import follow
+from webweft.crawlers.download.fetch import Redirects, download
 from webweft.crawlers.middlewares.pacing import pacing_of
 from webweft.crawlers.parsing.robots import Rules
 from webweft.crawlers.parsing.urls import WEB, Origin, normalize, origin_of, path_of
+from webweft.pipelines.components import Component
 
 logger = logging.getLogger(__name__)
 
@@ -39,19 +40,15 @@ class _Cached:
     expires: float
 
 
-class RobotsMiddleware:
+class RobotsMiddleware(Component):
     """Set `meta["dont_obey_robotstxt"]` for a URL that follows its own service's rules."""
 
     def __init__(self, crawler: Crawler) -> None:
         if not crawler.settings.getbool("ROBOTSTXT_OBEY"):
             raise NotConfigured
-        self.crawler = crawler
+        super().__init__(crawler)
         self._agent = crawler.settings["ROBOTSTXT_USER_AGENT"]
         self._cache: dict[Origin, _Cached] = {}
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     async def process_request(self, request: Request) -> None:
         if request.meta.get("dont_obey_robotstxt") or not request.url.startswith(WEB):
@@ -62,11 +59,6 @@ class RobotsMiddleware:
         if not answer.allows(_path(request.url)):
             self.crawler.stats.inc_value("robotstxt/forbidden")
             raise Disallowed("disallowed by robots.txt")
-
-    async def allows(self, url: str) -> bool:
-        """False too where the rules cannot be read."""
-        answer = await self._answer(origin_of(url), probing_tls=False)
-        return not isinstance(answer, Exception) and answer.allows(_path(url))
 
     async def sitemaps(self, origin: Origin) -> list[str]:
         """Those that the origin's robots.txt names."""
@@ -95,20 +87,20 @@ class RobotsMiddleware:
     async def _fetch(self, origin: Origin, probing_tls: bool) -> bytes:
         meta: dict[str, Any] = {"dont_obey_robotstxt": True, "body_types": None, "urgent": True}
         meta |= {"enough_bytes": MAX_BYTES}
-        last = None
+        redirects, url = Redirects(), f"{origin}/robots.txt"
         try:
-            url = f"{origin}/robots.txt"
-            async for response in follow(self.crawler, url, probing_tls=probing_tls, **meta):
-                last = response
+            reply = await download(
+                self.crawler, url, redirects=redirects, probing_tls=probing_tls, **meta
+            )
         except (AddressRefused, CannotResolveHostError, NoConnection, TlsRefused) as error:
-            if last is None:
+            if not redirects:
                 raise  # The page itself would fail in the same way.
             if not isinstance(error, AddressRefused):
                 raise RobotsUnavailable(f"cannot follow robots.txt's redirect: {error}") from error
+            return b""
         except (TooLarge, *NETWORK_ERRORS) as error:
             raise RobotsUnavailable(f"cannot read robots.txt: {error}") from error
-        assert last
-        return _rules_in(last)
+        return _rules_in(reply)
 
 
 def _path(url: str) -> str:

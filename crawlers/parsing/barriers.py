@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from webweft.crawlers.parsing.actions import is_sign_out
-from webweft.crawlers.parsing.pages import Page
+from webweft.crawlers.parsing.markup import parse_body
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.urls import origin_of, path_of
 
@@ -96,15 +96,13 @@ def wording_of(reading: Reading) -> tuple[str, ...]:
 
 def is_shell(reading: Reading) -> bool:
     """Whether a page has scripts, a place for them to fill, and next to nothing else."""
-    page = reading.page
-    if not isinstance(page, Page) or not page.elements["script"] or reading.refreshes_to:
+    if not (reading.page and reading.page.source) or reading.refreshes_to:
         return False
-    if page.tree.body is None or len(list(_content_links(reading))) > len(
-        page.tree.css("noscript a")
-    ):
+    tree, _ = parse_body(*reading.page.source)
+    shown, onward = tree.body, len(list(_content_links(reading)))
+    if shown is None or not tree.tags("script") or onward > len(tree.css("noscript a")):
         return False
-    shown = page.tree.body.clone()
-    shown.strip_tags(["noscript", "style", "footer"])
+    shown.strip_tags(["script", "noscript", "style", "footer"])
     words = " ".join(shown.text(separator=" ").lower().split())
     has_mount = any(
         not node.text(strip=True) and _MOUNTS.fullmatch((node.id or node.tag or "").strip("_"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from scrapy.http import Headers
 
 from webweft.crawlers.parsing.headers import header_text, media_type
-from webweft.crawlers.parsing.pages import FEED_TYPES, Page
+from webweft.crawlers.parsing.html import FEED_TYPES, HtmlDocument
 from webweft.crawlers.parsing.text import clean_text
 from webweft.pipelines.items import Link
 
@@ -16,7 +16,7 @@ _LINK_VALUE = re.compile(r'<([^>]*)>((?:[^,"<]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
 
 
-def is_noindex(page: Page, headers: Headers) -> bool:
+def is_noindex(page: HtmlDocument, headers: Headers) -> bool:
     metas = page.elements.metas
     texts = [m.get("content") or "" for m in metas if (m.get("name") or "").lower() in _ROBOTS]
     texts += [value.decode("latin-1") for value in headers.getlist(b"X-Robots-Tag")]
@@ -39,7 +39,7 @@ def says_noindex(directives: str) -> bool:
     return False
 
 
-def other_versions(page: Page, headers: Headers) -> Iterator[Link]:
+def other_versions(page: HtmlDocument, headers: Headers) -> Iterator[Link]:
     """Canonical and hreflang links, from the page and from its Link headers."""
     for values in [*page.elements.links, *_header_links(headers)]:
         href, rels = values.get("href"), (values.get("rel") or "").lower().split()

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from webweft.crawlers.parsing.statuses import REDIRECTS
 from webweft.crawlers.parsing.text import clean_text
-from webweft.crawlers.parsing.urls import resolve
+from webweft.crawlers.parsing.urls import WEB, resolve, to_request
 
 if TYPE_CHECKING:  # The processes that parse feeds start far sooner without Scrapy.
-    from scrapy.http import Response
+    from scrapy.http import Headers, Response
 
-REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+HTML = ("text/html", "application/xhtml+xml")
 
 
-def redirect_target(response: Response) -> str | None:
-    """Where a reply redirects to, or None. Raises ValueError if that is no valid URL."""
-    if response.status not in REDIRECT_STATUSES:
+def redirect_target(response: Response, url: str | None = None) -> str | None:
+    """Where a reply from that URL redirects to, or None. Raises ValueError if that is no URL."""
+    if response.status not in REDIRECTS or (location := response.headers.get(b"Location")) is None:
         return None
-    location = response.headers.get(b"Location")
-    if location is None:
+    return resolve(url or response.url, header_text(location))
+
+
+def web_target(response: Response, url: str | None = None) -> str | None:
+    """The URL to request, if a reply redirects to one."""
+    try:
+        target = redirect_target(response, url)
+    except ValueError:
         return None
-    return resolve(response.url, header_text(location))
+    return to_request(target) if target and target.startswith(WEB) else None
 
 
 def media_type(content_type: bytes | None) -> str:
@@ -36,3 +45,32 @@ def media_type(content_type: bytes | None) -> str:
 def header_text(value: bytes) -> str:
     # A header has no encoding, so its bytes go back to the server as they came.
     return quote(value, safe=bytes(range(0x20, 0x7F)))
+
+
+def retry_after(headers: Headers, now: float) -> float | None:
+    """The seconds that Retry-After asks for. A date is read by the server's own clock.
+
+    >>> from scrapy.http import Headers
+    >>> retry_after(Headers({"Retry-After": "Thu, 01 Jan 1970 00:02:00 GMT"}), now=20)
+    100.0
+    """
+    value = (headers.get(b"Retry-After") or b"").strip()
+    if value.replace(b".", b"", 1).isdigit():
+        return float(value)
+    then = http_date(value)
+    if then is None:
+        return None
+    return max(0.0, then - (http_date(headers.get(b"Date") or b"") or now))
+
+
+def redirect_wait(response: Response, now: float) -> float:
+    """The seconds before a redirect may be followed (RFC 9110, 10.2.3)."""
+    return (response.status in REDIRECTS and retry_after(response.headers, now)) or 0
+
+
+def http_date(value: bytes) -> float | None:
+    try:
+        moment = parsedate_to_datetime(value.decode("latin-1"))
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

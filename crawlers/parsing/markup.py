@@ -1,18 +1,12 @@
 """From bytes to an HTML tree, within the limits that keep a page's time and memory in bounds."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from frostwork import encoding
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from webweft.crawlers.parsing.headers import media_type
 from webweft.crawlers.parsing.nesting import MAX_NESTING, is_nested_too_deeply
-
-if TYPE_CHECKING:  # The processes that parse feeds start far sooner without Scrapy.
-    from scrapy.http import Response
 
 MAX_ELEMENTS = 1_000_000
 MAX_LINKS = 200_000
@@ -25,12 +19,10 @@ class TooComplex(Exception):
     """The message names the limit that the document is past."""
 
 
-def parse_reply(response: Response) -> tuple[LexborHTMLParser, str]:
+def parse_body(body: bytes, url: str, content_type: bytes | None) -> tuple[LexborHTMLParser, str]:
     """The tree, and the codec in which the page's links are to be read."""
-    body = response.body
-    content_type = response.headers.get(b"Content-Type")
     declared = _CHARSET.search(content_type or b"")
-    label = encoding.detect_encoding(body, declared and declared[1].decode(), url=response.url)
+    label = encoding.detect_encoding(body, declared and declared[1].decode(), url=url)
     if label != "UTF-8":
         body = encoding.decode(body, label).encode()
     if media_type(content_type) == "application/xhtml+xml":

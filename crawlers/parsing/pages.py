@@ -1,281 +1,144 @@
-"""From a reply to its links and facts."""
+"""From the bytes of a page to a record of it."""
 
 import hashlib
-import re
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
-from scrapy.http import Response
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from scrapy.http import Headers
+from selectolax.lexbor import LexborHTMLParser
 
-from webweft.crawlers.parsing.headers import header_text, media_type
-from webweft.crawlers.parsing.markup import parse_reply
-from webweft.crawlers.parsing.targets import CODE_SCHEMES, Target, target_of, targets_of
-from webweft.crawlers.parsing.text import MAX_TEXT, clean_text
-from webweft.crawlers.parsing.urls import WEB, resolve
-from webweft.pipelines.items import ACTION, Link
+from webweft.crawlers.parsing.directives import is_noindex, other_versions
+from webweft.crawlers.parsing.html import HtmlDocument, read_html
+from webweft.crawlers.parsing.markup import parse_body
+from webweft.crawlers.parsing.resources import images_of, other_resources
+from webweft.crawlers.parsing.text import clean_text
+from webweft.crawlers.parsing.urls import WEB
+from webweft.pipelines.audit.fragments import leads_somewhere
+from webweft.pipelines.items import Content, Link
 
-FEED_TYPES = (
-    "application/atom+xml",
-    "application/rss+xml",
-    "application/rdf+xml",
-    "application/feed+json",
-)
-
-_REFRESH = re.compile(r"(?is)\s*[\d.]+(?:[;,\s]\s*[;,]?\s*(?:url\s*=\s*)?(.*))?")
-# With these, Rails, Turbo, Laravel, Yii and htmx make a link send something other than GET.
-_METHODS = ("data-method", "data-turbo-method")
-_ACTING = frozenset({"hx-post", "hx-put", "hx-patch", "hx-delete", "data-turbo-confirm", *_METHODS})
+SHORT_TEXT = 4000  # Characters, with the page's indentation.
 
 
-class Elements(dict[str, list[LexborNode]]):
-    """A tree's elements by tag.
+class Excerpt(NamedTuple):
+    """What tells a page from an error, a login form or a challenge. It is in lower case."""
 
-    A search for one tag is quick to set up, but walks the whole tree. So the rare tags share a
-    walk, and in a large tree all do.
-    """
-
-    _RARE = ("frame", "iframe", "audio", "track", "embed", "blockquote", "q", "ins", "del")
-    _COMMON = (
-        "base",
-        "link",
-        "meta",
-        "script",
-        "h1",
-        "input",
-        "area",
-        "img",
-        "source",
-        "video",
-        "object",
-        "svg",
-    )
-    _LARGE_BYTES = 20_000
-
-    def __init__(self, tree: LexborHTMLParser, size: int) -> None:
-        tags: tuple[str, ...] = self._RARE
-        selector = "[src],[cite]"  # Without these they refer to nothing.
-        if size > self._LARGE_BYTES:
-            tags = (*self._COMMON, *self._RARE)
-            selector = ",".join(tags)
-        super().__init__({tag: [] for tag in tags})
-        self._tree = tree
-        for node in tree.css(selector):
-            if (tag := node.tag or "") in self:
-                self[tag].append(node)
-
-    @cached_property
-    def links(self) -> list[dict[str, str | None]]:
-        """The attributes of each `link` element, which several readers want."""
-        return [node.attributes for node in self["link"]]
-
-    @cached_property
-    def metas(self) -> list[dict[str, str | None]]:
-        return [node.attributes for node in self["meta"]]
-
-    def __missing__(self, tag: str) -> list[LexborNode]:
-        nodes = self[tag] = self._tree.tags(tag)
-        return nodes
+    headline: str  # The title and the main headings.
+    short_text: str | None  # All the text, if there is little.
 
 
 @dataclass(slots=True)
 class Page:
-    title: str | None
-    links: list[Link]
+    """What a crawl needs of a page, beside the `Content` that it stores."""
+
     request_urls: dict[str, str]
     """How each target was first spelled, by identity. Empty for a link that is no valid URL."""
-    hrefs: dict[str, Target]  # As written, up to any "#".
-    anchor_names: list[str]
-    tree: LexborHTMLParser
-    elements: Elements
-    url: str
-    base: str
-    codec: str
-    _jumps: list[tuple[str, str, str]]
-
-    def jumps(self) -> list[tuple[str | None, str, str]]:
-        """The target, fragment and text of each link to a fragment. None is this page."""
-        hrefs = self.hrefs
-        return [
-            (found[0] if (found := hrefs[href]) else None, fragment, text)
-            for href, fragment, text in dict.fromkeys(self._jumps)
-            if hrefs[href] or href.lstrip().startswith("#")
-        ]
-
-    def resolve(self, hrefs: list[str]) -> dict[str, Target]:
-        return targets_of(hrefs, self.base, self.url, self.codec)
-
-    @property
-    def outline(self) -> int | None:
-        """Equal for pages that write the same links into folders below their own."""
-        below = [
-            href
-            for href in self.hrefs
-            if "/" in href and not href.startswith(("/", "../", "?")) and ":" not in href
-        ]
-        if not below:
-            return None
-        digest = hashlib.sha256("\n".join(below).encode(errors="replace")).digest()
-        return int.from_bytes(digest[:8])  # `hash` differs between processes.
-
-    def related(self, rel: str) -> str | None:
-        """The web URL that the first `<link>` with that rel names."""
-        return self._first_href(f'link[rel~="{rel}" i][href]')
-
-    def first_link_in(self, selector: str) -> str | None:
-        return self._first_href(f"{selector} a[href]")
-
-    def _first_href(self, selector: str) -> str | None:
-        node = self.tree.css_first(selector)
-        found = node and target_of(self.base, node.attributes["href"] or "", "utf-8")
-        return found[0] if found and found[1].startswith(WEB) else None
+    outline: int | None  # Equal for pages that write the same links into folders below their own.
+    words: str | None
+    source: tuple[bytes, str, bytes | None] | None  # Its body, URL and type, to parse again.
 
     def text(self) -> str:
         """A line for each run of text."""
-        self.tree.strip_tags(["script", "style"])
-        return self.tree.text(separator="\n")
+        if self.words is None:
+            self.words = text_in(parse_body(*self.source)[0]) if self.source else ""
+        return self.words
 
 
-def read_page(response: Response, within: str | None = None) -> Page:
-    """If the page has an element that the selector `within` matches, only its anchors count."""
-    tree, codec = parse_reply(response)
-    elements = Elements(tree, len(response.body))
-    base = _base_url(elements["base"], response.url, codec)
-    part = tree.css_first(within) if within else None
-    anchors, jumps, names = _anchors(part.css("a") if part else tree.tags("a"))
-    others = [] if part else _other_links(elements, response)
-    for href, text, _, kind in others:
-        if kind == "area" and "#" in href:
-            jumps.append((href, href.partition("#")[2], text))
-    written = dict.fromkeys(anchors + others)
-    targets = targets_of([link[0] for link in written], base, response.url, codec)
-    links = {
-        (found[0], text, rel, kind): None
+class ParsedPage(NamedTuple):
+    title: str | None
+    content: Content
+    excerpt: Excerpt
+    page: Page
+
+
+def read_page(body: bytes, url: str, headers: Headers, name: str) -> ParsedPage:
+    """`name` is the page's identity. Raises `TooComplex`."""
+    html = read_html(body, url, headers)
+    content, excerpt = _content_of(html, name, body, headers)
+    words = text_in(html.tree) if _may_be_compared(name, content, html.request_urls) else None
+    page = Page(html.request_urls, _outline(html), words, (body, url, headers.get(b"Content-Type")))
+    return ParsedPage(html.title, content, excerpt, page)
+
+
+def text_in(tree: LexborHTMLParser) -> str:
+    """This takes the scripts and styles out of the tree."""
+    tree.strip_tags(["script", "style"])
+    return tree.text(separator="\n")
+
+
+def _may_be_compared(url: str, content: Content, targets: dict[str, str]) -> bool:
+    """Whether its text is likely to be wanted: for a query, or a canonical link."""
+    site, canonical = url[: url.index("/", 8) + 1], content.canonical or url
+    has_query = "?" in url or any(link.startswith(site) for link in targets if "?" in link)
+    return has_query or (canonical != url and canonical.startswith(site))
+
+
+def _outline(html: HtmlDocument) -> int | None:
+    below = [
+        href
+        for href in html.hrefs
+        if "/" in href and not href.startswith(("/", "../", "?")) and ":" not in href
+    ]
+    if not below:
+        return None
+    digest = hashlib.sha256("\n".join(below).encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8])  # `hash` differs between processes.
+
+
+def _content_of(
+    page: HtmlDocument, url: str, body: bytes, headers: Headers
+) -> tuple[Content, Excerpt]:
+    tree, elements = page.tree, page.elements
+    images = list(images_of(page))
+    written = [
+        *other_versions(page, headers),
+        *other_resources(page, body),
+        *images,
+    ]
+    targets = page.resolve([link[0] for link in written])
+    resources = {
+        (found[0], text, rel, kind): found[1]
         for href, text, rel, kind in written
-        if (found := targets[href])
+        if (found := targets[href]) and (found[1].startswith(WEB) or not found[1])
+        if kind != "link" or found[0] not in page.request_urls  # Or it is checked as a link.
     }
-    request_urls: dict[str, str] = {}
-    for target, request_url in filter(None, targets.values()):
-        request_urls.setdefault(target, request_url)
-    return Page(
-        _title(tree),
-        list(links),
-        request_urls,
-        targets,
-        names,
-        tree,
-        elements,
-        response.url,
-        base,
-        codec,
-        jumps,
-    )
-
-
-def advertised_feeds(response: Response) -> list[str]:
-    """The URLs of the feeds that a page names as its own, in its order."""
-    tree, codec = parse_reply(response)
-    base = _base_url(tree.tags("base"), response.url, codec)
-    named = [
-        (node.attributes["href"] or "", media_type((node.attributes["type"] or "").encode()))
-        for node in tree.css("link[href][rel~=alternate i][type], link[href][rel~=feed i][type]")
-    ]
-    hrefs = [href for href, kind in named if kind in FEED_TYPES]
-    # JSON Feed 1 had no type of its own. APIs use this one too, so it is the last resort.
-    hrefs = hrefs or [href for href, kind in named if kind == "application/json"]
-    targets = [target_of(base, href, codec) for href in hrefs]
-    return [target[1] for target in targets if target and target[1].startswith(WEB)]
-
-
-def _base_url(bases: list[LexborNode], url: str, codec: str) -> str:
-    for node in bases:
-        if "href" in node.attributes:
-            try:
-                base = resolve(url, node.attributes["href"] or "", codec).partition("#")[0]
-            except ValueError:
-                break
-            return url if base.startswith(CODE_SCHEMES) else base
-    return url
-
-
-def _title(tree: LexborHTMLParser) -> str | None:
-    titles = tree.head.css("title") if tree.head else []
-    titles = titles or [title for title in tree.tags("title") if not _is_in_drawing(title)]
-    return (clean_text(titles[0].text()) or None) if titles else None
-
-
-def _is_in_drawing(node: LexborNode | None) -> bool:
-    while node and node.tag != "svg":
-        node = node.parent
-    return node is not None
-
-
-def _anchors(nodes: list[LexborNode]) -> tuple[list[Link], list[tuple[str, str, str]], list[str]]:
-    """The hot loop of a crawl: links and jumps, with hrefs in place of targets, and names."""
-    links, jumps, names = [], [], []
-    for node in nodes:
-        attributes = node.attributes
-        if "name" in attributes:
-            names.append(attributes["name"] or "")
-        if "href" not in attributes and "xlink:href" not in attributes:
-            continue
-        href = attributes.get("href") or attributes.get("xlink:href") or ""
-        text = node.text_lexbor().strip()
-        if not text or "  " in text or len(text) > MAX_TEXT or not text.isprintable():
-            text = clean_text(text) or _unwritten_text(node)
-        if "#" in href:
-            href, _, fragment = href.partition("#")
-            href += "#"  # The mark stays, or a space before it would be trimmed.
-            jumps.append((href, fragment, text))
-        rel = attributes.get("rel")
-        kind = "a" if _ACTING.isdisjoint(attributes) or _only_gets(attributes) else ACTION
-        links.append((href, text, clean_text(rel.lower()) if rel else "", kind))
-    return links, jumps, names
-
-
-def _only_gets(attributes: dict[str, str | None]) -> bool:
-    writing = ("post", "put", "patch", "delete")
-    return all(
-        name in _METHODS and (attributes[name] or "").lower() not in writing
-        for name in _ACTING.intersection(attributes)
-    )
-
-
-def _unwritten_text(anchor: LexborNode) -> str:
-    image = anchor.css_first("img[alt]")
-    alt = image.attributes["alt"] if image else None
-    return clean_text(alt or anchor.attributes.get("aria-label") or "")
-
-
-def _other_links(elements: Elements, response: Response) -> list[Link]:
-    found = []
-    for kind, attribute, caption in (
-        ("area", "href", "alt"),
-        ("frame", "src", "title"),
-        ("iframe", "src", "title"),
-    ):
-        for node in elements[kind]:
-            values = node.attributes
-            if href := values.get(attribute):
-                text, rel = values.get(caption) or "", values.get("rel") or ""
-                found.append((href, clean_text(text), clean_text(rel.lower()), kind))
-    refreshes = [
-        meta.get("content") or ""
+    spellings = page.request_urls | {link[0]: spelled for link, spelled in resources.items()}
+    descriptions = (
+        clean_text(meta.get("content") or "")
         for meta in elements.metas
-        if (meta.get("http-equiv") or "").lower() == "refresh"
-    ]
-    refreshes += map(header_text, response.headers.getlist(b"Refresh"))
-    found += [(href, "", "", "refresh") for href in map(_refresh_href, refreshes) if href]
-    return found
+        if (meta.get("name") or "").lower() == "description"
+    )
+    for node in elements["script"]:
+        node.decompose()  # Its text is no part of the content, and often differs on each visit.
+    anchors = dict.fromkeys([node.id or "" for node in tree.css("[id]")] + page.anchor_names)
+    text = tree.body.text_lexbor().strip() if tree.body else ""
+    content = Content(
+        links=page.links,
+        resources=list(resources),
+        jumps=[
+            (target or url, fragment, text)
+            for target, fragment, text in page.jumps()
+            if target or not (fragment in anchors or leads_somewhere(fragment, anchors))
+        ],
+        anchors=list(anchors),
+        spellings={key: spelled for key, spelled in spellings.items() if key != spelled},
+        description=next(filter(None, descriptions), None),
+        noindex=is_noindex(page, headers),
+        asks_password=any(
+            (node.attributes.get("type") or "").lower() == "password" for node in elements["input"]
+        ),
+        fingerprint=_fingerprint(page, text, images),
+    )
+    headings = [page.title or "", *(node.text_lexbor() for node in elements["h1"][:3])]
+    short_text = lowered(text) if len(text) <= SHORT_TEXT else None
+    return content, Excerpt(lowered(clean_text(" | ".join(headings))), short_text)
 
 
-def _refresh_href(content: str) -> str | None:
-    """
-    >>> [_refresh_href(text) for text in ("30", "0; URL='/a b' c", "1,next.html", "soon; url=/a")]
-    [None, '/a b', 'next.html', None]
-    """
-    match = _REFRESH.fullmatch(content)
-    href = match[1] if match else None
-    if href and href[0] in "'\"":
-        return href[1:].partition(href[0])[0]
-    return href
+def lowered(text: str) -> str:
+    return text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+
+def _fingerprint(page: HtmlDocument, text: str, images: list[Link]) -> str:
+    """Equal for pages with the same text, links and images, whatever their heads hold."""
+    # Pages that scripts fill in are all empty, and only their titles tell them apart.
+    parts = [text or page.title or page.url, *page.hrefs, *(image[0] for image in images)]
+    return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:24]

@@ -1,45 +1,21 @@
-"""What a reply, or the lack of one, says about a URL."""
+"""What a reply says about a URL."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from http.client import responses
 
 from scrapy import Request
 from scrapy.http import Response
 
-from webweft.crawlers.download.errors import AddressRefused, Disallowed, TooLarge
-from webweft.crawlers.download.pace import http_date
-from webweft.crawlers.middlewares.mime import HTML
-from webweft.crawlers.parsing.contents import Excerpt, content_of
 from webweft.crawlers.parsing.directives import has_directives
-from webweft.crawlers.parsing.headers import media_type, redirect_target
+from webweft.crawlers.parsing.headers import HTML, http_date, media_type, redirect_target
 from webweft.crawlers.parsing.markup import TooComplex
-from webweft.crawlers.parsing.pages import Page, read_page
+from webweft.crawlers.parsing.pages import Excerpt, Page, read_page
+from webweft.crawlers.parsing.statuses import describe_status, outcome_of_error
 from webweft.crawlers.parsing.targets import unfetchable
 from webweft.crawlers.parsing.urls import WEB, identity, to_request
-from webweft.crawlers.sitemap.redirects import LOOP
 from webweft.pipelines.items import Lead, Outcome, Visit
 
-# These say that we were not let in, or that the server is in trouble, not that the link is wrong.
-COULD_NOT_CHECK = frozenset({401, 402, 403, 407, 408, 425, 429, 451, 502, 503, 504, 511})
-MOST_TEXT = 50_000
-
-
-@dataclass(slots=True)
-class Sketch:
-    """As much of a `Page` as a map needs, for one that another process has read."""
-
-    request_urls: dict[str, str]
-    outline: int | None
-    words: str
-
-    def text(self) -> str:
-        return self.words
-
-
-def sketch_of(page: Page | Sketch, with_text: bool) -> Sketch:
-    lines = map(str.strip, page.text().split("\n")) if with_text else ()
-    return Sketch(page.request_urls, page.outline, "\n".join(filter(None, lines))[:MOST_TEXT])
+LOOP = "redirect loop"
 
 
 @dataclass(slots=True)
@@ -48,7 +24,7 @@ class Reading:
 
     visit: Visit
     cookies: Sequence[str] = ()  # The names of those that it sets.
-    page: Page | Sketch | None = None  # A page that is unchanged since the last run has none.
+    page: Page | None = None  # A page that is unchanged since the last run has none.
     next_url: str | None = None  # A redirect's target, as it is to be requested.
     has_directives: bool = False  # In the headers of a reply that is no page.
     excerpt: Excerpt | None = None
@@ -66,6 +42,10 @@ class Reading:
         is_refresh = links and links[-1][3] == "refresh" and len({link[0] for link in links}) == 1
         return links[0][0] if is_refresh else None
 
+    @property
+    def status(self) -> int:
+        return self.visit.status or 0
+
     def text(self) -> str:
         return self.page.text() if self.page else ""
 
@@ -78,11 +58,8 @@ class Reading:
         )
 
 
-def request_for(lead: Lead, conditions: dict[str, str] | None) -> Request:
-    return Request(lead.request_url, headers=conditions, meta={"verbatim_url": True})
-
-
-def read_reply(lead: Lead, response: Response) -> Reading:
+def read_reply(response: Response, lead: Lead | None = None) -> Reading:
+    lead = lead or Lead(identity(response.url), response.url)
     headers, whole = response.headers, "download_stopped" not in response.flags
     visit = Visit(
         lead.url,
@@ -91,7 +68,7 @@ def read_reply(lead: Lead, response: Response) -> Reading:
         content_type=media_type(headers.get(b"Content-Type")) or None,
         found_on=lead.found_on,
         size_bytes=len(response.body) if whole else _announced_size(response),
-        fetch_ms=_milliseconds(response.request),
+        fetch_ms=fetch_ms_of(response.request),
     )
     reading = Reading(visit, list(map(_cookie_name, headers.getlist(b"Set-Cookie"))))
     if not 200 <= response.status < 300:
@@ -100,18 +77,14 @@ def read_reply(lead: Lead, response: Response) -> Reading:
         return reading
     if whole and (visit.content_type in HTML or response.body):
         try:
-            reading.page = page = read_page(response)
+            parsed = read_page(response.body, response.url, headers, lead.url)
         except TooComplex as error:
             visit.outcome, visit.detail = Outcome.SKIPPED, f"limit: {error}"
             return reading
-        visit.outcome, visit.title = Outcome.PAGE, page.title
-        visit.content, reading.excerpt = content_of(page, lead.url, response)
+        visit.outcome = Outcome.PAGE
+        visit.title, visit.content, reading.excerpt, reading.page = parsed
     visit.etag, visit.modified = _validators(response)
     return reading
-
-
-def describe_status(status: int) -> str:
-    return f"{status} {responses.get(status, '')}".strip()
 
 
 def _read_refusal(visit: Visit, response: Response) -> str | None:
@@ -123,11 +96,10 @@ def _read_refusal(visit: Visit, response: Response) -> str | None:
         return None
     if target is None:
         visit.detail = describe_status(response.status)
-        if response.status in COULD_NOT_CHECK or response.status > 511:
-            visit.outcome = Outcome.UNREACHABLE
+        visit.outcome = outcome_of_error(response.status)
         return None
     visit.redirect_to = identity(target) if target.startswith(WEB) else unfetchable(target)
-    if visit.redirect_to == visit.url:  # The canonical middleware has tried it enough.
+    if visit.redirect_to == visit.url:  # The redirect middleware has tried it enough.
         visit.detail = LOOP
         return None
     visit.outcome = Outcome.REDIRECT
@@ -155,17 +127,7 @@ def _ascii(value: bytes | None) -> str | None:
     return value.decode() if value and value.isascii() and value.decode().isprintable() else None
 
 
-def visit_without_reply(lead: Lead, request: Request, error: BaseException) -> Visit:
-    outcome = Outcome.UNREACHABLE
-    if isinstance(error, Disallowed):
-        outcome = Outcome.BLOCKED
-    elif isinstance(error, TooLarge | AddressRefused):
-        outcome = Outcome.SKIPPED
-    fetch_ms = None if isinstance(error, AddressRefused) else _milliseconds(request)
-    return Visit(lead.url, outcome, str(error), found_on=lead.found_on, fetch_ms=fetch_ms)
-
-
-def _milliseconds(request: Request | None) -> int | None:
+def fetch_ms_of(request: Request | None) -> int | None:
     seconds = request.meta.get("fetch_seconds") if request else None
     return None if seconds is None else round(seconds * 1000)
 

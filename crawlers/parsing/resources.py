@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from webweft.crawlers.parsing.css import references_in
 from webweft.crawlers.parsing.directives import is_feed
-from webweft.crawlers.parsing.pages import Page
+from webweft.crawlers.parsing.html import HtmlDocument
 from webweft.crawlers.parsing.text import clean_text
 from webweft.pipelines.items import Link
 
@@ -34,7 +34,7 @@ _SOCIAL = re.compile(r"(?i)og:(?:image|video|audio)(?::url|:secure_url)?|twitter
 _IN_CSS = (re.compile(rb"\((?i:(?<=url\()|(?<=-set\())"), re.compile(rb"@(?i:import)"))
 
 
-def images_of(page: Page) -> Iterator[Link]:
+def images_of(page: HtmlDocument) -> Iterator[Link]:
     """With hrefs as they are written, here and below."""
     for values in page.elements.links:
         rels = (values.get("rel") or "").lower().split()
@@ -52,7 +52,7 @@ def images_of(page: Page) -> Iterator[Link]:
             yield source, clean_text(values.get("alt") or ""), "", "img"
 
 
-def other_resources(page: Page, body: bytes) -> Iterator[Link]:
+def other_resources(page: HtmlDocument, body: bytes) -> Iterator[Link]:
     elements = page.elements
     for values in elements.links:
         yield from _linked(values)

@@ -113,6 +113,7 @@ def folder_of(url: str) -> str:
     return path[: path.rfind("/") + 1]
 
 
+@lru_cache(maxsize=4096)
 def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback

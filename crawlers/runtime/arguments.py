@@ -4,13 +4,18 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import MISSING, field, fields
+from datetime import timedelta
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scrapy.settings import BaseSettings
 
 from webweft.pipelines.errors import BadInput
+
+if TYPE_CHECKING:
+    from webweft.pipelines.matching.timestamps import Since
 
 T = TypeVar("T")
 
@@ -21,6 +26,28 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 def argument(parse: Callable[[str], Any], about: str, default: Any = MISSING) -> Any:
     """Declare an argument. One whose default is `()` may be repeated."""
     return field(default=default, metadata={"parse": parse, "about": about})
+
+
+def as_texts(arguments: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Keyword arguments, as the command line would give them.
+
+    >>> as_texts({"resume": True, "exclude": ["a", re.compile("b")], "max_pages": None})
+    {'resume': ['true'], 'exclude': ['a', 'b']}
+    """
+    return {
+        name: list(map(as_text, value if isinstance(value, list | tuple | set) else [value]))
+        for name, value in arguments.items()
+        if value not in (None, [], ())
+    }
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    if isinstance(value, re.Pattern):
+        flags = "".join(letter for letter in "imsx" if value.flags & getattr(re, letter.upper()))
+        return f"(?{flags}){value.pattern}" if flags else str(value.pattern)
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def read_arguments(schema: type[T], given: Mapping[str, list[str]]) -> T:
@@ -98,6 +125,15 @@ def duration(text: str) -> float:
     if not match or not float(match[1]):
         raise ValueError(f"{text!r} is not a duration such as 90s, 15m, 1h or 2d")
     return float(match[1]) * _SECONDS[match[2].lower()]
+
+
+def time_or_age(text: str) -> "Since":
+    from webweft.pipelines.matching.timestamps import Since
+
+    if text[-1:].isalpha():
+        with suppress(ValueError):
+            return Since.ago(duration(text))
+    return Since.parse(text)
 
 
 def duration_setting(settings: BaseSettings, name: str) -> float:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from scrapy.logformatter import LogFormatter
-from scrapy.settings import BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from webweft.pipelines.wording import counted as counted
 
@@ -43,6 +43,14 @@ def program() -> str:
 def command_line(*words: str) -> str:
     """A command that the user can paste."""
     return shlex.join([program(), *words])
+
+
+def store_option(settings: BaseSettings) -> list[str]:
+    """What a suggested command needs in order to find this store."""
+    is_typed = settings.getpriority("WEBWEFT_STORE") == SETTINGS_PRIORITIES["cmdline"]
+    return (
+        ["-s", f"WEBWEFT_STORE={Path(settings['WEBWEFT_STORE']).expanduser()}"] if is_typed else []
+    )
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
@@ -79,6 +87,10 @@ class QuietLogFormatter(LogFormatter):
 
     def crawled(self, *args: Any) -> Any:
         return super().crawled(*args) if self.verbose else None
+
+    def dropped(self, item: Any, exception: BaseException, *args: Any) -> Any:
+        """Scrapy's own warning would print every link of a page."""
+        return {**super().dropped(item, exception, *args), "level": logging.DEBUG}
 
     def scraped(self, *args: Any) -> Any:
         return super().scraped(*args) if self.verbose else None

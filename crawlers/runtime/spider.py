@@ -1,104 +1,128 @@
-"""What every webweft spider has: checked arguments, a run in the store, and an honest ending."""
+"""What our four spiders share: checked arguments, their settings, and an honest ending."""
 
 import asyncio
-import gc
-import logging
 import sqlite3
-import sys
 import time
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import AsyncIterator, Callable, Collection
+from functools import partial, wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
 
-from scrapy import Spider, signals
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+from twisted.python.failure import Failure
 
-from webweft.crawlers.runtime import console
-from webweft.pipelines.errors import Exit, Problem
-from webweft.pipelines.output.files import refuse_input_as_output
-from webweft.pipelines.signals import halting, problem_met
-from webweft.pipelines.store.failures import explain
-from webweft.pipelines.store.runs import ActiveRun, State
+from webweft.crawlers.addon import Addon
+from webweft.crawlers.download.errors import NO_REPLY, Dropped, Halted, NotRequested
+from webweft.crawlers.download.pace import limits_for
+from webweft.crawlers.runtime.arguments import as_texts, read_arguments
+from webweft.crawlers.runtime.endings import Ending, cut_off, ending_for
+from webweft.crawlers.runtime.flows import Flow, Flows
+from webweft.crawlers.runtime.job_settings import apply_job_settings, refuse_unusable_settings
+from webweft.crawlers.runtime.tracking import Progress, Stage, Tracker, set_stage, stage_of
+from webweft.pipelines.components import halting
+from webweft.pipelines.errors import WebweftError
+from webweft.pipelines.store.runs import ActiveRun
 
-if TYPE_CHECKING:
-    from webweft.crawlers.cluster.connection import Connection
-
-PROGRESS_SECONDS = 0.2
-_IN_A_CLUSTER = {
-    "SCHEDULER": "webweft.crawlers.cluster.scheduler.StreamScheduler",
-    # A member limits what it leases. These would let one slow reply hold up the rest.
-    "CONCURRENT_REQUESTS": 0,
-    "SCRAPER_SLOT_MAX_ACTIVE_SIZE": sys.maxsize,
-}
-
-
-@dataclass(frozen=True)
-class Ending:
-    state: State
-    status: Exit
-    note: str = ""
+Method = TypeVar("Method", bound=Callable[..., AsyncIterator[Any]])
 
 
-FINISHED = Ending(State.FINISHED, Exit.DONE)
+def tracked(method: Method) -> Method:
+    """For `start`, a callback or an errback: its requests are tracked, and a problem ends the run.
+
+    It may also yield a function, which is called once what it yielded before has been dealt with.
+    """
+
+    @wraps(method)
+    async def outputs(self: "JobSpider", *given: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        parent: Request | None = given[0].request if given else None
+        try:
+            if parent:
+                if isinstance(given[0], Failure):
+                    given[0].value = _why_no_reply(parent, given[0].value)
+                set_stage(parent, Stage.PARSING)
+            if self.ending:
+                return
+            async for output in method(self, *given, **kwargs):
+                if isinstance(output, Request):
+                    output.meta["progress"] = Progress()
+                    yield output
+                    await self.after(parent, partial(self.tracker.check, output, Stage.YIELDED))
+                elif callable(output):
+                    await self.after(parent, output, waits_for_items=True)
+                else:
+                    yield output
+        except Halted:
+            pass
+        except (WebweftError, sqlite3.DatabaseError, *NO_REPLY) as problem:
+            self.fail(problem)
+        except GeneratorExit:
+            parent = None
+            raise
+        finally:
+            if parent:
+                set_stage(parent, Stage.DONE)
+        if not given:  # Or the engine would notice only at its next heartbeat.
+            await self.after(None, int, waits_for_items=True)
+
+    return cast(Method, outputs)
 
 
-def cut_off(note: str, status: Exit = Exit.UNFINISHED) -> Ending:
-    return Ending(State.UNFINISHED, status, note)
+class JobSpider(Spider):
+    """The `RunLifecycle` extension calls `open_run` as it opens, and `finish` after it closes."""
 
-
-def collect_seldom() -> None:
-    """A crawl makes millions of small objects and few cycles."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
-
-
-class Job(Spider):
     arguments_class: ClassVar[type]
     columns: ClassVar[tuple[str, ...]]
     example: ClassVar[str]
-    errand: ClassVar[str] = ""  # The path of its `Errand`, if it can run on many machines.
+    job_settings: ClassVar[dict[str, Any]]  # A subclass's `custom_settings` add to these.
+    limit_hint: ClassVar[str] = ""  # What to use in place of DEPTH_LIMIT, unless that works.
+    tasks: ClassVar[str] = ""  # The path of its `Tasks`, if it can run on many machines.
 
+    options: Any
     run: ActiveRun
-    connection: "Connection | None" = None  # To Redis, if this run does.
+    pipeline: Any  # Its job's own.
     ending: Ending | None = None
+    error: BaseException | None = None  # The first that `fail` was given.
 
     @classmethod
-    def update_settings(cls, settings: BaseSettings) -> None:
-        super().update_settings(settings)
-        settings.set("FEED_EXPORT_FIELDS", list(cls.columns), priority="spider")
-        if cls.errand and settings["REDIS_URL"]:
-            settings.setdict(_IN_A_CLUSTER, priority="spider")
+    def uses_redis(cls, settings: BaseSettings) -> bool:
+        return bool(cls.tasks and settings["REDIS_URL"])
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        job = super().from_crawler(crawler)
-        if cls.errand and crawler.settings["REDIS_URL"]:
-            from webweft.crawlers.cluster.coordinator import check_redis, connection_for
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        # Not in `update_settings`: a runner may copy its own over them after that.
+        Addon.update_pre_crawler_settings(crawler.settings)
+        apply_job_settings(crawler.settings, cls.job_settings, cls.uses_redis(crawler.settings))
+        refuse_unusable_settings(crawler.settings, cls.limit_hint, cls.uses_redis(crawler.settings))
+        spider.tracker = Tracker(crawler, spider.dropped)
+        spider.prepare()
+        return spider
 
-            check_redis(crawler.settings)
-            job.prepare(kwargs["arguments"])
-            job.connection = connection_for(crawler.settings, job.run)
-        else:
-            job.prepare(kwargs["arguments"])
-        crawler.signals.connect(job._opened, signals.spider_opened)
-        crawler.signals.connect(job.fail, problem_met)
-        return job
+    def __init__(self, name: str | None = None, **arguments: Any) -> None:
+        # Scrapyd passes a `_job`.
+        super().__init__(name, **{k: arguments.pop(k) for k in list(arguments) if k[0] == "_"})
+        self.given = as_texts(arguments)
+        self.options = read_arguments(self.arguments_class, self.given)
+        self._began = time.monotonic()
+        self._ended: float | None = None
+        self._waits: set[asyncio.Future[None]] = set()
+        self.flows = Flows()
+        self.tracker: Tracker
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.started = time.monotonic()
-        self.over = asyncio.Event()
-        self._watchdog = _ErrorWatchdog(self)
-        logging.root.addHandler(self._watchdog)
+    def prepare(self) -> None:
+        """Read what the arguments name. Raises a `WebweftError` for a user's mistake."""
 
-    @classmethod
-    def interval(cls, given: dict[str, list[str]]) -> float | None:
-        """The seconds between runs, if the command is to be repeated in a new process each time."""
-        return None
+    def open_run(self) -> None:
+        raise NotImplementedError
 
-    def prepare(self, given: dict[str, list[str]]) -> None:
-        """Check the arguments and open `self.run`. Raises a `Problem` for a user's mistake."""
+    def finish(self, ending: Ending) -> Ending:
+        """The last work on the store, once the pipelines and outputs are closed."""
+        return ending
+
+    def has_results(self) -> bool:
         raise NotImplementedError
 
     def progress(self) -> str:
@@ -108,8 +132,79 @@ class Job(Spider):
         """What happened, and the next useful command."""
         raise NotImplementedError
 
-    def has_results(self) -> bool:
-        raise NotImplementedError
+    def answer(self) -> str:
+        """What the command prints on standard output."""
+        return ""
+
+    @property
+    def seconds(self) -> float:
+        return (self._ended or time.monotonic()) - self._began
+
+    def limits_for(self, host: str) -> tuple[int, float]:
+        asked = getattr(self.options, "concurrency", None), getattr(self.options, "rate", None)
+        return limits_for(host, *asked)
+
+    def run_flow(
+        self, flow: Flow, callback: Callable[..., Any] | None = None
+    ) -> AsyncIterator[Any]:
+        return self.flows.start(flow, callback=callback or self.resume, errback=self.resume)
+
+    @tracked
+    async def resume(self, reply: Any) -> AsyncIterator[Any]:
+        """The callback and errback of a flow's request."""
+        result = reply if isinstance(reply, Response) else reply.value
+        async for output in self.flows.resume(reply.request, result):
+            yield output
+
+    def dropped(self, request: Request) -> None:
+        if not self.ending and not self.is_closing():
+            self.crawler.engine.scraper.enqueue_scrape(Failure(Dropped()), request)  # type: ignore[no-untyped-call]
+
+    async def after(
+        self, request: Request | None, action: Callable[[], object], waits_for_items: bool = False
+    ) -> None:
+        if request:
+            self.tracker.after(request, action)
+            return
+        slot = self.crawler.engine.scraper.slot
+        while waits_for_items and slot and slot.itemproc_size:
+            await asyncio.sleep(0.001)
+        action()
+
+    async def idle(self, but_for: Callable[[], int] = int) -> None:
+        """Wait until nothing is on its way, but for so many callbacks. Raises `Halted`."""
+        engine, pause = self.crawler.engine, 0.0
+        while not self.ending:
+            self.tracker.sweep()
+            slot, scheduler = engine.scraper.slot, engine.scheduler
+            assert slot is not None
+            assert scheduler is not None
+            is_busy = engine.downloader.active or slot.itemproc_size or len(slot.active) > but_for()
+            if not (is_busy or scheduler.has_pending_requests() or self.ending):
+                return
+            pause = min(0.02, pause + 0.001)
+            await asyncio.sleep(pause)
+        raise Halted
+
+    async def wait_for(
+        self, futures: Collection["asyncio.Future[Any]"], seconds: float | None = None
+    ) -> None:
+        """For all of them, or at most that long. Raises `Halted` if the job ends first."""
+        if futures and not self.ending:
+            self._waits.add(halt := asyncio.Future[None]())
+            either: list[asyncio.Future[Any]] = [asyncio.gather(*futures), halt]
+            await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            self._waits.discard(halt)
+        if self.ending:
+            raise Halted
+
+    async def sleep(self, seconds: float) -> None:
+        await self.wait_for([asyncio.Future()], seconds)
+
+    def is_closing(self) -> bool:
+        """Whether Scrapy has begun to close the spider. It has no signal for that."""
+        engine = self.crawler.engine
+        return engine.needs_backout() and not engine.downloader.needs_backout()
 
     def end(self, ending: Ending) -> None:
         """Decide how the job ends, and give up whatever is still on its way.
@@ -117,10 +212,11 @@ class Job(Spider):
         The first decision stands, except that a failure replaces a success.
         """
         if self.ending is None:
-            self.ending = ending
-            self.over.set()
+            self.ending, self._ended = ending, time.monotonic()
+            while self._waits:
+                self._waits.pop().set_result(None)
             self.crawler.signals.send_catch_log(halting)
-        elif self.ending.status < Exit.BAD_INPUT <= ending.status:
+        elif ending.is_failure and not self.ending.is_failure:
             self.ending = ending
 
     def interrupt(self) -> None:
@@ -128,71 +224,15 @@ class Job(Spider):
         self.end(cut_off("interrupted"))
 
     def fail(self, problem: BaseException) -> None:
-        if isinstance(problem, sqlite3.DatabaseError):
-            problem = explain(problem, self.run.store.path) or problem
-        if isinstance(problem, Problem):
-            self.end(cut_off(str(problem), problem.status))
-        else:
-            self.end(cut_off(f"an internal error stopped the crawl: {problem!r}"))
-
-    def conclude(self) -> Exit:
-        """Record the ending and tell the user. Call it once the outputs are closed."""
-        logging.root.removeHandler(self._watchdog)
-        ending = self.ending or cut_off(
-            f"Scrapy closed the spider: {self.crawler.stats.get_value('finish_reason')}"
-        )
-        if ending.state is State.UNFINISHED and not self.has_results():
-            ending = Ending(State.FAILED, ending.status, ending.note)
-        try:
-            try:
-                self.run.end(ending.state, ending.note)
-            except Problem as problem:
-                ending = cut_off(str(problem)) if ending.status < Exit.BAD_INPUT else ending
-            failed = ending.state is State.FAILED
-            if self.connection and not failed:
-                count = self.crawler.stats.get_value("cluster/from_workers", 0)
-                console.say(f"{console.counted(count, 'result')} came from workers.")
-            console.say(f"error: {ending.note}" if failed else self.summary(ending))
-        finally:
-            self.run.store.close()
-        return ending.status
-
-    async def emit(self, item: object) -> None:
-        """Pass on an item that no reply led to, and wait until the pipelines have it."""
-        await self.crawler.engine.scraper.start_itemproc_async(item, response=None)
-
-    def protect_inputs(self, *inputs: str | None) -> None:
-        """Refuse an output that would replace one of these files."""
-        for output in self.settings.getdict("FEEDS"):
-            refuse_input_as_output(Path(output), *inputs)
-
-    def store_option(self) -> list[str]:
-        """What a suggested command needs in order to find this store."""
-        from_command_line = (
-            self.settings.getpriority("WEBWEFT_STORE") == SETTINGS_PRIORITIES["cmdline"]
-        )
-        return ["-s", f"WEBWEFT_STORE={self.run.store.path}"] if from_command_line else []
-
-    def _opened(self) -> None:
-        if sys.stderr.isatty():
-            self._show_progress()
-
-    def _show_progress(self) -> None:
-        if self.ending is None:
-            console.show_progress(self.progress())
-            asyncio.get_running_loop().call_later(PROGRESS_SECONDS, self._show_progress)
+        self.error = self.error or problem
+        self.end(ending_for(problem, self.settings["WEBWEFT_STORE"]))
 
 
-class _ErrorWatchdog(logging.Handler):
-    """Scrapy logs an exception in any component and carries on, to a result with a hole in it."""
-
-    def __init__(self, job: Job) -> None:
-        super().__init__(logging.ERROR)
-        self.job = job
-
-    def emit(self, record: logging.LogRecord) -> None:
-        in_timer = record.name == "asyncio" and "Exception in callback" in record.getMessage()
-        if not in_timer and not record.name.startswith("scrapy"):
-            return
-        error = record.exc_info and record.exc_info[1]
-        self.job.fail(error or RuntimeError(record.getMessage()))
+def _why_no_reply(request: Request, error: Any) -> BaseException:
+    """One of `NO_REPLY`. Any other error is a fault in some code, and is raised."""
+    is_ignored = isinstance(error, IgnoreRequest) and not isinstance(error, NotRequested)
+    if is_ignored or stage_of(request) is Stage.RECEIVED:  # A spider middleware has raised it.
+        return Dropped()
+    if not isinstance(error, NO_REPLY):
+        raise error
+    return error

@@ -1,12 +1,14 @@
 """One cycle over one source: its unread posts become activities, a page at a time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
-from webweft.crawlers.download.errors import Halted
 from webweft.crawlers.parsing.urls import identity
+from webweft.crawlers.runtime.flows import Flow
+from webweft.crawlers.runtime.spider import JobSpider
 from webweft.crawlers.shares.expansion import Expander
 from webweft.crawlers.shares.paging import unread_pages
 from webweft.crawlers.shares.sources.posts import (
@@ -16,9 +18,13 @@ from webweft.crawlers.shares.sources.posts import (
     SourceFailed,
     iso_milliseconds,
 )
+from webweft.pipelines.items import Activity
+from webweft.pipelines.shares import SharesPipeline
 from webweft.pipelines.spear.recommendations import is_share
 from webweft.pipelines.spear.sites import authors
-from webweft.pipelines.store.shares import Activity, Bookmark, StoredTopic
+from webweft.pipelines.store.shares import Bookmark, StoredTopic
+
+PATIENCE_SECONDS = 120
 
 
 @dataclass
@@ -27,7 +33,8 @@ class Collector:
     topic: StoredTopic
     expander: Expander
     max_posts: int
-    deliver: Callable[[list[Activity], Bookmark], Awaitable[None]]
+    spider: JobSpider
+    pipeline: SharesPipeline
     posts: int = 0
     malformed: int = 0
     failure: SourceFailed | None = None  # Of the latest cycle.
@@ -36,31 +43,44 @@ class Collector:
     def bookmark(self) -> Bookmark:
         return self.topic.bookmark(self.source.name, self.source.api)
 
-    async def cycle(self) -> None:
-        """Paging runs ahead while links are expanded, and pages are delivered in their order."""
+    def cycle(self) -> Flow:
         self.failure = None
-        delivery: asyncio.Task[None] | None = None
+        return self._next_page(unread_pages(self.source, self.bookmark, self.max_posts), [])
+
+    async def _next_page(
+        self, pages: AsyncIterator[tuple[Page, Bookmark]], earlier: list["asyncio.Future[None]"]
+    ) -> Flow:
+        """Paging runs ahead while links are expanded, and pages are stored in their order."""
         try:
-            async for page, bookmark in unread_pages(self.source, self.bookmark, self.max_posts):
-                if delivery and delivery.done():
-                    delivery.result()  # If pages cannot be stored, fetch no more of them.
-                self.posts += page.size
-                self.malformed += page.size - len(page.posts)
-                delivery = asyncio.create_task(self._deliver(page, bookmark, delivery))
+            page, bookmark = await anext(pages)
+        except StopAsyncIteration:
+            return
         except SourceFailed as failure:
             self.failure = failure
-        except Halted:
-            pass
-        finally:
-            if delivery:
-                await delivery
-
-    async def _deliver(self, page: Page, bookmark: Bookmark, last: Awaitable[None] | None) -> None:
+            return
+        self.posts += page.size
+        self.malformed += page.size - len(page.posts)
         urls = [url for post in page.posts for url in post.links if self._is_share(post, url)]
-        await self.expander.finish(self.expander.start(urls))
-        if last:
-            await last
-        await self.deliver(self._activities(page), bookmark)
+        yield self.expander.expand(urls)
+        stored = asyncio.Future[None]()
+        if self.source.api:
+            yield self._next_page(pages, [stored])
+        if self.pipeline.wants_whole_topic and not self.pipeline.pages:
+            urls += self.topic.urls()
+        # A link that takes longer is merged in the store when it is done.
+        await self.spider.wait_for(self.expander.awaited_by(urls), PATIENCE_SECONDS)
+        await self.spider.wait_for(earlier)
+        self.pipeline.begin_page()
+        for activity in self._activities(page):
+            yield activity
+        yield partial(self._end_page, bookmark, stored)
+        if not self.source.api:  # With no reply to wait for, it would run ahead without end.
+            yield self._next_page(pages, [stored])
+
+    def _end_page(self, bookmark: Bookmark, stored: "asyncio.Future[None]") -> None:
+        if not self.spider.error:
+            self.pipeline.end_page(bookmark)
+        stored.set_result(None)
 
     def _activities(self, page: Page) -> list[Activity]:
         found: dict[tuple[str, str, str], Activity] = {}

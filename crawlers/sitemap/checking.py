@@ -1,39 +1,45 @@
 """Checking the URLs that pages need and the map does not hold."""
 
-import asyncio
 import re
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from functools import partial
 from operator import attrgetter
 
-from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from webweft.crawlers.download.errors import (
     NO_REPLY,
     AddressRefused,
     Disallowed,
+    Dropped,
     Halted,
     NoSuchHost,
     Refused,
 )
-from webweft.crawlers.download.fetch import follow
-from webweft.crawlers.middlewares.mime import HTML
-from webweft.crawlers.middlewares.pacing import pacing_of
+from webweft.crawlers.download.fetch import Redirects, fetch
 from webweft.crawlers.parsing.barriers import LOGIN_FORM, barrier_in
 from webweft.crawlers.parsing.css import references_in
-from webweft.crawlers.parsing.headers import REDIRECT_STATUSES, media_type
-from webweft.crawlers.parsing.replies import COULD_NOT_CHECK, describe_status, read_reply
+from webweft.crawlers.parsing.headers import HTML, media_type, web_target
+from webweft.crawlers.parsing.replies import read_reply
+from webweft.crawlers.parsing.statuses import (
+    REDIRECTS,
+    TOLD_TO_WAIT,
+    describe_status,
+    outcome_of_error,
+)
 from webweft.crawlers.parsing.targets import target_of
 from webweft.crawlers.parsing.urls import Origin, identity, origin_of
+from webweft.crawlers.runtime.flows import Flow
+from webweft.crawlers.runtime.spider import JobSpider
 from webweft.crawlers.sitemap.not_found import Answer
 from webweft.crawlers.sitemap.references import Reference, References
-from webweft.crawlers.sitemap.watch import Watch
-from webweft.pipelines.items import ASSET_KINDS, IS_HTML, NEVER_HTML, Check, Lead, Outcome
-from webweft.pipelines.store.runs import ActiveRun
-from webweft.pipelines.store.sitemap.writer import write_checks, write_stylesheet
+from webweft.crawlers.sitemap.triage import Triage
+from webweft.pipelines.items import ASSET_KINDS, IS_HTML, NEVER_HTML, Check, Outcome
+from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.store.sitemap.writer import write_checks, write_feeds, write_stylesheet
 
-HOSTS_AT_ONCE = 32
+AT_ONCE = 32
 BATCH = 100
 SAMPLE = 3
 DEEPEST_IMPORT = 10
@@ -49,69 +55,80 @@ _BOT_WALLS = frozenset({400, 405, 406, 412, 418, 500, 501})
 
 
 class Checker:
-    def __init__(self, crawler: Crawler, run: ActiveRun, outside: References, watch: Watch) -> None:
+    def __init__(self, spider: JobSpider, triage: Triage) -> None:
         self.to_go = 0
-        self._crawler = crawler
-        self._run = run
-        self._outside = outside
-        self._watch = watch
+        self._spider, self._run, self._triage = spider, spider.run, triage
+        mapper, site = triage.mapper, MapContents(spider.run.store, spider.run.id)
+        self._references = References(site, mapper.scope, mapper.options, mapper.signed_in)
         self._batch: list[tuple[Reference, Check]] = []
         self._failures_in_a_row = 0
-        self._found: list[Reference] = []
-        self._hosts = asyncio.Semaphore(HOSTS_AT_ONCE)
+        self._found = list(self._references.references())
 
-    async def check(self) -> None:
-        """Our own site is asked at its usual pace, and any other one request at a time."""
-        references, pacing = list(self._outside.references()), pacing_of(self._crawler)
+    def flows(self) -> Iterator[Flow]:
+        """Each is to be run to its end before the next: a stylesheet may import another."""
         for _ in range(DEEPEST_IMPORT + 1):
-            invalid = [r.url for r in references if not r.request_url]
-            write_checks(self._run, [Check(url, Outcome.BROKEN, "invalid URL") for url in invalid])
-            lines: dict[tuple[Origin, bool], deque[Reference]] = {}
-            for reference in filter(attrgetter("request_url"), references):
-                key = origin_of(reference.url), reference.is_ours
-                lines.setdefault(key, deque()).append(reference)
-                self.to_go += 1
-            await asyncio.gather(
-                *(
-                    self._work(line)
-                    for (origin, is_ours), line in lines.items()
-                    for _ in range(pacing.host(origin).pace.concurrency if is_ours else 1)
-                )
-            )
-            references, self._found = self._found, []
-        await self._write()
+            if self._found:
+                yield self._check_found()
+        yield self._finish()
 
-    async def _work(self, line: deque[Reference]) -> None:
-        async with self._hosts:
-            with suppress(Halted):
-                while line:
-                    reference = line.popleft()
-                    check = await self._check(reference)
-                    done = [(reference, check)]
-                    if reference.is_ours:
-                        has_failed = check.outcome in _FAILED
-                        self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
-                    # Another site that has had enough, or does not answer, is not pressed.
-                    if not reference.is_ours and (check.detail or "").startswith(_ENOUGH):
-                        done += [(left, check._replace(url=left.url)) for left in line]
-                        line.clear()
-                    self.to_go -= len(done)
-                    self._batch += done
-                    if len(self._batch) >= BATCH:
-                        await self._write()
+    async def _check_found(self) -> Flow:
+        """Our own site is asked at its usual pace, and any other one request at a time."""
+        references, self._found = self._found, []
+        invalid = [r.url for r in references if not r.request_url]
+        write_checks(self._run, [Check(url, Outcome.BROKEN, "invalid URL") for url in invalid])
+        lines: dict[tuple[Origin, bool], deque[Reference]] = {}
+        for reference in filter(attrgetter("request_url"), references):
+            lines.setdefault((origin_of(reference.url), reference.is_ours), deque()).append(
+                reference
+            )
+            self.to_go += 1
+        turns = deque(
+            line
+            for (origin, is_ours), line in lines.items()
+            for _ in range(self._spider.limits_for(origin.host)[0] if is_ours else 1)
+        )
+        for _ in range(min(AT_ONCE, len(turns))):
+            yield self._work(turns)
+
+    async def _work(self, turns: deque[deque[Reference]]) -> Flow:
+        line = turns.popleft() if turns else deque()
+        while line:
+            reference = line.popleft()
+            check = await self._check(reference)
+            done = [(reference, check)]
+            if reference.is_ours:
+                has_failed = check.outcome in _FAILED
+                self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
+            # Another site that has had enough, or does not answer, is not pressed.
+            if not reference.is_ours and (check.detail or "").startswith(_ENOUGH):
+                done += [(left, check._replace(url=left.url)) for left in line]
+                line.clear()
+            self.to_go -= len(done)
+            self._batch += done
+            if len(self._batch) >= BATCH:
+                await self._write()
+        if turns:
+            yield self._work(turns)
+
+    async def _finish(self) -> Flow:
+        await self._write()
+        yield partial(write_feeds, self._run, await self._references.feeds(self._spider.crawler))
 
     async def _write(self) -> None:
         """A failure counts only if the site is still itself afterwards."""
         batch, self._batch = self._batch, []
         checks = dict(batch)
         failed = [r for r, check in batch if r.is_ours and check.outcome in _FAILED]
-        try:
-            by_status = all((checks[r].detail or "").startswith(("404", "410")) for r in failed)
-            if failed and not await self._watch.has_been_itself(by_status):
-                checks |= {reference: await self._check(reference) for reference in failed}
-        except Halted:
-            checks = {r: check for r, check in batch if check.outcome not in _FAILED}
-        write_checks(self._run, list(checks.values()))
+        by_status = all((checks[r].detail or "").startswith(("404", "410")) for r in failed)
+        write_checks(self._run, [check for r, check in batch if r not in failed])
+        if failed and not await self._triage.has_been_itself(by_status):
+            checks = {reference: await self._check(reference) for reference in failed}
+        write_checks(self._run, [checks[reference] for reference in failed])
+
+    def save_sound_checks(self) -> None:
+        """For a run that is ending before the rest can be confirmed."""
+        if sound := [check for _, check in self._batch if check.outcome not in _FAILED]:
+            write_checks(self._run, sound)
 
     async def _check(self, reference: Reference) -> Check:
         url, ours = reference.request_url, reference.is_ours
@@ -125,6 +142,8 @@ class Checker:
                 raise
             except NO_REPLY as error:
                 check = check_of_error(url, error, ours)
+                if isinstance(error, Dropped):
+                    break
                 continue
             check, last = check_of_reply(url, replies, ours), replies[-1]
             if last.status < 300 and await self._may_be_an_error(reference, last):
@@ -141,17 +160,19 @@ class Checker:
     async def _ask(self, reference: Reference, method: str, reads_css: bool) -> list[Response]:
         ours = reference.is_ours
         reads_html = method == "GET" and (ours or reference.kind in NEVER_HTML)
-        replies = follow(
-            self._crawler,
+        redirects = Redirects(lambda _, target: self._references.allows(target))
+        last = await fetch(
             reference.request_url,
-            self._outside.allows,
             method=method,
+            redirects=redirects,
             dont_retry=method == "HEAD",
-            dont_retry_statuses=() if ours else (429, 503),
+            dont_retry_statuses=() if ours else TOLD_TO_WAIT,
             body_types=(*(HTML if reads_html else ()), *(_CSS if reads_css else ())),
             enough_bytes=MOST_BYTES,
         )
-        return [reply async for reply in replies]
+        if (target := web_target(last)) and not self._references.allows(target):
+            raise Disallowed(f"it redirects to {target}, which is not to be requested")
+        return [*redirects, last]
 
     async def _may_be_an_error(self, reference: Reference, reply: Response) -> bool:
         if media_type(reply.headers.get(b"Content-Type")) not in HTML:
@@ -160,13 +181,13 @@ class Checker:
             return True
         is_link = reference.kind not in ASSET_KINDS
         return reference.is_ours and (
-            is_link or await self._watch.not_found.for_any_url() != Answer()
+            is_link or await self._triage.not_found.for_any_url() != Answer()
         )
 
     async def _in_its_place(self, reference: Reference, replies: list[Response]) -> Check | None:
         """The failure that a reply of 200 in HTML stands for, if it does."""
         url = reference.url
-        first, *later = (read_reply(Lead(identity(r.url), r.url), r) for r in replies)
+        first, *later = map(read_reply, replies)
         last = later[-1] if later else first
         if barrier := barrier_in(last):
             is_login = barrier == LOGIN_FORM and reference.kind not in NEVER_HTML and not later
@@ -177,7 +198,7 @@ class Checker:
         if reference.kind in (*NEVER_HTML, *_DATA) and opening.match(replies[-1].body):
             return Check(url, Outcome.BROKEN if reference.is_ours else Outcome.UNREACHABLE, IS_HTML)
         for reading in (first, *later[-1:]) if reference.is_ours else ():
-            if missing := await self._watch.not_found.why_missing(reading):
+            if missing := await self._triage.not_found.why_missing(reading):
                 return Check(url, Outcome.BROKEN, missing)
         return None
 
@@ -193,25 +214,25 @@ class Checker:
         made = [link for link in found if link[0][0].startswith(script) and link[1] == "img"]
         unsampled = set(made[SAMPLE:])
         for (url, spelled), kind in (link for link in found if link not in unsampled):
-            self._found += self._outside.reference(url, kind, spelled=spelled)
+            self._found += self._references.reference(url, kind, spelled=spelled)
 
 
 def check_of_reply(url: str, replies: list[Response], ours: bool) -> Check:
     status = replies[-1].status
     if status < 300:
         return Check(identity(url), Outcome.REDIRECT if len(replies) > 1 else Outcome.FILE, None)
-    unsure = status in COULD_NOT_CHECK or status > 511
+    unsure = outcome_of_error(status) is Outcome.UNREACHABLE
     if not ours:  # A loop there is often a test for cookies or scripts.
-        unsure = unsure or status in _BOT_WALLS or status in REDIRECT_STATUSES
-    detail = (
-        "its redirects lead nowhere" if status in REDIRECT_STATUSES else describe_status(status)
-    )
+        unsure = unsure or status in _BOT_WALLS or status in REDIRECTS
+    detail = "its redirects lead nowhere" if status in REDIRECTS else describe_status(status)
     return Check(identity(url), Outcome.UNREACHABLE if unsure else Outcome.BROKEN, detail)
 
 
 def check_of_error(url: str, error: Exception, ours: bool) -> Check:
     outcome = Outcome.UNREACHABLE
-    if ours and isinstance(error, Disallowed | AddressRefused):
+    if isinstance(error, Dropped):
+        outcome = Outcome.SKIPPED
+    elif ours and isinstance(error, Disallowed | AddressRefused):
         outcome = Outcome.BLOCKED
     elif not ours and isinstance(error, NoSuchHost | Refused):
         outcome = Outcome.BROKEN

@@ -4,6 +4,7 @@ A 404, a login form, a bare notice or a repeat of another reply is held until a 
 a good page. If none is left to do so, pages that were good are asked for again.
 """
 
+import asyncio
 from collections import Counter, deque
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -45,6 +46,7 @@ class Held:
     missing: str | None  # Why it is no page, though its status says so.
     doubt: Doubt
     requests_sent: int  # When it came.
+    is_sound: "asyncio.Future[bool]"  # Whether it is about its own URL.
 
 
 class Doubts:

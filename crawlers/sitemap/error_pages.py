@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
-from webweft.crawlers.parsing.contents import lowered
+from webweft.crawlers.parsing.pages import lowered
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.urls import path_of
 

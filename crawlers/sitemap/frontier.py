@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import count
 
+from scrapy import Request
+
 from webweft.pipelines.items import Lead
 
 # Ranks. Any above the last is yet more doubtful.
@@ -24,6 +26,29 @@ class Frontier:
         self.waiting: dict[str, Lead] = {}
         self.in_flight: dict[str, Lead] = {}
         self.aside: dict[str, tuple[Lead, str]] = {}
+        self.unscheduled: set[str] = set()  # Waiting, while their requests pass the middlewares.
+        self._requests: dict[str, tuple[Request, str]] = {}  # With the URL as it was then spelled.
+
+    def schedule(self, lead: Lead, request: Request) -> None:
+        self.unscheduled.discard(lead.url)
+        self._requests[lead.url] = request, lead.request_url
+
+    def request_of(self, lead: Lead) -> Request | None:
+        """The one that was scheduled, or a fresh copy of it for another try."""
+        request, spelled = self._requests.get(lead.url, (None, ""))
+        if request and ("number" in request.meta or spelled != lead.request_url):
+            request = request.replace(
+                url=request.url if spelled == lead.request_url else lead.request_url
+            )
+            for name in ("If-None-Match", "If-Modified-Since"):
+                request.headers.pop(name, None)
+            for name in ("fetch_seconds", "retry_times", "delay", "delegate"):
+                request.meta.pop(name, None)
+        return request
+
+    def done(self, url: str) -> None:
+        self.in_flight.pop(url, None)
+        self._requests.pop(url, None)
 
     def add(self, lead: Lead, *, first: bool = False) -> None:
         self._queue(lead, FIRST if first else WITH_QUERY if "?" in lead.url else PLAIN)
@@ -35,7 +60,7 @@ class Frontier:
     def take(self) -> Lead | None:
         while self._line:
             level, rank, _, url = self._line[0]
-            if self.in_flight and level > self._level:
+            if url in self.unscheduled or (self.in_flight and level > self._level):
                 return None
             heappop(self._line)
             # A lead that was moved or forgotten has left a stale entry behind.
@@ -53,6 +78,7 @@ class Frontier:
         """Leave a URL unfetched. Unless for good, another link to it brings it back."""
         self.in_flight.pop(lead.url, None)
         self.waiting.pop(lead.url, None)
+        self.unscheduled.discard(lead.url)
         self.aside[lead.url] = lead, reason
         if for_good:
             self.known[lead.url] = lead
@@ -69,6 +95,7 @@ class Frontier:
         """Make a URL that was not fetched unknown, for the link at hand to find it again."""
         if self.waiting.pop(url, None) or url in self.aside:
             self.known.pop(url, None)
+            self.unscheduled.discard(url)
 
     @property
     def backlog(self) -> int:

@@ -6,6 +6,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from enum import Enum
 
+from webweft.crawlers.download.errors import Halted
+from webweft.crawlers.parsing.statuses import may_be_site_wide
+from webweft.crawlers.runtime.spider import JobSpider
 from webweft.crawlers.sitemap.probing import Prober
 
 PATIENCE_SECONDS = 6.0
@@ -18,18 +21,13 @@ class Health(Enum):
     DOWN = "down"
 
 
-def is_trouble(status: int) -> bool:
-    """Whether a status may be about the whole site, and not about one URL."""
-    return status >= 500 or status in (401, 403, 408, 429)
-
-
 class HealthCheck:
     """Asks for the start page, which is known to work. One check answers all who wait."""
 
-    def __init__(self, prober: Prober, home: str, job_over: asyncio.Event) -> None:
+    def __init__(self, prober: Prober, home: str, spider: JobSpider) -> None:
         self._prober = prober
         self._home = home
-        self._job_over = job_over
+        self._spider = spider
         self._check: asyncio.Task[Health] | None = None
 
     async def health(self, backlog: int) -> Health:
@@ -42,9 +40,9 @@ class HealthCheck:
         give_up, pause = time.monotonic() + PATIENCE_SECONDS, 1.0
         if not (found := await trouble()):
             return Health.UP, ""
-        while time.monotonic() < give_up and not self._job_over.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._job_over.wait(), pause)
+        while time.monotonic() < give_up and not self._spider.ending:
+            with suppress(Halted):
+                await self._spider.sleep(pause)
             if not (found := await trouble()):
                 return Health.BACK, ""
             pause *= 2
@@ -62,4 +60,4 @@ class HealthCheck:
 
 
 def _is_well(status: int | None) -> bool:
-    return status is not None and not is_trouble(status)
+    return status is not None and not may_be_site_wide(status)

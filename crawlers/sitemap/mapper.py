@@ -4,17 +4,28 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from webweft.crawlers.parsing.actions import SIGNS_OUT, action_of
-from webweft.crawlers.parsing.replies import Reading
+from webweft.crawlers.parsing.replies import LOOP, Reading
 from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.sitemap.frontier import Frontier
 from webweft.crawlers.sitemap.ignored_params import IgnoredParams
 from webweft.crawlers.sitemap.options import Options
-from webweft.crawlers.sitemap.redirects import LOOP, Chains
+from webweft.crawlers.sitemap.redirects import Chains
 from webweft.crawlers.sitemap.resuming import SiteFacts
+from webweft.crawlers.sitemap.start_page import StartPage
 from webweft.crawlers.sitemap.traps.detection import Suspicion, Traps
 from webweft.crawlers.sitemap.traps.generators import Generators
 from webweft.crawlers.sitemap.variants.filter import Variants
-from webweft.pipelines.items import ACTION, OTHER_VERSIONS, Content, Lead, Link, Outcome, Visit
+from webweft.pipelines.items import (
+    ACTION,
+    DROPPED,
+    OTHER_VERSIONS,
+    Content,
+    Lead,
+    Link,
+    Outcome,
+    Visit,
+)
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 
 class Mapper:
@@ -35,6 +46,7 @@ class Mapper:
         self._generators = Generators(self.frontier.known)
         self._variants = Variants(self.frontier, scope, facts) if options.cut_traps else None
         self._ignored = IgnoredParams(frozenset().union(*options.ignore_params), scope)
+        self.new_leads: list[Lead] = []
         self.suspicions: list[Suspicion] = []
         self.counts: Counter[Outcome] = Counter()
         self.links_to_twin: set[str] = set()
@@ -47,7 +59,35 @@ class Mapper:
         self._cookie_gates: set[str] = set()
         self._tried_with_cookie: set[str] = set()
 
-    def restore(self, visit: Visit) -> None:
+    def begin(self, start: StartPage) -> list[Visit]:
+        for hop in start.hops:
+            self._restore(hop)
+        self.frontier.known[start.lead.url] = start.lead
+        visits = start.hops + self.read(start.lead, start.reading)
+        visits[0].leads = [*start.leads, *visits[0].leads]
+        return visits
+
+    def resume(self, stored: StoredMap) -> None:
+        for visit in stored.visits():
+            self._restore(visit)
+        self.frontier.known |= {url: Lead(url, url) for url in stored.dropped()}
+        for lead in stored.leads():
+            self.queue(lead)
+
+    def take_new_leads(self) -> list[Lead]:
+        """Those that need a request. None of them is fetched until it has been scheduled."""
+        leads, self.new_leads = self.new_leads, []
+        return leads
+
+    def drop(self, lead: Lead) -> None:
+        """A user's code has left out its request or its reply. Another link may bring it back."""
+        frontier = self.frontier
+        if frontier.known.get(lead.url) is lead and frontier.is_coming(lead.url):
+            frontier.set_aside(lead, DROPPED, for_good=lead.url in frontier.in_flight)
+            if self._variants:
+                self._variants.was_no_page(Visit(lead.url, Outcome.BLOCKED))
+
+    def _restore(self, visit: Visit) -> None:
         """Take in a URL that is already settled."""
         self.frontier.known[visit.url] = Lead(visit.url, visit.url, visit.found_on)
         self.counts[visit.outcome] += 1
@@ -63,6 +103,8 @@ class Mapper:
             self.frontier.set_aside(lead, f"action: {action}", for_good=lead.rel != ACTION)
         else:
             self.frontier.add(lead)
+            self.frontier.unscheduled.add(lead.url)
+            self.new_leads.append(lead)
 
     def next_leads(self, window: int) -> list[Lead]:
         """The URLs to request now, so that at most `window` are in flight."""
@@ -96,7 +138,6 @@ class Mapper:
         return self._count(invalid) + self.settle(reading.visit)
 
     def settle(self, visit: Visit) -> list[Visit]:
-        self.frontier.in_flight.pop(visit.url, None)
         if self._variants:
             self._variants.was_no_page(visit)
         if visit.detail == LOOP:
@@ -151,7 +192,8 @@ class Mapper:
 
     def leftovers(self) -> Iterator[Visit]:
         """Settle what was set aside. Until the end, a new link could have brought it back."""
-        for lead, reason in self.frontier.aside.values():
+        for url in list(self.frontier.aside):
+            lead, reason = self.frontier.aside.pop(url)
             yield from self.settle(Visit(lead.url, Outcome.SKIPPED, reason, found_on=lead.found_on))
 
     def _admit(self, lead: Lead) -> bool:
@@ -265,6 +307,7 @@ class Mapper:
         settled = list(visits)
         for visit in settled:
             self.counts[visit.outcome] += 1
+            self.frontier.done(visit.url)
         return settled
 
 

@@ -1,14 +1,14 @@
 """Requests that a map makes to learn about its site. They make no row."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from scrapy.crawler import Crawler
 
 from webweft.crawlers.download.errors import NO_REPLY
-from webweft.crawlers.download.fetch import fetch
+from webweft.crawlers.download.fetch import Redirects, download
 from webweft.crawlers.parsing.replies import Reading, read_reply
 from webweft.crawlers.parsing.urls import identity
-from webweft.pipelines.items import Lead
 
 MAX_REDIRECTS = 3
 
@@ -22,23 +22,24 @@ class Prober:
         self, url: str, hops: int = MAX_REDIRECTS, stop_at: Callable[[str], bool] | None = None
     ) -> list[Reading]:
         """Each reply along a URL's redirects, as far as they came and may be followed."""
-        readings: list[Reading] = []
-        onward: str | None = url
-        while onward and len(readings) <= hops and self._may_request(name := identity(onward)):
-            if stop_at and stop_at(name):
-                break
-            try:
-                reply = await fetch(self._crawler, onward, dont_retry=True, urgent=True)
-            except NO_REPLY:
-                break
-            readings.append(read_reply(Lead(name, onward), reply))
-            onward = readings[-1].next_url
-        return readings
+
+        def is_allowed(target: str) -> bool:
+            return self._may_request(name := identity(target)) and not (stop_at and stop_at(name))
+
+        redirects: Redirects = Redirects(
+            lambda _, target: len(redirects) < hops and is_allowed(target)
+        )
+        last = []
+        if is_allowed(url):
+            with suppress(*NO_REPLY):
+                meta = {"dont_retry": True, "urgent": True, "redirects": redirects}
+                last.append(await download(self._crawler, url, **meta))
+        return list(map(read_reply, [*redirects, *last]))
 
     async def status(self, url: str, method: str) -> int | None:
         try:
             options = {"dont_retry": True, "body_types": (), "urgent": True}
-            return (await fetch(self._crawler, url, method=method, **options)).status
+            return (await download(self._crawler, url, method=method, **options)).status
         except NO_REPLY:
             return None
 

@@ -1,8 +1,7 @@
 """Redirect chains. A hop's outcome depends on how its chain ends, so it waits for that."""
 
+from webweft.crawlers.parsing.replies import LOOP
 from webweft.pipelines.items import Outcome, Visit
-
-LOOP = "redirect loop"
 
 
 class Chains:

@@ -36,9 +36,8 @@ class SiteFacts:
     wording: list[str] = field(default_factory=list)
 
 
-def open_run(
-    settings: BaseSettings, options: Options, given: dict[str, list[str]]
-) -> tuple[ActiveRun, Options]:
+def open_run(settings: BaseSettings, given: dict[str, list[str]]) -> tuple[ActiveRun, Options]:
+    options = read_arguments(Options, given)
     target = options.domain.target
     store = Store(settings["WEBWEFT_STORE"], create=True)
     earlier = _resumable(list_runs(store, JOB, target))

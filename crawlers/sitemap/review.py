@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from webweft.crawlers.runtime.console import counted
-from webweft.crawlers.runtime.spider import Ending
+from webweft.crawlers.runtime.endings import Ending
 from webweft.crawlers.sitemap.options import Options
 from webweft.pipelines.audit import audit
 from webweft.pipelines.audit.causes import Cause, causes_of

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from scrapy.crawler import Crawler
+from scrapy.http import Response
 
 from webweft.crawlers.download.credentials import credentials_of
-from webweft.crawlers.download.errors import NO_REPLY
-from webweft.crawlers.download.fetch import fetch
+from webweft.crawlers.download.errors import NO_REPLY, Halted
+from webweft.crawlers.download.fetch import Redirects, fetch
 from webweft.crawlers.download.named import first_to_answer
 from webweft.crawlers.parsing.barriers import (
     CHALLENGE,
@@ -28,7 +29,7 @@ from webweft.pipelines.items import Lead, Outcome, Visit
 
 
 @dataclass(frozen=True)
-class Landing:
+class StartPage:
     facts: SiteFacts
     leads: list[Lead]  # The start URL comes first.
     hops: list[Visit]
@@ -36,32 +37,41 @@ class Landing:
     reading: Reading
 
 
-async def land(crawler: Crawler, options: Options) -> Landing:
+async def reach_start_page(crawler: Crawler, options: Options) -> StartPage:
     """Follow the start URL's redirects to a page of the same site, or say why there is none."""
     try:
-        return await _land(crawler, options)
+        return await _reach(crawler, options)
+    except Halted:
+        raise
     except NO_REPLY as error:
         raise CannotFinish(f"cannot start at {options.domain.target}: {error}") from error
 
 
-async def _land(crawler: Crawler, options: Options) -> Landing:
-    start, first = await first_to_answer(
-        crawler, options.domain.urls, lambda url, probing: fetch(crawler, url, probing_tls=probing)
+async def _reach(crawler: Crawler, options: Options) -> StartPage:
+    def may_follow(reply: Response, target: str) -> bool:
+        passed = [identity(hop.url) for hop in (*redirects, reply)]
+        return _is_same_site(options, passed[0], target) and passed.count(identity(target)) < 2
+
+    redirects: Redirects = Redirects(may_follow)
+    start, last = await first_to_answer(
+        crawler,
+        options.domain.urls,
+        lambda url, probing: fetch(url, probing_tls=probing, redirects=redirects),
     )
-    max_hops = crawler.settings.getint("REDIRECT_MAX_TIMES")
-    lead = Lead(identity(start), start)
-    leads, hops = {lead.url: lead}, []
-    reading = read_reply(lead, first)
-    sets_cookie = bool(reading.cookies)
-    while reading.next_url:
-        hops.append(reading.visit)
-        _check_hop(options, start, reading.next_url)
-        url = identity(reading.next_url)
-        if len(hops) > max_hops or sum(hop.url == url for hop in hops) > 1:
-            raise CannotFinish(f"{start} redirects without end")
-        lead = leads.setdefault(url, Lead(url, reading.next_url, lead.url))
-        reading = read_reply(lead, await fetch(crawler, reading.next_url))
-        sets_cookie |= bool(reading.cookies)
+    leads: dict[str, Lead] = {}
+    readings: list[Reading] = []
+    for reply in (*redirects, last):
+        url, finder = identity(reply.url), readings[-1].visit.url if readings else None
+        lead = leads.setdefault(url, Lead(url, reply.url, finder))
+        readings.append(read_reply(reply, lead))
+    hops, reading = [hop.visit for hop in readings[:-1]], readings[-1]
+    sets_cookie = any(each.cookies for each in readings)
+    if reading.next_url and _is_same_site(options, start, reading.next_url):
+        raise CannotFinish(f"{start} redirects without end")
+    if reading.next_url:
+        raise CannotFinish(
+            f"{start} redirects to another site, {reading.next_url}: name that one to map it"
+        )
     content = reading.visit.content
     if reading.page is None or content is None:
         raise CannotFinish(_no_page(reading.visit, start))
@@ -85,7 +95,7 @@ async def _land(crawler: Crawler, options: Options) -> Landing:
         fingerprint=content.fingerprint,
         wording=list(wording_of(reading)),
     )
-    return Landing(facts, list(leads.values()), list(rows.values()), lead, reading)
+    return StartPage(facts, list(leads.values()), list(rows.values()), lead, reading)
 
 
 def _check_is_the_site(reading: Reading, has_credentials: bool) -> None:
@@ -112,12 +122,11 @@ def _check_is_the_site(reading: Reading, has_credentials: bool) -> None:
         )
 
 
-def _check_hop(options: Options, start: str, url: str) -> None:
-    if url.startswith(WEB):
-        origin, named = origin_of(url), origin_of(start)
-        if are_twins(origin, named) or (options.subdomains and is_subdomain(origin, named)):
-            return
-    raise CannotFinish(f"{start} redirects to another site, {url}: name that one to map it")
+def _is_same_site(options: Options, start: str, url: str) -> bool:
+    if not url.startswith(WEB):
+        return False
+    origin, named = origin_of(url), origin_of(start)
+    return are_twins(origin, named) or (options.subdomains and is_subdomain(origin, named))
 
 
 def _no_page(visit: Visit, start: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.runtime.console import command_line, counted
-from webweft.crawlers.runtime.spider import Ending
+from webweft.crawlers.runtime.endings import Ending
 from webweft.crawlers.sitemap.mapper import Mapper
 from webweft.crawlers.sitemap.review import Review
 from webweft.pipelines.audit.causes import Cause, causes_of

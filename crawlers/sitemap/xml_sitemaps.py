@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from scrapy.crawler import Crawler
 
 from webweft.crawlers.download.errors import NO_REPLY, Disallowed, Halted, TooLarge
-from webweft.crawlers.download.fetch import follow
+from webweft.crawlers.download.fetch import Redirects, fetch
 from webweft.crawlers.middlewares.robots import RobotsMiddleware
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.scope import Scope
@@ -59,7 +59,7 @@ async def listed_leads(crawler: Crawler, run: ActiveRun, scope: Scope) -> AsyncI
 async def _read(crawler: Crawler, url: str) -> Listing | Check:
     limit = max(MAX_BYTES, crawler.settings.getint("DOWNLOAD_MAXSIZE"))
     try:
-        *_, reply = [r async for r in follow(crawler, url, body_types=None, download_maxsize=limit)]
+        reply = await fetch(url, redirects=Redirects(), body_types=None, download_maxsize=limit)
     except Halted:
         raise
     except TooLarge as error:

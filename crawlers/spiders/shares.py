@@ -1,89 +1,94 @@
-"""`crawl shares`: runs the collectors in cycles, and hands their activities to the pipelines."""
+"""`crawl shares`: in each cycle, pages through its sources and yields their activities."""
 
-import asyncio
 import logging
 import sys
 import time
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Any
 
+from scrapy.http import Response
+
 from webweft.crawlers.runtime import console
-from webweft.crawlers.runtime.arguments import read_arguments
-from webweft.crawlers.runtime.spider import FINISHED, Ending, Job, cut_off
+from webweft.crawlers.runtime.endings import FINISHED, Ending, cut_off
+from webweft.crawlers.runtime.job_settings import LAST
+from webweft.crawlers.runtime.spider import JobSpider, tracked
 from webweft.crawlers.shares.collector import Collector
 from webweft.crawlers.shares.expansion import Expander
 from webweft.crawlers.shares.options import DEFAULT_MAX_POSTS, Options
-from webweft.crawlers.shares.outbox import Outbox
 from webweft.crawlers.shares.sources.posts import SourceRefused
 from webweft.crawlers.shares.sources.stored_entries import StoredEntries
-from webweft.pipelines.errors import Exit, Problem
-from webweft.pipelines.output.feed_export import appended_files
-from webweft.pipelines.shares import SpearPipeline
-from webweft.pipelines.spear.boilerplate import stored_shares
+from webweft.pipelines.errors import Exit
+from webweft.pipelines.items import Activity
+from webweft.pipelines.shares import SharesPipeline
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import ActiveRun, State
-from webweft.pipelines.store.shares import ACTIVITY_COLUMNS, JOB, Activity, Bookmark, StoredTopic
+from webweft.pipelines.store.shares import JOB, StoredTopic
 
 logger = logging.getLogger(__name__)
 
 
-class SharesSpider(Job):
+class SharesSpider(JobSpider):
     """Collect who shares which links in a topic, and rank both."""
 
     name = JOB
     example = "-a topic=python -O activities.csv"
     arguments_class = Options
-    columns = ACTIVITY_COLUMNS
-    custom_settings = {
-        "ITEM_PIPELINES_BASE": {"webweft.pipelines.shares.SpearPipeline": 800},
+    columns = Activity.columns
+    limit_hint = "use -a max_posts= or -a expand=none"
+    job_settings = {
+        "CONCURRENT_REQUESTS": 128,
         "DOWNLOADER_MIDDLEWARES": {"webweft.crawlers.middlewares.quota.QuotaMiddleware": 940},
+        "ITEM_PIPELINES": {SharesPipeline: LAST},
     }
 
-    def prepare(self, given: dict[str, list[str]]) -> None:
-        self.options = options = read_arguments(Options, given)
-        sources = options.services(self.crawler)
+    options: Options
+    pipeline: SharesPipeline
+    _cycles = 0
+
+    @tracked
+    async def start(self) -> AsyncIterator[Any]:
+        self.pipeline.export_backlog()
+        while not self.ending:
+            began, before = time.monotonic(), self.pipeline.activities
+            self.expander.new_cycle()
+            unexpanded = self.expander.expand(self.topic.urls())
+            for flow in (unexpanded, *(collector.cycle() for collector in self.collectors)):
+                async for output in self.run_flow(flow, self.parse):
+                    yield output
+            await self.idle()
+            self._end_cycle()
+            if self.options.every and not self.ending:
+                console.say(
+                    f"Cycle {self._cycles}: {_activities(self.pipeline.activities - before)}."
+                )
+                await self.sleep(began + self.options.every - time.monotonic())
+
+    @tracked
+    async def parse(self, response: Response) -> AsyncIterator[Any]:
+        """Yields requests for a page's short links and the next page, then each `Activity`."""
+        assert response.request
+        async for output in self.flows.resume(response.request, response):
+            yield output
+
+    def prepare(self) -> None:
+        self._services = self.options.services(self.crawler)
+
+    def open_run(self) -> None:
+        options = self.options
         # Entries come from an earlier crawl, so on their own they need a store that is there.
-        store = Store(self.settings["WEBWEFT_STORE"], create=bool(sources))
-        self.run = ActiveRun(store, JOB, options.topic, given)
+        store = Store(self.settings["WEBWEFT_STORE"], create=bool(self._services))
+        self.run = ActiveRun(store, JOB, options.topic, self.given)
         self.topic = StoredTopic(store, options.topic)
-        self.expander = Expander(self.crawler, store, options.expand)
+        self.pipeline.open_topic(self.run, self.topic)
+        self.expander = Expander(self.settings, store, options.expand)
         self.max_posts = options.max_posts or DEFAULT_MAX_POSTS
-        limits = [(source, self.max_posts) for source in sources]
+        limits = [(source, self.max_posts) for source in self._services]
         if StoredEntries.name in options.source_names:  # They cost nothing, so all are read.
             limits.append((StoredEntries(store, options.topic), sys.maxsize))
         self.collectors = [
-            Collector(source, self.topic, self.expander, most, self._deliver)
+            Collector(source, self.topic, self.expander, most, self, self.pipeline)
             for source, most in limits
         ]
-        self.new_activities = 0
-        self._pages = self._cycles = self._caught_up = 0
-        self._delivering = asyncio.Lock()
-
-    @property
-    def pipeline(self) -> SpearPipeline:
-        pipeline = self.crawler.get_item_pipeline(SpearPipeline)
-        assert pipeline
-        return pipeline
-
-    async def start(self) -> AsyncIterator[Any]:
-        self._outbox = Outbox(self, self.pipeline)
-        while not self.ending:
-            began, before = time.monotonic(), self.new_activities
-            try:
-                with self.run.store.explaining_errors():
-                    await self._cycle()
-            except Problem as problem:
-                self.fail(problem)
-            self._judge_cycle()
-            if self.options.every and not self.ending:
-                console.say(f"Cycle {self._cycles}: {_activities(self.new_activities - before)}.")
-                rest = began + self.options.every - time.monotonic()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.over.wait(), max(rest, 0))
-        await asyncio.gather(*self.expander.under_way.values())  # They have been told to give up.
-        return
-        yield  # Scrapy wants a generator, and no request here goes through its scheduler.
 
     def interrupt(self) -> None:
         # There is no other way to end a run that repeats.
@@ -93,18 +98,21 @@ class SharesSpider(Job):
             super().interrupt()
 
     def has_results(self) -> bool:
-        return self._pages + self._caught_up > 0
+        return self.pipeline.pages + self.pipeline.caught_up > 0
 
     def progress(self) -> str:
         return f"{self._tally()}; {len(self.expander.under_way):,} links to expand"
 
     def summary(self, ending: Ending) -> str:
-        seconds = time.monotonic() - self.started
-        lines = [f"Run {self.run.id} of {self.topic.name}, in {seconds:.1f} s: {self._tally()}."]
+        lines = [
+            f"Run {self.run.id} of {self.topic.name}, in {self.seconds:.1f} s: {self._tally()}."
+        ]
         if ending.note:
             lines.append(f"  It is {ending.state}: {ending.note}.")
-        if self._caught_up:
-            lines.append(f"  Emitted now, after an earlier run was cut off: {self._caught_up:,}")
+        if self.pipeline.caught_up:
+            lines.append(
+                f"  Emitted now, after an earlier run was cut off: {self.pipeline.caught_up:,}"
+            )
         for collector in self.collectors:
             name = collector.source.name
             if collector.malformed:
@@ -124,22 +132,16 @@ class SharesSpider(Job):
         if ending.state is State.UNFINISHED:
             lines.append("Next: the same command carries on where this one stopped.")
         elif ranking and ranking.has_evidence:
-            spear = console.command_line("spear", "--topic", self.topic.name, *self.store_option())
+            spear = console.command_line(
+                "spear", "--topic", self.topic.name, *console.store_option(self.settings)
+            )
             lines.append(f"Next: {spear}")
         return "\n".join(lines)
 
-    async def _cycle(self) -> None:
-        if not self._cycles and appended_files(self.settings):
-            self._caught_up = await self._outbox.catch_up()
-        self.expander.new_cycle()
-        self._left_over = self.expander.start(self.topic.urls())
-        await asyncio.gather(*(collector.cycle() for collector in self.collectors))
-        if self._pages:
-            await self.expander.finish(self._left_over)
-            self.pipeline.cycle_ended()
+    def _end_cycle(self) -> None:
+        if self.pipeline.pages:
+            self.pipeline.end_cycle()
         self._cycles += 1
-
-    def _judge_cycle(self) -> None:
         failed = [collector for collector in self.collectors if collector.failure]
         failures = [f"{collector.source.name}: {collector.failure}" for collector in failed]
         hopeless = all(isinstance(each.failure, SourceRefused) for each in self.collectors)
@@ -154,19 +156,9 @@ class SharesSpider(Job):
         else:
             self.end(FINISHED)
 
-    async def _deliver(self, activities: list[Activity], bookmark: Bookmark) -> None:
-        async with self._delivering:
-            # A file that is replaced gets the whole topic, or a second run would empty it.
-            if not self._pages and self.settings["FEEDS"] and not appended_files(self.settings):
-                await self.expander.finish(self._left_over)
-                await self._outbox.begin_with(list(stored_shares(self.topic)))
-            self._pages += 1
-            await self._outbox.emit(activities, bookmark)
-            self.new_activities += len(activities)
-
     def _tally(self) -> str:
         posts = sum(collector.posts for collector in self.collectors)
-        return f"{console.counted(posts, 'post')}, {_activities(self.new_activities)}"
+        return f"{console.counted(posts, 'post')}, {_activities(self.pipeline.activities)}"
 
 
 def _activities(number: int) -> str:

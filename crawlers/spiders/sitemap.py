@@ -1,201 +1,222 @@
-"""`crawl sitemap`: opens the run, and takes the map through its phases."""
+"""`crawl sitemap`: follows a site's links, then its XML sitemaps, then checks what pages need."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from typing import Any
 
 from scrapy import Request
+from scrapy.http import Response
 
 from webweft.crawlers.download.credentials import credentials_of
-from webweft.crawlers.download.errors import Halted
+from webweft.crawlers.download.errors import Dropped, Halted
+from webweft.crawlers.download.fetch import build_request
 from webweft.crawlers.download.named import name_site
-from webweft.crawlers.middlewares.mime import HTML
-from webweft.crawlers.runtime.arguments import read_arguments
-from webweft.crawlers.runtime.spider import FINISHED, Ending, Job, cut_off
+from webweft.crawlers.parsing.headers import HTML
+from webweft.crawlers.runtime import console
+from webweft.crawlers.runtime.endings import FINISHED, Ending, cut_off, stopped_at
+from webweft.crawlers.runtime.flows import Flow
+from webweft.crawlers.runtime.job_settings import LAST
+from webweft.crawlers.runtime.spider import JobSpider, tracked
 from webweft.crawlers.sitemap.checking import Checker
-from webweft.crawlers.sitemap.dispatch import Dispatcher
 from webweft.crawlers.sitemap.mapper import Mapper
 from webweft.crawlers.sitemap.options import Options
-from webweft.crawlers.sitemap.references import References
 from webweft.crawlers.sitemap.resuming import JOB, SiteFacts, open_run
 from webweft.crawlers.sitemap.review import Review
-from webweft.crawlers.sitemap.start_page import land
+from webweft.crawlers.sitemap.start_page import reach_start_page
 from webweft.crawlers.sitemap.summary import summarize, tally
-from webweft.crawlers.sitemap.watch import Watch
+from webweft.crawlers.sitemap.triage import Triage
 from webweft.crawlers.sitemap.xml_sitemaps import listed_leads
-from webweft.pipelines.errors import Exit, Problem
-from webweft.pipelines.items import VISIT_COLUMNS
-from webweft.pipelines.sitemap import MapStorePipeline
-from webweft.pipelines.store.runs import State
-from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.items import Lead, Visit
+from webweft.pipelines.output.feed_export import refuse_inputs_as_feeds
+from webweft.pipelines.sitemap import SitemapPipeline
 from webweft.pipelines.store.sitemap.reader import StoredMap
-from webweft.pipelines.store.sitemap.writer import reopen, take_back, write_feeds
+from webweft.pipelines.store.sitemap.writer import reopen, take_back
 
 
-class SitemapSpider(Job):
+class SitemapSpider(JobSpider):
     """Map a website: every URL, its outcome and its links."""
 
     name = JOB
     example = "-a domain=example.com -a exclude=^/search -O pages.csv"
     arguments_class = Options
-    columns = VISIT_COLUMNS
+    columns = Visit.columns
     body_types = HTML
-    errand = "webweft.crawlers.sitemap.task.MapErrand"
-    custom_settings = {
-        "ITEM_PIPELINES_BASE": {
-            "webweft.pipelines.store.sitemap.measures.GraphPipeline": 800,
-            "webweft.pipelines.sitemap.MapStorePipeline": 900,
-        },
-        "CONCURRENT_REQUESTS": 0,  # The dispatcher keeps its own window.
-        # The mapper gives each URL an outcome, where Scrapy's filters drop some in silence.
-        "REDIRECT_ENABLED": False,
-        "DOWNLOADER_MIDDLEWARES": {"scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None},
-        "SPIDER_MIDDLEWARES_BASE": {},
+    tasks = "webweft.crawlers.sitemap.tasks.PageTasks"
+    job_settings = {
+        "SCHEDULER": "webweft.crawlers.sitemap.scheduler.FrontierScheduler",
+        "CONCURRENT_REQUESTS": 0,  # The scheduler keeps its own window.
+        "ITEM_PIPELINES": {SitemapPipeline: LAST},
     }
 
+    options: Options
+    pipeline: SitemapPipeline
     mapper: Mapper
-    review: Review
+    triage: Triage
     _checker: Checker | None = None
 
-    @classmethod
-    def interval(cls, given: dict[str, list[str]]) -> float | None:
-        return read_arguments(Options, given).every
+    @tracked
+    async def start(self) -> AsyncIterator[Any]:
+        with suppress(Halted):
+            facts = self.run.recall()
+            first = self._resume(SiteFacts(**facts)) if facts else self._begin()
+            async for output in self.run_flow(first, self.parse):
+                yield output
+            await self._drain()
+            for flow in self._after_the_links():
+                async for output in self.run_flow(flow):
+                    yield output
+                await self._drain()
+            self._stop_at("max_pages")  # Whatever still waits, waits for that limit.
+        if self.ending and self.ending.status is Exit.DONE and not self.is_closing():
+            for output in self._outputs(self.mapper.leftovers()):
+                yield output
 
-    def prepare(self, given: dict[str, list[str]]) -> None:
-        options = read_arguments(Options, given)
-        self.protect_inputs(options.baseline)
-        self.review = Review(options)
-        self.run, self.options = open_run(self.settings, options, given)
-        self.concurrency, self.rate = self.options.concurrency, self.options.rate
+    @tracked
+    async def parse(self, response: Response) -> AsyncIterator[Any]:
+        """Yields a request for each new link, and a `Visit` for each URL that the reply settles."""
+        if "lead" in response.meta:
+            for output in self._outputs(await self.triage.take_reply(response)):
+                yield output
+        elif response.request:  # The start page.
+            async for output in self.flows.resume(response.request, response):
+                yield output
 
-    async def start(self) -> AsyncIterator[Request]:
+    @tracked
+    async def failed(self, failure: Any) -> AsyncIterator[Any]:
+        if isinstance(failure.value, Dropped):
+            self.dropped(failure.request)
+            return
+        for output in self._outputs(await self.triage.take_error(failure.request, failure.value)):
+            yield output
+
+    def dropped(self, request: Request) -> None:
+        if "lead" not in request.meta:
+            super().dropped(request)
+        elif not self.ending:
+            self.mapper.drop(request.meta["lead"])
+
+    def request_for(self, lead: Lead) -> Request:
+        request = build_request(lead.request_url, lead=lead, depth=lead.clicks)
+        request.callback, request.errback = self.parse, self.failed
+        return request
+
+    def prepare(self) -> None:
+        if self.options.every:
+            raise BadInput("`every` is for the command line: run the spider again instead")
+        if self.uses_redis(self.settings) and self.wants_bodies:
+            raise BadInput("workers parse the pages, so a `parse` of your own cannot use REDIS_URL")
+        if limit := self.settings.getint("DEPTH_LIMIT"):
+            depth = self.options.max_depth
+            self.given["max_depth"] = [str(limit if depth is None else min(limit, depth))]
+        refuse_inputs_as_feeds(self.settings, self.options.baseline)
+        self.review = Review(self.options)
+
+    @property
+    def wants_bodies(self) -> bool:
+        return type(self).parse is not SitemapSpider.parse
+
+    def open_run(self) -> None:
+        self.run, self.options = open_run(self.settings, self.given)
+        self.pipeline.open_run(self.run)
         if self.options.max_time:
             asyncio.get_running_loop().call_later(self.options.max_time, self._time_is_up)
         if self.options.domain.auth:
             credentials_of(self.crawler).use_basic_auth(self.options.domain.auth)
-        try:
-            facts = self.run.recall()
-            await (self._restore(SiteFacts(**facts)) if facts else self._begin())
-            with suppress(Halted):
-                await self._crawl()
-                await self._check_outside()
-                self._finish(limit="max_pages")  # Whatever still waits, waits for that limit.
-        except Problem as problem:
-            self.fail(problem)
-        if self.ending and self.ending.status is Exit.DONE:
-            for visit in self.mapper.leftovers():
-                await self.emit(visit)
-        return
-        yield  # Scrapy wants a generator here.
 
-    def conclude(self) -> Exit:
-        if self.ending and self.ending.status is Exit.DONE:
-            try:
-                self.ending = self.review.judge(self.run, self.ending)
-            except Problem as problem:
-                self.fail(problem)
-        elif self.has_results() and (mistaken := self._watch.doubts.mistaken):
-            with suppress(Problem):  # Then the store has failed, which the ending will say.
-                take_back(self.run, mistaken)
-        return super().conclude()
+    def finish(self, ending: Ending) -> Ending:
+        if self._checker:
+            self._checker.save_sound_checks()
+        if ending.status is Exit.DONE:
+            self.mapper.close(ending.note.rpartition(" ")[2])  # Scrapy may have closed the spider.
+            self.pipeline.finish(self.mapper.leftovers())
+            return self.review.judge(self.run, ending)
+        if self.has_results() and self.triage.doubts.mistaken:
+            take_back(self.run, self.triage.doubts.mistaken)
+        return ending
 
     def has_results(self) -> bool:
-        return hasattr(self, "mapper")
+        return hasattr(self, "triage")
 
     def progress(self) -> str:
         if not self.has_results():
             return f"Reaching {self.options.domain.target}"
         to_go = self.mapper.frontier.backlog + (self._checker.to_go if self._checker else 0)
-        return (
-            f"{tally(self.mapper.counts)}; {to_go:,} to go; {time.monotonic() - self.started:.0f} s"
-        )
+        return f"{tally(self.mapper.counts)}; {to_go:,} to go; {self.seconds:.0f} s"
 
     def summary(self, ending: Ending) -> str:
-        options = ["--run", str(self.run.id), *self.store_option()]
-        seconds = time.monotonic() - self.started
-        return summarize(self.mapper, self.run, ending, seconds, self.review, options)
+        options = ["--run", str(self.run.id), *console.store_option(self.settings)]
+        return summarize(self.mapper, self.run, ending, self.seconds, self.review, options)
 
-    async def _begin(self) -> None:
-        landing = await land(self.crawler, self.options)
-        facts = landing.facts
-        self.run.remember(asdict(facts))
-        self._start_mapping(facts)
-        for hop in landing.hops:
-            self.mapper.restore(hop)
-        self.mapper.frontier.known[landing.lead.url] = landing.lead
-        visits = landing.hops + self.mapper.read(landing.lead, landing.reading)
-        visits[0].leads = [*landing.leads, *visits[0].leads]
+    async def _begin(self) -> Flow:
+        start = await reach_start_page(self.crawler, self.options)
+        self.run.remember(asdict(start.facts))
+        self._start_mapping(start.facts)
+        visits = self.mapper.begin(start)
+        leads = self.mapper.take_new_leads()
         for visit in visits:
-            await self.emit(visit)
-        self._commit()  # From here on it can be resumed, however soon it is killed.
+            yield self.pipeline.expect(visit)
+        await self.triage.get_ready()
+        for lead in leads:
+            yield self.request_for(lead)
 
-    async def _restore(self, facts: SiteFacts) -> None:
+    async def _resume(self, facts: SiteFacts) -> Flow:
         name_site(self.crawler, facts.way_in[0])
         reopen(self.run)
         stored = StoredMap(self.run.store, self.run.id)
-        visits = list(stored.visits())
         self._start_mapping(facts)
-        for visit in visits:
-            self.mapper.restore(visit)
-        for lead in stored.leads():
-            self.mapper.queue(lead)
-        for visit in visits:
-            await self.emit(visit)
+        self.mapper.resume(stored)
+        self.pipeline.export_again(stored.visits())
         if facts.needs_cookie:  # Cookies are secrets, so they are not stored but got again.
-            await land(self.crawler, self.options)
+            await reach_start_page(self.crawler, self.options)
+        await self.triage.get_ready()
+        for output in self._outputs([]):
+            yield output
 
     def _start_mapping(self, facts: SiteFacts) -> None:
-        self._facts = facts
         signed_in = facts.needs_cookie or credentials_of(self.crawler).are_given
         limits = self.settings.getint("REDIRECT_MAX_TIMES"), self.settings.getint("URLLENGTH_LIMIT")
         self.mapper = Mapper(facts, self.options, signed_in, *limits)
-        self._watch = Watch(self, self.mapper, facts)
+        self.triage = Triage(self, self.mapper, facts, is_conditional=not self.wants_bodies)
 
-    async def _crawl(self) -> None:
+    def _after_the_links(self) -> Iterator[Flow]:
+        # Links come first, so what is left is what they do not reach. That has no click depth.
+        if self.options.max_depth is None and not self.mapper.frontier.waiting:
+            yield self._follow_xml_sitemaps()
+        self.pipeline.commit_all()
+        if self.triage.cluster:
+            self.triage.cluster.coordinator.leave()
+        self._checker = Checker(self, self.triage)
+        yield from self._checker.flows()
+
+    async def _follow_xml_sitemaps(self) -> Flow:
+        for lead in [
+            lead async for lead in listed_leads(self.crawler, self.run, self.mapper.scope)
+        ]:
+            self.mapper.seed(lead)
+        for output in self._outputs([]):
+            yield output
+
+    def _outputs(self, visits: Iterable[Visit]) -> Iterator[Request | Visit]:
+        yield from map(self.request_for, self.mapper.take_new_leads())
+        yield from map(self.pipeline.expect, visits)
+
+    async def _drain(self) -> None:
         """Raises Halted if the job ends first."""
-        dispatcher = self._dispatcher()
-        try:
-            await dispatcher.drain()
-            # Links come first, so what is left is what they do not reach. That has no click depth.
-            if self.options.max_depth is None and not self.mapper.frontier.waiting:
-                async for lead in listed_leads(self.crawler, self.run, self.mapper.scope):
-                    self.mapper.seed(lead)
-                await dispatcher.drain()
-        finally:
-            await dispatcher.close()
-
-    def _dispatcher(self) -> Dispatcher:
-        if self.connection is None:
-            return Dispatcher(self, self.mapper, self._facts, self._watch)
-        from webweft.crawlers.sitemap.cluster_dispatch import ClusterDispatcher
-
-        return ClusterDispatcher(self, self.mapper, self._facts, self._watch)
-
-    async def _check_outside(self) -> None:
-        while self.crawler.engine.scraper.slot and not self.crawler.engine.scraper.slot.is_idle():
-            await asyncio.sleep(0.01)  # The last rows are still on their way to the store.
-        self._commit()
-        site = MapContents(self.run.store, self.run.id)
-        outside = References(site, self.mapper.scope, self.options, self.mapper.signed_in)
-        write_feeds(self.run, await outside.feeds(self.crawler))
-        self._checker = Checker(self.crawler, self.run, outside, self._watch)
-        await self._checker.check()
-        if self.ending:
-            raise Halted
-
-    def _commit(self) -> None:
-        storing = self.crawler.get_item_pipeline(MapStorePipeline)
-        assert storing
-        storing.commit()
+        while True:
+            await self.idle(but_for=lambda: self.has_results() and len(self.triage.doubts.held))
+            if not self.triage.doubts.held:
+                return
+            await self.triage.settle_held()
 
     def _time_is_up(self) -> None:
         if not self.has_results():
             self.end(cut_off("max_time passed before the start page came"))
         elif not self.ending:
-            self._finish(limit="max_time")
+            self._stop_at("max_time")
 
-    def _finish(self, limit: str) -> None:
+    def _stop_at(self, limit: str) -> None:
         met = self.mapper.close(limit) or (limit if limit == "max_time" else None)
-        self.end(Ending(State.PARTIAL, Exit.DONE, f"it stopped at {met}") if met else FINISHED)
+        self.end(stopped_at(met) if met else FINISHED)

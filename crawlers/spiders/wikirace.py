@@ -1,11 +1,12 @@
-"""`crawl wikirace`: keeps a race's budget, and tells its result."""
+"""`crawl wikirace`: yields the requests that a search asks for, and then its paths."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
+from typing import Any
 
-from scrapy import Request, signals
+from scrapy import signals
+from scrapy.http import Response
 
 from webweft.analysis.wikirace.graph import Path
 from webweft.crawlers.download.credentials import credentials_of
@@ -13,102 +14,122 @@ from webweft.crawlers.download.errors import NO_REPLY, Halted
 from webweft.crawlers.parsing.scope import Domain
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.runtime import console
-from webweft.crawlers.runtime.arguments import read_arguments
 from webweft.crawlers.runtime.console import counted
-from webweft.crawlers.runtime.spider import FINISHED, Ending, Job, cut_off
+from webweft.crawlers.runtime.endings import FINISHED, Ending, cut_off
+from webweft.crawlers.runtime.flows import Flow
+from webweft.crawlers.runtime.job_settings import LAST
+from webweft.crawlers.runtime.spider import JobSpider, tracked
 from webweft.crawlers.wikirace.opening import open_race
 from webweft.crawlers.wikirace.options import Options
 from webweft.crawlers.wikirace.through_api import ApiRace
 from webweft.crawlers.wikirace.through_html import HtmlRace
-from webweft.pipelines.errors import Exit, Problem
-from webweft.pipelines.output.files import Output
+from webweft.pipelines.errors import Exit, WebweftError
+from webweft.pipelines.items import Route
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import ActiveRun, State
-from webweft.pipelines.wikirace import ROUTE_COLUMNS, Route
+from webweft.pipelines.wikirace import WikiracePipeline
 
 NO_TEXT = "(the link has no text)"
 
 
-class WikiraceSpider(Job):
+class WikiraceSpider(JobSpider):
     """Find a chain of links from one page to another, on a wiki or any site."""
 
     name = "wikirace"
     example = '-a start=Kitten -a end="Albert Einstein"'
     arguments_class = Options
-    columns = ROUTE_COLUMNS
-    custom_settings = {
-        "ITEM_PIPELINES_BASE": {"webweft.pipelines.wikirace.RaceStorePipeline": 900},
-        "SPIDER_MIDDLEWARES_BASE": {},
-        "REDIRECT_ENABLED": False,  # A race follows redirects itself.
-    }
+    columns = Route.columns
+    limit_hint = "use -a max_requests= or -a shortest=true"
+    job_settings = {"ITEM_PIPELINES": {WikiracePipeline: LAST}}
 
+    options: Options
+    pipeline: WikiracePipeline
     race: ApiRace | HtmlRace | None = None
     requests = 0
-    seconds = 0.0
 
-    def prepare(self, given: dict[str, list[str]]) -> None:
-        self.options = options = read_arguments(Options, given)
-        # A pasted URL may hold a password, so these are stored as they were understood.
-        kept = given | {"start": [str(options.start)], "end": [str(options.end)]}
-        kept |= {"exclude": list(map(str, options.exclude)), "site": [options.roots[0]]}
-        target = Domain(options.roots).target
-        self.run = ActiveRun(
-            Store(self.settings["WEBWEFT_STORE"], create=True), self.name, target, kept
-        )
+    @tracked
+    async def start(self) -> AsyncIterator[Any]:
+        async for request in self.run_flow(self._step(self._open_race()), self.parse):
+            yield request
+        with suppress(Halted):
+            await self.idle()
+        if self.ending and self.ending.status is Exit.DONE and not self.is_closing():
+            for path in self._paths():
+                via = [text or NO_TEXT for text in path.via]
+                yield Route(path.pages, path.hops, self.requests, round(self.seconds * 1000), via)
+
+    @tracked
+    async def parse(self, response: Response) -> AsyncIterator[Any]:
+        """Tells the search what a reply says, and yields the requests that it then wants."""
+        assert response.request
+        async for request in self.flows.resume(response.request, response):
+            yield request
+
+    async def _open_race(self) -> None:
+        self.race = await open_race(self.crawler, self.options)
+
+    async def _step(self, step: Awaitable[None]) -> Flow:
+        try:
+            await step
+        except WebweftError as problem:
+            if not self._settle_for_less(str(problem)):
+                raise
+        except NO_REPLY as error:
+            if not self.ending:
+                self.end(cut_off(f"cannot race on {Domain(self.options.roots).target}: {error}"))
+        if self.race and not self.ending:
+            for following in self.race.next_steps():
+                yield self._step(following)
+            if self.race.is_over():
+                self.end(self._verdict(self.race))
+
+    def prepare(self) -> None:
+        self._target = Domain(self.options.roots).target
         self.crawler.signals.connect(self._count_request, signals.request_reached_downloader)
 
-    async def start(self) -> AsyncIterator[Request]:
-        self.started = time.monotonic()
-        timer = asyncio.get_running_loop().call_later(
-            self.options.max_time, self._give_up, "max_time"
-        )
-        if self.options.auth:
-            credentials_of(self.crawler).use_basic_auth(self.options.auth)
-        try:
-            with suppress(Halted):
-                self.race = await open_race(self.crawler, self.options)
-                await self.race.run()
-                self.end(self._verdict(self.race))
-        except Problem as problem:
-            if not self._settle_for_less(str(problem)):
-                self.end(cut_off(str(problem), problem.status))
-        except NO_REPLY as error:
-            self.end(cut_off(f"cannot race on {Domain(self.options.roots).target}: {error}"))
-        timer.cancel()
-        self.seconds = time.monotonic() - self.started
-        for path in self._paths() if self.ending and self.ending.status is Exit.DONE else ():
-            elapsed_ms = round(self.seconds * 1000)
-            via = [text or NO_TEXT for text in path.via]
-            await self.emit(Route(path.pages, path.hops, self.requests, elapsed_ms, via))
-        return
-        yield  # Scrapy wants a generator here, though the race awaits its replies.
+    def open_run(self) -> None:
+        options = self.options
+        # A pasted URL may hold a password, so these are stored as they were understood.
+        kept = self.given | {"start": [str(options.start)], "end": [str(options.end)]}
+        kept |= {"exclude": list(map(str, options.exclude)), "site": [options.roots[0]]}
+        store = Store(self.settings["WEBWEFT_STORE"], create=True)
+        self.run = ActiveRun(store, WikiraceSpider.name, self._target, kept)
+        self.pipeline.open_run(self.run)
+        asyncio.get_running_loop().call_later(options.max_time, self._give_up, "max_time")
+        if options.auth:
+            credentials_of(self.crawler).use_basic_auth(options.auth)
+
+    def finish(self, ending: Ending) -> Ending:
+        """A race that Scrapy closed has no answer."""
+        is_closed = ending.note.startswith("it stopped at")
+        return Ending(ending.state, Exit.UNFINISHED, ending.note) if is_closed else ending
 
     def has_results(self) -> bool:
         return self.race is not None
 
     def progress(self) -> str:
-        return (
-            f"Racing: {counted(self.requests, 'request')}; {time.monotonic() - self.started:.0f} s"
-        )
+        return f"Racing: {counted(self.requests, 'request')}; {self.seconds:.0f} s"
+
+    def answer(self) -> str:
+        if not (self.race and self.ending and self.ending.status is Exit.DONE):
+            return ""
+        proven = f", the fewest possible{self.race.caveat}" if self.options.shortest else ""
+        shown = [f"{_drawn(path)}\n{counted(path.hops, 'hop')}{proven}" for path in self._paths()]
+        return "\n\n".join(shown) + f"; {self._cost()}"
 
     def summary(self, ending: Ending) -> str:
-        cost = f"{counted(self.requests, 'request')} in {self.seconds:.2f} s"
-        paths = self._paths()
         if ending.status is Exit.ANSWER_IS_NO:
-            return f"Run {self.run.id}: {ending.note}. That took {cost}."
+            return f"Run {self.run.id}: {ending.note}. That took {self._cost()}."
         if ending.status is not Exit.DONE:
+            paths = self._paths()
             best = f"\nThe best so far, not proven shortest:\n{_drawn(paths[0])}" if paths else ""
-            return f"Run {self.run.id} gave up after {cost}: {ending.note}.{best}"
-        proven = (
-            f", the fewest possible{self.race.caveat}"
-            if self.race and self.options.shortest
-            else ""
-        )
-        shown = [f"{_drawn(path)}\n{counted(path.hops, 'hop')}{proven}" for path in paths]
-        self._print("\n\n".join(shown) + f"; {cost}")
-        export = console.command_line("export", "paths", *self.store_option())
+            return f"Run {self.run.id} gave up after {self._cost()}: {ending.note}.{best}"
+        export = console.command_line("export", "paths", *console.store_option(self.settings))
         note = f" Note: {ending.note}." if ending.note else ""
         return f"Run {self.run.id} is kept.{note}\nNext: {export}"
+
+    def _cost(self) -> str:
+        return f"{counted(self.requests, 'request')} in {self.seconds:.2f} s"
 
     def _paths(self) -> list[Path]:
         return self.race.search.paths if self.race else []
@@ -146,14 +167,6 @@ class WikiraceSpider(Job):
         note = f"it found {len(self._paths())} of {self.options.paths} paths: {why}"
         self.end(Ending(State.PARTIAL, Exit.DONE, note))
         return True
-
-    def _print(self, text: str) -> None:
-        feeds = self.settings.getdict("FEEDS")
-        if "stdout:" in feeds or "/dev/stdout" in feeds:
-            console.say(text)
-        else:
-            with Output(None, "text").open() as file:
-                file.write(f"{text}\n".encode())
 
 
 def _drawn(path: Path) -> str:

@@ -1,6 +1,5 @@
 """Fetching pages for a race, each at most once."""
 
-import asyncio
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -12,21 +11,23 @@ from webweft.crawlers.download.errors import (
     NETWORK_ERRORS,
     AddressRefused,
     Disallowed,
+    Dropped,
     NoConnection,
     TooLarge,
 )
 from webweft.crawlers.download.fetch import fetch
-from webweft.crawlers.middlewares.mime import HTML
 from webweft.crawlers.parsing.actions import action_of
 from webweft.crawlers.parsing.barriers import LOGIN_FORM, barrier_in, is_shell
-from webweft.crawlers.parsing.headers import redirect_target
+from webweft.crawlers.parsing.headers import HTML, redirect_target
+from webweft.crawlers.parsing.html import HtmlDocument, read_html
 from webweft.crawlers.parsing.markup import TooComplex
-from webweft.crawlers.parsing.pages import Page, read_page
-from webweft.crawlers.parsing.replies import COULD_NOT_CHECK, read_reply
+from webweft.crawlers.parsing.pages import text_in
+from webweft.crawlers.parsing.replies import read_reply
+from webweft.crawlers.parsing.statuses import NOT_LET_IN, is_temporary
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import WEB, identity, to_request
 from webweft.crawlers.wikirace.mediawiki import pages as wiki_pages
-from webweft.pipelines.items import ACTION, Lead
+from webweft.pipelines.items import ACTION
 
 OPENING_LENGTH = 10_000
 MOST_CODE = 50  # Styles and scripts inside links, which are no part of their text.
@@ -43,7 +44,7 @@ class Kind(Enum):
 
 
 @dataclass(slots=True)
-class RacePage:
+class Reply:
     """What a race keeps of a reply."""
 
     url: str
@@ -63,7 +64,7 @@ class Reader:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.max_redirects = crawler.settings.getint("REDIRECT_MAX_TIMES")
-        self._sheets: dict[str, asyncio.Task[RacePage]] = {}
+        self._replies: dict[str, Reply] = {}
         self._spellings: dict[str, str] = {}
         self._labels: dict[str, tuple[str, str]] = {}  # The text and rel of the first link to each.
 
@@ -72,13 +73,13 @@ class Reader:
         signed_in = credentials_of(self.crawler).are_given
         return bool(action_of(url, *self._labels.get(url, ("", "")), signed_in))
 
-    async def read(self, url: str, probing_tls: bool = False) -> RacePage:
+    async def read(self, url: str, probing_tls: bool = False) -> Reply:
         key = identity(url)
-        if key not in self._sheets:
-            self._sheets[key] = asyncio.create_task(self._fetch(key, url, probing_tls))
-        return await self._sheets[key]
+        if key not in self._replies:
+            self._replies[key] = await self._fetch(key, url, probing_tls)
+        return self._replies[key]
 
-    async def read_through_redirects(self, url: str, probing_tls: bool = False) -> list[RacePage]:
+    async def read_through_redirects(self, url: str, probing_tls: bool = False) -> list[Reply]:
         chain = [await self.read(url, probing_tls)]
         for _ in range(self.max_redirects):
             if chain[-1].kind is not Kind.REDIRECT or not chain[-1].leads_to:
@@ -89,50 +90,51 @@ class Reader:
     async def still_answers(self, url: str) -> bool:
         return (await self._fetch(identity(url), url, probing_tls=False)).kind is not Kind.FAILED
 
-    async def _fetch(self, key: str, url: str, probing_tls: bool) -> RacePage:
+    async def _fetch(self, key: str, url: str, probing_tls: bool) -> Reply:
         url = self._spellings.pop(key, url)
         try:
-            response = await fetch(self.crawler, url, body_types=HTML, probing_tls=probing_tls)
+            response = await fetch(url, body_types=HTML, probing_tls=probing_tls)
             if (target := redirect_target(response)) and target.startswith(WEB):
                 self._spell(identity(target), to_request(target))
-                return RacePage(key, Kind.REDIRECT, leads_to=identity(target))
+                return Reply(key, Kind.REDIRECT, leads_to=identity(target))
             if response.status >= 300:
-                return RacePage(key, _kind_of(response.status), f"it answers {response.status}")
+                return Reply(key, _kind_of(response.status), f"it answers {response.status}")
             if "download_stopped" in response.flags:
-                return RacePage(key, Kind.FILE)
-            sheet = self._sheet_of(key, read_page(response, within=wiki_pages.ARTICLE_BODY))
-            if not sheet.wiki and len(sheet.links) <= FEW_LINKS:
-                sheet.hides = _hidden_by(response)
-            return sheet
-        except (Disallowed, AddressRefused) as error:
-            return RacePage(key, Kind.FORBIDDEN, str(error))
+                return Reply(key, Kind.FILE)
+            html = read_html(response.body, response.url, response.headers, wiki_pages.ARTICLE_BODY)
+            reply = self._summarize(key, html)
+            if not reply.wiki and len(reply.links) <= FEW_LINKS:
+                reply.hides = _hidden_by(response)
+            return reply
+        except (Disallowed, AddressRefused, Dropped) as error:
+            return Reply(key, Kind.FORBIDDEN, str(error))
         except (TooLarge, TooComplex, *NETWORK_ERRORS) as error:
             if probing_tls and isinstance(error, NoConnection):
                 raise
-            return RacePage(key, Kind.FAILED, str(error))
+            return Reply(key, Kind.FAILED, str(error))
         except ValueError:
-            return RacePage(key, Kind.MISSING, "it redirects to an invalid URL")
+            return Reply(key, Kind.MISSING, "it redirects to an invalid URL")
 
-    def _sheet_of(self, url: str, page: Page) -> RacePage:
-        sheet = RacePage(url, Kind.PAGE, leads_to=page.related("canonical"), title=page.title)
-        inner = (clean_text(node.text()) for node in page.tree.css("a style, a script"))
+    def _summarize(self, url: str, html: HtmlDocument) -> Reply:
+        reply = Reply(url, Kind.PAGE, leads_to=html.related("canonical"), title=html.title)
+        inner = (clean_text(node.text()) for node in html.tree.css("a style, a script"))
         code = list(dict.fromkeys(inner))[:MOST_CODE]
-        for target, text, rel, kind in page.links:
-            if kind != ACTION and (spelling := page.request_urls[target]).startswith(WEB):
+        for target, text, rel, kind in html.links:
+            if kind != ACTION and (spelling := html.request_urls[target]).startswith(WEB):
                 for unseen in code:
                     text = clean_text(text.replace(unseen, ""))
-                sheet.links[target] = sheet.links.get(target) or text
+                reply.links[target] = reply.links.get(target) or text
                 self._labels.setdefault(target, (text, rel.replace(ACTION, "")))
                 self._spell(target, spelling)
-        sheet.wiki = wiki_pages.wiki_of(page, url)
-        if sheet.wiki:
-            sheet.is_article = wiki_pages.is_article(page)
-            sheet.is_disambiguation = wiki_pages.is_disambiguation(page)
-            if wiki_pages.redirect_shown(page):
-                sheet.kind, sheet.leads_to = Kind.REDIRECT, page.first_link_in(".redirectMsg")
+        reply.wiki = wiki_pages.wiki_of(html, url)
+        if reply.wiki:
+            reply.is_article = wiki_pages.is_article(html)
+            reply.is_disambiguation = wiki_pages.is_disambiguation(html)
+            if wiki_pages.redirect_shown(html):
+                reply.kind, reply.leads_to = Kind.REDIRECT, html.first_link_in(".redirectMsg")
         else:
-            sheet.opening = " ".join(page.text().split())[:OPENING_LENGTH]
-        return sheet
+            reply.opening = " ".join(text_in(html.tree).split())[:OPENING_LENGTH]
+        return reply
 
     def _spell(self, key: str, url: str) -> None:
         if key != url:
@@ -141,13 +143,13 @@ class Reader:
 
 def _hidden_by(response: Response) -> Kind | None:
     """A login form closes a page. A challenge, or a shell for scripts, leaves it unread."""
-    reading = read_reply(Lead(response.url, response.url), response)
+    reading = read_reply(response)
     if barrier := barrier_in(reading):
         return Kind.FORBIDDEN if barrier == LOGIN_FORM else Kind.FAILED
     return Kind.FAILED if is_shell(reading) else None
 
 
 def _kind_of(status: int) -> Kind:
-    if status >= 500 or status in (408, 429):
+    if is_temporary(status):
         return Kind.FAILED
-    return Kind.FORBIDDEN if status in COULD_NOT_CHECK else Kind.MISSING
+    return Kind.FORBIDDEN if status in NOT_LET_IN else Kind.MISSING

@@ -8,7 +8,7 @@ from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.parsing.urls import path_of
 from webweft.crawlers.wikirace.exclusions import Exclusions
 from webweft.crawlers.wikirace.mediawiki.pages import Wiki, tidy
-from webweft.crawlers.wikirace.reader import Kind, RacePage, Reader
+from webweft.crawlers.wikirace.reader import Kind, Reader, Reply
 
 
 @dataclass
@@ -42,35 +42,35 @@ class LinkRules:
         name = file.stem if file.suffix in (".html", ".htm", ".php") else file.name
         return tidy(f"{name} {query}")
 
-    def links_of(self, sheet: RacePage) -> dict[str, str]:
-        if self.wiki and not sheet.is_article:
-            self.wiki.learn_namespace_of(self.name_of(sheet.leads_to or sheet.url))
+    def links_of(self, reply: Reply) -> dict[str, str]:
+        if self.wiki and not reply.is_article:
+            self.wiki.learn_namespace_of(self.name_of(reply.leads_to or reply.url))
             return {}
-        if sheet.title and sheet.url not in self.ends and self.exclusions.bars_title(sheet.title):
+        if reply.title and reply.url not in self.ends and self.exclusions.bars_title(reply.title):
             return {}
         links: dict[str, str] = {}
-        for url, text in sheet.links.items():
+        for url, text in reply.links.items():
             if page := self.page_at(url):
                 links[page] = links.get(page) or text
         return links
 
-    async def real_url(self, sheet: RacePage, reader: Reader) -> str:
+    async def real_url(self, reply: Reply, reader: Reader) -> str:
         """A page's own URL, which may not be the one that has just answered with it."""
-        folder_page = sheet.url.removesuffix("index.html")
+        folder_page = reply.url.removesuffix("index.html")
         twins = (end for end in self.ends if end.removesuffix("index.html") == folder_page)
-        claimed = sheet.leads_to or next(twins, sheet.url)
+        claimed = reply.leads_to or next(twins, reply.url)
         if self.wiki and (title := self.wiki.title_of(claimed)):
             return self.wiki.url_of(title)
-        if claimed == sheet.url or not self.page_at(claimed):
-            return sheet.url
+        if claimed == reply.url or not self.page_at(claimed):
+            return reply.url
         # Off a wiki, a canonical link is often loose or wrong, so see that the pages are the same.
         other = await reader.read(claimed)
-        return claimed if _is_copy(sheet, other) else sheet.url
+        return claimed if _is_copy(reply, other) else reply.url
 
 
-def _is_copy(sheet: RacePage, original: RacePage) -> bool:
+def _is_copy(reply: Reply, original: Reply) -> bool:
     """A copy may add a few words, such as "Redirected from"."""
-    links = (original.links.keys() ^ sheet.links.keys()) - {original.url, sheet.url}
-    words, its_words = set(sheet.opening.split()), set(original.opening.split())
+    links = (original.links.keys() ^ reply.links.keys()) - {original.url, reply.url}
+    words, its_words = set(reply.opening.split()), set(original.opening.split())
     alike = len(its_words - words) <= len(its_words) // 100 and len(words - its_words) <= 8
-    return original.kind is Kind.PAGE and original.title == sheet.title and not links and alike
+    return original.kind is Kind.PAGE and original.title == reply.title and not links and alike

@@ -1,9 +1,9 @@
 """A race through MediaWiki's API."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Self
 
-from webweft.analysis.wikirace.both_ends import BothEnds
+from webweft.analysis.wikirace.both_ends import BothEnds, Query
 from webweft.analysis.wikirace.graph import Goal
 from webweft.crawlers.wikirace.endpoints import no_such_page, not_an_article, note_disambiguation
 from webweft.crawlers.wikirace.exclusions import Exclusions
@@ -22,6 +22,7 @@ class ApiRace:
     def __init__(self, client: Client, search: BothEnds) -> None:
         self.client = client
         self.search = search
+        self._query: Query | None = None
 
     @classmethod
     async def open(
@@ -48,9 +49,16 @@ class ApiRace:
         search.learn_of_end(opening.near_end, opening.complete)
         return cls(client, search)
 
-    async def run(self) -> None:
-        while query := self.search.next_query():
-            self.search.learn(query, await queries.answer_query(self.client, query))
+    def is_over(self) -> bool:
+        return self._query is None
+
+    def next_steps(self) -> Iterator[Awaitable[None]]:
+        self._query = self.search.next_query()
+        if self._query:
+            yield self._ask(self._query)
+
+    async def _ask(self, query: Query) -> None:
+        self.search.learn(query, await queries.answer_query(self.client, query))
 
 
 async def _corrected(client: Client, title: str, named: queries.Named) -> str:

@@ -1,7 +1,7 @@
 """A race that reads pages, for any site."""
 
-import asyncio
 from collections import Counter
+from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Self
@@ -17,7 +17,7 @@ from webweft.crawlers.wikirace.mediawiki import queries
 from webweft.crawlers.wikirace.mediawiki.client import Client, NoApi
 from webweft.crawlers.wikirace.mediawiki.pages import Wiki, tidy
 from webweft.crawlers.wikirace.options import Options, Place
-from webweft.crawlers.wikirace.reader import Kind, RacePage, Reader
+from webweft.crawlers.wikirace.reader import Kind, Reader, Reply
 from webweft.crawlers.wikirace.rules import LinkRules
 from webweft.pipelines.errors import BadInput, CannotFinish
 
@@ -34,7 +34,7 @@ class HtmlRace:
         self._reader = reader
         self._rules = rules
         self._kinds: Counter[Kind] = Counter()
-        self._failed_in_a_row = 0
+        self._under_way = self._failed_in_a_row = 0
         self._redirects_before: dict[str, int] = {}
 
     @classmethod
@@ -54,8 +54,8 @@ class HtmlRace:
         search = BestFirst(start, end, goal, list(rules.links_of(last)), rules.name_of)
         for url, chain in ((start, to_start), (end, to_end)):
             note_disambiguation(rules.name_of(url), chain[-1].is_disambiguation)
-            for sheet in chain:
-                if (alias := rules.page_at(sheet.url)) and alias != url:
+            for reply in chain:
+                if (alias := rules.page_at(reply.url)) and alias != url:
                     search.learn_redirect(alias, url)
         search.learn(start, rules.links_of(first))
         race = cls(reader, rules, search)
@@ -72,21 +72,20 @@ class HtmlRace:
         closed = self._kinds[Kind.FORBIDDEN]
         return f", unless through the {counted(closed, 'page')} closed to us" if closed else ""
 
-    async def run(self) -> None:
-        visits: set[asyncio.Task[None]] = set()
-        try:
-            while not self.search.is_over():
-                window = min(MOST_AT_ONCE, 1 + self._kinds.total() // PAGES_FOR_EACH_MORE)
-                while len(visits) < window and (url := self.search.next_page()):
-                    visits.add(asyncio.create_task(self._visit(url)))
-                done, _ = await asyncio.wait(visits, return_when=asyncio.FIRST_COMPLETED)
-                visits.remove(visit := done.pop())
-                visit.result()
-        finally:
-            for visit in visits:  # The job's end stops them, and their errors no longer matter.
-                visit.add_done_callback(lambda task: task.cancelled() or task.exception())
+    def is_over(self) -> bool:
+        return self.search.is_over()
+
+    def next_steps(self) -> Iterator[Awaitable[None]]:
+        window = min(MOST_AT_ONCE, 1 + self._kinds.total() // PAGES_FOR_EACH_MORE)
+        while self._under_way < window and not self.is_over() and (url := self.search.next_page()):
+            self._under_way += 1
+            yield self._visit(url)
 
     async def _visit(self, url: str) -> None:
+        await self._learn(url)
+        self._under_way -= 1
+
+    async def _learn(self, url: str) -> None:
         rules, search = self._rules, self.search
         if not rules.page_at(url):  # Its namespace was learned after it was queued.
             search.learn(url, {})
@@ -95,35 +94,35 @@ class HtmlRace:
             self._kinds[Kind.FORBIDDEN] += 1
             search.learn(url, {})
             return
-        sheet = await self._reader.read(url)
-        await self._count(sheet)
-        redirects = sheet.kind is Kind.REDIRECT
-        real = sheet.leads_to if redirects else await rules.real_url(sheet, self._reader)
+        reply = await self._reader.read(url)
+        await self._count(reply)
+        redirects = reply.kind is Kind.REDIRECT
+        real = reply.leads_to if redirects else await rules.real_url(reply, self._reader)
         page = real and rules.page_at(real)
         hops = self._redirects_before.pop(url, 0)
         if page == url and not redirects:
-            search.learn(url, rules.links_of(sheet))
+            search.learn(url, rules.links_of(reply))
         elif not page or page == url or hops >= self._reader.max_redirects:
             search.learn(url, {})
         else:
             self._redirects_before[page] = hops + 1
             search.learn_redirect(url, page)
             if not redirects and not search.has_taken(page):
-                search.learn(page, rules.links_of(sheet))
+                search.learn(page, rules.links_of(reply))
 
-    async def _count(self, sheet: RacePage) -> None:
-        self._kinds[sheet.hides or sheet.kind] += 1
-        self._failed_in_a_row = self._failed_in_a_row + 1 if sheet.kind is Kind.FAILED else 0
+    async def _count(self, reply: Reply) -> None:
+        self._kinds[reply.hides or reply.kind] += 1
+        self._failed_in_a_row = self._failed_in_a_row + 1 if reply.kind is Kind.FAILED else 0
         if self._failed_in_a_row >= FAILURES_IN_A_ROW:
             # Pages that look alike are fetched together, and may be one broken corner of a site.
             self._failed_in_a_row = 0
             if not await self._reader.still_answers(self.search.start):
-                raise CannotFinish(f"the site stopped answering ({sheet.detail})")
+                raise CannotFinish(f"the site stopped answering ({reply.detail})")
 
 
 async def _find(
     reader: Reader, place: Place, site: str, wiki: Wiki | None, seen: list[str]
-) -> list[RacePage]:
+) -> list[Reply]:
     """The replies on the way to an end of the race. The last is the page itself."""
     urls = [place.url_on(site)]
     title = tidy(place.text) if place.is_title else wiki and wiki.title_meant_by(urls[0])
@@ -146,7 +145,7 @@ async def _find(
     raise no_such_page(str(place), near)
 
 
-def _checked(chain: list[RacePage], site: str) -> list[RacePage]:
+def _checked(chain: list[Reply], site: str) -> list[Reply]:
     first, last = chain[0], chain[-1]
     if not are_twins(origin_of(last.url), origin_of(site)):
         raise BadInput(f"{first.url} leads to {last.url}: a race stays on one site")

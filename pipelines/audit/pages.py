@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from webweft.pipelines.audit.kinds import DEEPEST, Finding, finding
-from webweft.pipelines.items import Outcome
+from webweft.pipelines.items import DROPPED, Outcome
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow, without_index
 
 if TYPE_CHECKING:
@@ -108,7 +108,8 @@ def _traps(site: MapContents) -> Iterator[Finding]:
 
 
 def _orphans(site: MapContents, measures: "Mapping[int, Measures]") -> Iterator[Finding]:
-    if any((row.detail or "").startswith("excluded") for row in site.rows.values()):
+    details = [row.detail for row in site.rows.values()] + [why for _, why in site.checks.values()]
+    if any(detail.startswith(("excluded", DROPPED)) for detail in filter(None, details)):
         return  # What the user left out may well link to them.
     closed = (Outcome.UNREACHABLE, Outcome.BLOCKED)
     unread = sum(row.outcome in closed for row in site.rows.values())

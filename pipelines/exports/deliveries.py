@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import Export, ExportRequest
+from webweft.pipelines.items import Entry
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.feeds.entries import Entry, read_entries
+from webweft.pipelines.store.feeds.entries import read_entries
 
 _OPTIONS = {
     "after": "only the deliveries after this cursor",
@@ -21,7 +22,7 @@ _ENTRY_FIELDS = ("number", "title", "url", "feed", "published")
 @dataclass(frozen=True)
 class _Digest:
     subscriber: str
-    entries: list[Entry]  # In the request of time.
+    entries: list[Entry]  # In the order of time.
 
     @property
     def item_ids(self) -> list[str]:
@@ -44,7 +45,9 @@ def _write(request: ExportRequest) -> None:
     if request.output.format == "csv":
         _write_csv(request, digests)
     else:
-        rows = ((d.subscriber, d.item_ids, list(map(_brief, d.entries)), through) for d in digests)
+        rows = (
+            (d.subscriber, d.item_ids, list(map(_outline, d.entries)), through) for d in digests
+        )
         request.output.write_table(("subscriber_id", "item_ids", "entries", "cursor"), rows)
     request.say(f"Cursor: {through}\nNext time, --after {through} gives only later deliveries.")
 
@@ -72,7 +75,7 @@ def _digests(store: Store, after: int, through: int) -> Iterator[_Digest]:
         yield _Digest(name, sorted(owed[name], key=lambda entry: (entry.time, entry.number)))
 
 
-def _brief(entry: Entry) -> dict[str, object]:
+def _outline(entry: Entry) -> dict[str, object]:
     return {field: getattr(entry, field) for field in _ENTRY_FIELDS}
 
 

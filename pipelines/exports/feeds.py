@@ -2,15 +2,14 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from operator import attrgetter
 from typing import Any
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
-from webweft.pipelines.items import SiteFeed
+from webweft.pipelines.items import Entry, SiteFeed, iso_time
 from webweft.pipelines.output.exporters import EXPORTERS
 from webweft.pipelines.output.opml import Outline, opml_of
-from webweft.pipelines.store.feeds.entries import ENTRY_COLUMNS, iso_time, read_entries
+from webweft.pipelines.store.feeds.entries import read_entries
 from webweft.pipelines.store.feeds.reader import StoredFeed, entry_counts, listed_feeds
 from webweft.pipelines.store.feeds.secret_urls import HIDDEN
 from webweft.pipelines.store.feeds.state import Fault
@@ -118,11 +117,11 @@ def _write_followed(request: ExportRequest) -> None:
 
 def _entry_rows(request: ExportRequest) -> Iterator[tuple[Any, ...]]:
     _followed(request)
-    return map(attrgetter(*ENTRY_COLUMNS), read_entries(request.store))
+    return map(Entry.cells, read_entries(request.store))
 
 
 EXPORTS = {
-    "entries": table("every entry of every feed", ENTRY_COLUMNS, _entry_rows, options={}),
+    "entries": table("every entry of every feed", Entry.columns, _entry_rows, options={}),
     "feeds": Export(
         "each feed's rate, next poll, delay and health, or as .opml; with --run, a site's feeds",
         _write_feeds,

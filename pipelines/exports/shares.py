@@ -1,11 +1,11 @@
 """A topic's activities and ranks."""
 
 from collections.abc import Iterable
-from operator import attrgetter
 from typing import Any
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, ExportRequest, table
+from webweft.pipelines.items import Activity
 from webweft.pipelines.store import shares
 
 _OPTIONS = {**RUN_OPTION, "topic": "read this topic, not the latest"}
@@ -33,12 +33,12 @@ def _activities(request: ExportRequest) -> Iterable[tuple[Any, ...]]:
     topic, run = _topic(request)
     if run is None:
         request.say(f"Reading every activity in {topic.name}.")
-    return map(attrgetter(*shares.ACTIVITY_COLUMNS), topic.activities(run))
+    return map(Activity.cells, topic.activities(run))
 
 
 EXPORTS = {
     "ranks": table("a topic's users and links, best first", shares.RANK_COLUMNS, _ranks, _OPTIONS),
     "activities": table(
-        "who shared which link in a topic, and when", shares.ACTIVITY_COLUMNS, _activities, _OPTIONS
+        "who shared which link in a topic, and when", Activity.columns, _activities, _OPTIONS
     ),
 }

@@ -1,12 +1,15 @@
 """The tables and the graph of a site map."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
-from webweft.pipelines.items import VISIT_COLUMNS, Outcome
+from webweft.pipelines.items import Outcome, Visit
 from webweft.pipelines.store.sitemap.measures import measures_of, site_of
 from webweft.pipelines.store.sitemap.reader import StoredMap
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 def _stored(request: ExportRequest) -> StoredMap:
@@ -32,12 +35,11 @@ def _stranded(stored: StoredMap) -> Iterator[tuple[str, str]]:
             yield url, "no_way_back"
 
 
-def _write_graph(request: ExportRequest) -> None:
+def graph_of(stored: StoredMap) -> "nx.DiGraph[str]":
     import networkx as nx
 
     from webweft.analysis.graph import link_graph
 
-    stored = _stored(request)
     measures = measures_of(stored)
     numbered = link_graph(site_of(stored))
     graph: nx.DiGraph[str] = nx.DiGraph()
@@ -51,6 +53,13 @@ def _write_graph(request: ExportRequest) -> None:
             facts |= {"dead_end": bool(found.dead_end), "no_way_back": bool(found.no_way_back)}
             graph.add_node(url, **{name: fact for name, fact in facts.items() if fact is not None})
     graph.add_edges_from((urls[source], urls[target]) for source, target in numbered.edges)
+    return graph
+
+
+def _write_graph(request: ExportRequest) -> None:
+    import networkx as nx
+
+    graph = graph_of(_stored(request))
     with request.output.open() as file:
         if request.output.format == "gexf":
             nx.write_gexf(graph, file)
@@ -61,7 +70,7 @@ def _write_graph(request: ExportRequest) -> None:
 EXPORTS = {
     "pages": table(
         "every URL of a site, with its place in the link graph",
-        (*VISIT_COLUMNS, "depth", "inlinks", "outlinks", "pagerank"),
+        (*Visit.columns, "depth", "inlinks", "outlinks", "pagerank"),
         lambda request: _pages(_stored(request)),
     ),
     "links": table(

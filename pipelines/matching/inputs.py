@@ -42,7 +42,9 @@ class Rows:
 class Reader:
     """Reads files whose labels are to be compared, so that a label has one number in all."""
 
-    def __init__(self, labels_file: str | None, show_progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, labels_file: str | Source | None, show_progress: Callable[[str], None]
+    ) -> None:
         self.vocabulary = Vocabulary()
         self._show_progress = show_progress
         self._allowed: Table | None = None
@@ -56,15 +58,15 @@ class Reader:
             refuse_separator_in_ids(self._allowed)
             self.vocabulary.number(pack_texts(ids, SEPARATOR))
 
-    def items(self, path: str, since: Since | None = None) -> Rows:
-        table, labels = self._read(path, ITEM_COLUMNS)
+    def items(self, source: Source, since: Since | None = None) -> Rows:
+        table, labels = self._read(source, ITEM_COLUMNS)
         refuse_separator_in_ids(table)
         order = time_order(table, _id_order(table["id"]), since)
         self._item_labels = self.vocabulary.size
         return Rows(table["id"], order, labels.take(order))
 
-    def subscribers(self, path: str) -> Rows:
-        table, labels = self._read(path, SUBSCRIBER_COLUMNS)
+    def subscribers(self, source: Source) -> Rows:
+        table, labels = self._read(source, SUBSCRIBER_COLUMNS)
         order = _id_order(table["id"])
         return Rows(table["id"], order, labels.take(order))
 
@@ -76,10 +78,10 @@ class Reader:
         found = self.vocabulary.number(pack_texts([other for _, other in pairs], SEPARATOR))
         return next(compress(pairs, found.values < self._item_labels), None)
 
-    def _read(self, path: str, columns: Sequence[Column]) -> tuple[Table, Lists]:
+    def _read(self, source: Source, columns: Sequence[Column]) -> tuple[Table, Lists]:
         """Labels are most of a file. A second thread numbers them, and their text is let go."""
         lines: list[int] = []
-        table = Table(Source(path), {column.name: [] for column in columns}, lines)
+        table = Table(source, {column.name: [] for column in columns}, lines)
         numbered: list[Future[Lists]] = []
         joined = JoinedReader("label_ids")
         with ThreadPoolExecutor(1) as thread:

@@ -4,11 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import is_dataclass
 from enum import Enum
-from typing import IO, Any
+from typing import IO, Any, Self
 
 from scrapy import exporters
+from scrapy.crawler import Crawler
+
+from webweft.pipelines.items import Row
 
 # Leading apostrophes are escaped as well, so that a reader can tell ours from the text's own.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -51,16 +53,13 @@ class _FlatRows(exporters.BaseItemExporter):
         self, item: Any, default_value: Any = None, include_empty: bool | None = None
     ) -> Iterable[tuple[str, Any]]:
         columns = self.fields_to_export
-        if isinstance(columns, list | tuple) and type(item) is tuple:
-            values: Iterable[Any] = item
-        elif isinstance(columns, list | tuple) and is_dataclass(item):
-            values = [getattr(item, column, None) for column in columns]
+        if type(item) is tuple and columns:
+            fields: Iterable[tuple[str, Any]] = zip(columns, item, strict=True)
+        elif isinstance(item, Row) and not isinstance(columns, Mapping):
+            fields = ((name, item.get(name)) for name in columns or item)
         else:
             return super().get_serialized_fields(item, default_value, include_empty)
-        return [
-            (column, default_value if value is None else _plain(value))
-            for column, value in zip(columns, values, strict=True)
-        ]
+        return [(name, default_value if value is None else _plain(value)) for name, value in fields]
 
 
 def _plain(value: object) -> object:
@@ -68,18 +67,35 @@ def _plain(value: object) -> object:
 
 
 class CsvExporter(_FlatRows):
-    def __init__(self, file: IO[bytes], include_headers_line: bool = True, **options: Any) -> None:
+    """Unless the columns are given, they are the first row's, or with no row the spider's."""
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        include_headers_line: bool = True,
+        usual_columns: Sequence[str] = (),
+        **options: Any,
+    ) -> None:
         super().__init__(dont_fail=True, **options)
         self._file = file
         self._text = io.StringIO()
-        self._writer = csv.writer(self._text, **self._kwargs)
+        dialect = {name: value for name, value in options.items() if hasattr(csv.excel, name)}
+        self._writer = csv.writer(self._text, **dialect)
         self._header_due = include_headers_line
+        self._usual_columns = usual_columns
         self._encoding = self.encoding or "utf-8"
 
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
+        return cls(file, usual_columns=getattr(crawler.spider, "columns", ()), **options)
+
     def start_exporting(self) -> None:
-        if self.fields_to_export:
-            columns = self.fields_to_export
+        if columns := self.fields_to_export:
             self._write_header(columns.values() if isinstance(columns, Mapping) else columns)
+
+    def finish_exporting(self) -> None:
+        if not self.fields_to_export and self._usual_columns:
+            self._write_header(self._usual_columns)
 
     def export_item(self, item: Any) -> None:
         fields = dict(self.get_serialized_fields(item, include_empty=True))

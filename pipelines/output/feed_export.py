@@ -17,10 +17,14 @@ from scrapy.extensions.feedexport import FeedExporter, FeedSlot, FileFeedStorage
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import build_from_crawler
 
-from webweft.pipelines import signals
+from webweft.pipelines.components import problem_met, reporting_problems
 from webweft.pipelines.errors import BadInput, CannotFinish, Exit
-from webweft.pipelines.output.files import is_stream, refuse_store_as_output, unwritable
-from webweft.pipelines.sitemap import reporting_problems
+from webweft.pipelines.output.files import (
+    is_stream,
+    refuse_input_as_output,
+    refuse_store_as_output,
+    unwritable,
+)
 
 FLUSH_SECONDS = 0.25
 LINE_FORMATS = ("csv", "jsonl", "jsonlines", "jl")
@@ -59,8 +63,8 @@ class CheckedFeedExporter(FeedExporter):
     def item_scraped(self, item: Any, spider: Spider) -> None:
         if self._failed:
             return
-        with self._writing():
-            self._failed = True  # Unless the row is written. Scrapy only logs what this raises.
+        with reporting_problems(self.crawler), self._writing():
+            self._failed = True  # Unless the row is written.
             super().item_scraped(item, spider)
             self._failed = False
         if not self._flush_due:
@@ -93,8 +97,7 @@ class CheckedFeedExporter(FeedExporter):
         """Whether the rows of a closed export may never be read."""
         if self._replaces_a_file() and not self._did_its_job():
             return True
-        stats = self.crawler.stats.get_stats()
-        return self._failed or any(name.startswith("feedexport/failed_count") for name in stats)
+        return self._failed or self._could_not_store()
 
     def already_written(self, items: Sequence[Any]) -> set[int]:
         """The places of those items that end every output already, as after a crash.
@@ -118,6 +121,13 @@ class CheckedFeedExporter(FeedExporter):
             for slot in self.slots:
                 slot.store_empty = False  # An earlier file is then better than none.
         await super().close_spider(spider)
+        if not self._failed and self._could_not_store():
+            problem = CannotFinish("the output could not be stored, for the reason above")
+            self.crawler.signals.send_catch_log(problem_met, problem=problem)
+
+    def _could_not_store(self) -> bool:
+        stats = self.crawler.stats.get_stats()
+        return any(name.startswith("feedexport/failed_count") for name in stats)
 
     def _did_its_job(self) -> bool:
         """As the exit status will tell."""
@@ -143,7 +153,7 @@ class CheckedFeedExporter(FeedExporter):
                     with suppress(OSError):
                         slot.file.close()
             problem = unwritable(" or ".join(slot.uri.rstrip(":") for slot in slots), error)
-            self.crawler.signals.send_catch_log(signals.problem_met, problem=problem)
+            self.crawler.signals.send_catch_log(problem_met, problem=problem)
 
     def _render(self, slot: FeedSlot, item: Any) -> bytes:
         options, row = slot.feed_options, io.BytesIO()
@@ -153,7 +163,8 @@ class CheckedFeedExporter(FeedExporter):
             row,
             fields_to_export=options["fields"],
             encoding=options["encoding"],
-            **options["item_export_kwargs"],
+            **options["item_export_kwargs"]
+            | ({"include_headers_line": False} if slot.format == "csv" else {}),
         )
         exporter.export_item(item)
         return row.getvalue()
@@ -168,7 +179,7 @@ class CheckedFeedExporter(FeedExporter):
         try:
             _check_writable(path)
             if appending and path.exists() and path.stat().st_size:
-                _prepare_to_append(slot, path)
+                _prepare_to_append(slot, path, getattr(slot.spider, "columns", ()))
         except OSError as error:
             raise unwritable(path, error) from error
 
@@ -209,11 +220,13 @@ def _check_writable(path: Path) -> None:
     tempfile.TemporaryFile(dir=folder).close()
 
 
-def _prepare_to_append(slot: FeedSlot, path: Path) -> None:
+def _prepare_to_append(slot: FeedSlot, path: Path, usual_columns: Sequence[str]) -> None:
     if slot.format == "csv":
         columns = slot.feed_options["fields"]
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
             header = next(csv.reader([text.readline(10_000)]))
+        if not columns and usual_columns:  # Any after them are fields that a user's code added.
+            columns = slot.feed_options["fields"] = [*usual_columns, *header[len(usual_columns) :]]
         if isinstance(columns, list) and header != columns:
             raise BadInput(f"{path} has other columns than this crawl: name another file")
         options = slot.feed_options["item_export_kwargs"]
@@ -223,6 +236,11 @@ def _prepare_to_append(slot: FeedSlot, path: Path) -> None:
             file.seek(-1, os.SEEK_END)
             if file.read(1) != b"\n":  # An editor or a killed crawl left the last line open.
                 file.write(b"\n")
+
+
+def refuse_inputs_as_feeds(settings: BaseSettings, *inputs: str | None) -> None:
+    for output in settings.getdict("FEEDS"):
+        refuse_input_as_output(Path(output), *inputs)
 
 
 def appended_files(settings: BaseSettings) -> list[str]:

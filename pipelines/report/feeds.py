@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from webweft.analysis.polling.memory import Memory
 from webweft.analysis.polling.policy import HOUR
 from webweft.pipelines.exports.feeds import health
+from webweft.pipelines.items import iso_time
 from webweft.pipelines.report.contents import Part
 from webweft.pipelines.report.tables import Column, Table
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.feeds.entries import iso_time
 from webweft.pipelines.store.feeds.reader import StoredFeed, listed_feeds, read_memory
 from webweft.pipelines.store.feeds.secret_urls import hider, possible_secrets
 

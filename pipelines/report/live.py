@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from webweft.pipelines.errors import Problem
+from webweft.pipelines.errors import WebweftError
 from webweft.pipelines.report.contents import Part, parts_of
 from webweft.pipelines.report.document import Drawn, document, draw
 from webweft.pipelines.store.database import Store
@@ -35,7 +35,7 @@ class LiveReport:
         trouble = ""
         try:
             self._refresh()
-        except Problem as problem:
+        except WebweftError as problem:
             trouble = str(problem)
         drawn = [kept.drawn for kept in self._kept.values() if kept.drawn]
         return document(drawn, live=True, trouble=trouble)

@@ -5,7 +5,7 @@ from markupsafe import Markup
 from webweft.pipelines.report.contents import Part
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.wikirace import stored_routes
+from webweft.pipelines.store.wikirace import stored_routes
 
 MOST_RACES = 200
 

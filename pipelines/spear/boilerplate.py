@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from webweft.pipelines.items import Activity, Entry
 from webweft.pipelines.spear.recommendations import is_share, is_within, without_scheme
 from webweft.pipelines.spear.sites import site_of
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.feeds.entries import Entry, read_entries
-from webweft.pipelines.store.shares import Activity, StoredTopic
+from webweft.pipelines.store.feeds.entries import read_entries
+from webweft.pipelines.store.shares import StoredTopic
 
 LEAST_REPEATS = 3
 _TRACKING = re.compile(r"utm_|mc_[ce]id=|\w+clid=")

@@ -20,9 +20,10 @@ from webweft.pipelines.inputs.records import is_json
 from webweft.pipelines.inputs.source import Source
 from webweft.pipelines.inputs.table import read_parts
 from webweft.pipelines.inputs.times import TimeReader
+from webweft.pipelines.items import Activity
 from webweft.pipelines.spear.recommendations import is_share, without_referrer, without_scheme
 from webweft.pipelines.spear.sites import authors, own_sites, team_of
-from webweft.pipelines.store.shares import Activity, topic_name
+from webweft.pipelines.store.shares import topic_name
 
 COLUMNS = (
     Column("user", from_web=True),

@@ -1,5 +1,6 @@
 """Opening the store, and what every table in it shares."""
 
+import json
 import logging
 import sqlite3
 import time
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from enum import Enum, auto
 from pathlib import Path
+from typing import Any
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.store.failures import (
@@ -155,3 +157,12 @@ class Store:
                 warned = True
                 logger.warning("Waiting for %s, which another process has locked", self.path)
             time.sleep(0.02)
+
+
+def extra_json(extra: Mapping[str, Any] | None) -> str | None:
+    """The fields that a user's code has added to a row, as its `extra` column holds them."""
+    return json.dumps(extra, default=str) if extra else None
+
+
+def read_extra(text: str | None) -> dict[str, Any] | None:
+    return json.loads(text) if text else None

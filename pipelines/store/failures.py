@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from webweft.pipelines.errors import BadInput, CannotFinish, Problem
+from webweft.pipelines.errors import BadInput, CannotFinish, WebweftError
 
 _NEARLY_FULL = 1_000_000  # Bytes. SQLite calls some failures on a full disk plain I/O errors.
 
@@ -48,14 +48,14 @@ def check_path(path: Path, *, create: bool, write: bool) -> None:
         raise read_only(path)
 
 
-def damaged(path: Path, how: object) -> Problem:
+def damaged(path: Path, how: object) -> WebweftError:
     return BadInput(
         f"the store {path} is damaged ({how}). Restore a copy, or move it away to begin anew."
         " `export TABLE --salvage` may still read a table that is unharmed"
     )
 
 
-def read_only(path: Path) -> Problem:
+def read_only(path: Path) -> WebweftError:
     return CannotFinish(
         f"cannot write the store {path}: it or its folder is read-only."
         " -s WEBWEFT_STORE=PATH names another"
@@ -72,7 +72,7 @@ def explaining_errors(path: Path) -> Iterator[None]:
         raise  # A broken constraint is our bug, not the user's file.
 
 
-def explain(error: sqlite3.DatabaseError, path: Path) -> Problem | None:
+def explain(error: sqlite3.DatabaseError, path: Path) -> WebweftError | None:
     """None if SQLite does not blame the file."""
     code = code_of(error)
     if code == sqlite3.SQLITE_NOTADB:

@@ -1,17 +1,19 @@
 """Runs: each crawl is a numbered run of a job on a target."""
 
 import json
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from webweft.pipelines.errors import BadInput
+from filelock import BaseFileLock, FileLock, Timeout
+
+from webweft.pipelines.errors import BadInput, CannotFinish
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.failures import code_of
+
+RUN_COLUMNS = ("run", "job", "target", "state", "rows", "started_at", "ended_at", "note")
 
 
 class State(StrEnum):
@@ -33,6 +35,10 @@ class Run:
     rows: int
     started_at: str
     ended_at: str | None
+
+    def cells(self) -> tuple[Any, ...]:
+        times = self.started_at, self.ended_at
+        return self.id, self.job, self.target, self.state.value, self.rows, *times, self.note
 
 
 def list_runs(store: Store, job: str | None = None, target: str | None = None) -> list[Run]:
@@ -110,10 +116,15 @@ class ActiveRun:
                     " VALUES (?, ?, ?, ?, '', 0, ?) RETURNING id",
                     (job, target, json.dumps(arguments), State.RUNNING, _now()),
                 )
-            claim = _claim(_claim_path(store, self.id))
-            if claim is None:
-                raise BadInput(f"run {self.id} is still going in another process")
-            self._claim = claim
+            self._claim = _claim_on(store, self.id)
+            try:
+                self._claim.acquire(timeout=0.1)
+            except Timeout:
+                raise BadInput(f"run {self.id} is still going in another process") from None
+            except OSError as error:
+                raise CannotFinish(
+                    f"cannot lock {self._claim.lock_file}: {error.strerror}"
+                ) from None
 
     def remember(self, memo: object) -> None:
         with self.store.transaction() as db:
@@ -137,41 +148,28 @@ class ActiveRun:
                     (state, note, _now(), self.id),
                 )
         finally:
-            self._claim.close()
+            self._claim.release()
             remove_claim(self.store, self.id)
 
 
 def remove_claim(store: Store, run: int) -> None:
     with suppress(OSError):
-        _claim_path(store, run).unlink()
+        Path(_claim_on(store, run).lock_file).unlink()
 
 
-def _claim_path(store: Store, run: int) -> Path:
-    return Path(f"{store.path.resolve()}-run{run}")
-
-
-def _claim(path: Path) -> sqlite3.Connection | None:
+def _claim_on(store: Store, run: int) -> BaseFileLock:
     # A lock, since the system drops it when its process dies. A process id may be reused.
-    lock = sqlite3.connect(path, timeout=0.1, isolation_level=None)
-    try:
-        lock.execute("PRAGMA journal_mode = OFF")
-        lock.execute("BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError as error:
-        lock.close()
-        if code_of(error) != sqlite3.SQLITE_BUSY:
-            raise
-        return None
-    return lock
+    return FileLock(f"{store.path.resolve()}-run{run}", thread_local=False)
 
 
 def _is_claimed(store: Store, run: int) -> bool:
-    address = f"{_claim_path(store, run).as_uri()}?mode=ro"
-    try:
-        with closing(sqlite3.connect(address, uri=True, timeout=0)) as lock:
-            lock.execute("SELECT * FROM sqlite_master")
-    except sqlite3.OperationalError as error:
-        return code_of(error) == sqlite3.SQLITE_BUSY  # Otherwise the file has gone.
-    return False
+    claim = _claim_on(store, run)
+    if not Path(claim.lock_file).exists():
+        return False
+    # Another reader may be asking at the same moment. One who may not write cannot ask.
+    with suppress(OSError), claim.acquire(timeout=0.005, poll_interval=0.002):
+        return False
+    return True
 
 
 def _now() -> str:

@@ -2,31 +2,19 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
 from webweft.pipelines.errors import BadInput
-from webweft.pipelines.store.database import Store
+from webweft.pipelines.items import Activity
+from webweft.pipelines.store.database import Store, extra_json, read_extra
 from webweft.pipelines.store.runs import ActiveRun, State, choose_run, list_runs
 
 JOB = "shares"
-ACTIVITY_COLUMNS = ("user", "link", "timestamp", "tags", "source", "post")
 RANK_COLUMNS = ("kind", "id", "score", "rank")
 
 RankRow = tuple[str, str, float, int]
-
-
-@dataclass(slots=True)
-class Activity:
-    user: str
-    link: str
-    timestamp: str
-    tags: list[str]
-    source: str
-    post: str
-    url: str  # The link before it was expanded.
-    stored: bool = False  # True when an earlier run's row is repeated for the output file.
 
 
 class Span(NamedTuple):
@@ -64,13 +52,14 @@ class StoredTopic:
 
     def activities(self, up_to_run: int | None = None) -> Iterator[Activity]:
         rows = self.store.db.execute(
-            "SELECT user, coalesce(target, url), timestamp, tags, source, post, url"
+            "SELECT user, coalesce(target, url), timestamp, tags, source, post, url, extra"
             " FROM activities LEFT JOIN expansions USING (url)"
             " WHERE topic = ? AND run <= coalesce(?, run) ORDER BY activities.rowid",
             (self.name, up_to_run),
         )
-        for user, link, timestamp, tags, source, post, url in rows:
-            yield Activity(user, link, timestamp, json.loads(tags), source, post, url, stored=True)
+        for user, link, timestamp, tags, source, post, url, extra in rows:
+            tags, extra = json.loads(tags), read_extra(extra)
+            yield Activity(user, link, timestamp, tags, source, post, url, extra=extra)
 
     def count(self, up_to_run: int | None = None) -> int:
         query = "SELECT count(*) FROM activities WHERE topic = ? AND run <= coalesce(?, run)"
@@ -95,37 +84,42 @@ class StoredTopic:
         saved = (each for each in self.bookmarks() if (each.source, each.api) == (source, api))
         return next(saved, Bookmark(source, api))
 
-    def owed(self) -> list[Activity]:
-        query = "SELECT activity FROM unemitted_activities WHERE topic = ? ORDER BY rowid"
-        return [Activity(**json.loads(row)) for [row] in self.store.db.execute(query, (self.name,))]
+    def add(self, run: ActiveRun, activity: Activity) -> bool:
+        """Call it in a transaction. False if the topic has it already."""
+        known = read_expansion(self.store, activity.url)
+        is_as_found = activity.link == (known[0] if known else activity.url)
+        who = (
+            self.name,
+            activity.user,
+            activity.url if is_as_found else activity.link,
+            activity.post,
+        )
+        rest = activity.timestamp, json.dumps(activity.tags), activity.source, run.id
+        added = self.store.db.execute(
+            "INSERT OR IGNORE INTO activities VALUES (?,?,?,?,?,?,?,?,?)",
+            (*who, *rest, extra_json(activity.extra)),
+        )
+        run.add_rows(added.rowcount)
+        return bool(added.rowcount)
 
-    def owe(self, activities: Sequence[Activity]) -> None:
-        rows = ((self.name, json.dumps(asdict(activity))) for activity in activities)
+    def save(self, bookmark: Bookmark) -> None:
+        row = self.name, bookmark.source, bookmark.api, json.dumps(asdict(bookmark))
         with self.store.transaction() as db:
-            db.executemany("INSERT INTO unemitted_activities VALUES (?, ?)", rows)
+            db.execute("INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?)", row)
 
-    def owe_nothing(self) -> None:
-        with self.store.transaction() as db:
-            db.execute("DELETE FROM unemitted_activities WHERE topic = ?", (self.name,))
+    def enqueue(self, activity: Activity) -> int:
+        """Keep it as it is to be exported, since its link may be expanded later."""
+        row = self.name, json.dumps(dict(activity), default=str)
+        added = self.store.db.execute("INSERT INTO unemitted_activities VALUES (?, ?)", row)
+        return added.lastrowid or 0
 
-    def save(
-        self, run: ActiveRun, activities: Sequence[Activity], bookmark: Bookmark | None
-    ) -> None:
-        """Both or neither, so that no post is passed over after a crash."""
-        rows = [
-            (self.name, a.user, a.url, a.post, a.timestamp, json.dumps(a.tags), a.source, run.id)
-            for a in activities
-        ]
-        with self.store.transaction() as db:
-            added = db.executemany(
-                "INSERT OR IGNORE INTO activities VALUES (?,?,?,?,?,?,?,?)", rows
-            )
-            run.add_rows(added.rowcount)
-            if bookmark:
-                db.execute(
-                    "INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?)",
-                    (self.name, bookmark.source, bookmark.api, json.dumps(asdict(bookmark))),
-                )
+    def queued(self) -> dict[int, Activity]:
+        query = "SELECT rowid, activity FROM unemitted_activities WHERE topic = ? ORDER BY rowid"
+        rows = self.store.db.execute(query, (self.name,))
+        return {number: row for number, text in rows if (row := Activity.of(json.loads(text)))}
+
+    def dequeue(self, numbers: Iterable[int]) -> None:
+        self.store.db.executemany("DELETE FROM unemitted_activities WHERE rowid = ?", zip(numbers))
 
 
 def choose_topic(store: Store, name: str | None, run: int | None) -> StoredTopic:

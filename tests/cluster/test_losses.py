@@ -12,7 +12,7 @@ from tests.support.cli import wait_until
 from tests.support.cluster import Worker
 from tests.support.docs import examples_in
 from tests.support.server import slow
-from webweft.crawlers.cluster.connection import Link
+from webweft.crawlers.cluster.connection import Connection
 
 SITE = tree(341, delay=0.04)
 WHOLE = dict.fromkeys(SITE, "page")
@@ -192,7 +192,7 @@ def test_a_page_that_kills_the_only_coordinator_is_given_up_in_the_end(cli, mapp
 
 def test_a_request_whose_result_is_yet_to_be_read_is_not_offered_again(redis):
     async def offer():
-        link = Link(Settings({"REDIS_URL": redis.url, "WEBWEFT_REDIS_WAIT": "5s"}), "run")
+        link = Connection(Settings({"REDIS_URL": redis.url, "WEBWEFT_REDIS_WAIT": "5s"}), "run")
         await link.script("announce", "run", "coordinator", "{}", 10)
         redis.client.xadd(link.keys.results, {"fingerprint": "answered", "result": "null"})
         await link.script("offer", 0, "answered", "[]", "lost", "[]")

@@ -60,9 +60,7 @@ def test_one_rate_and_one_pause_for_all_whatever_their_clocks(cli, mapping):
 
 
 def test_more_workers_put_no_more_load_on_a_public_site(cli, mapping):
-    as_public = (
-        "from webweft.crawlers.middlewares import pacing\npacing.is_loopback = lambda host: False"
-    )
+    as_public = "from webweft.crawlers.download import pace\npace.is_loopback = lambda host: False"
     options = plugin(cli, as_public)
     workers = [Worker(cli, *options), Worker(cli, *options)]
     run = mapping({"/": links(*(f"/{n}" for n in range(20))), "*": slow(0.4)})
@@ -98,7 +96,7 @@ def test_a_worker_that_cannot_reach_the_site_spoils_nothing(cli, mapping, troubl
         worker = Worker(cli, env={"http_proxy": f"http://127.0.0.1:{free_port()}"})
     else:  # Another machine's loopback is not the site that the user named.
         elsewhere = (
-            "from webweft.crawlers.cluster import config\nbrief._machine = lambda: 'elsewhere'"
+            "from webweft.crawlers.cluster import config\nconfig._machine = lambda: 'elsewhere'"
         )
         worker = Worker(cli, *plugin(cli, elsewhere))
     run = mapping(tree(150, delay=0.02))

@@ -11,7 +11,7 @@ import pytest
 from tests.support.cli import read_csv, wait_until
 from tests.support.feeds import Follower, item, rss
 from tests.support.server import in_turn, status
-from webweft.pipelines.store.feeds.entries import ENTRY_COLUMNS
+from webweft.pipelines.items import Entry
 
 # A pipeline of the user's, which kills the process at a chosen entry.
 KILLER = """
@@ -38,7 +38,8 @@ def titles(rows):
 
 @pytest.mark.parametrize("form", ["jsonl", "csv"])
 def test_a_restart_emits_what_a_kill_lost_and_nothing_twice(cli, serve, form):
-    site = serve({"/feed": rss(*(item(n, text="words " * 40) for n in range(300)))})
+    feed = rss(*(item(n, text="words " * 40) for n in range(300)))
+    site = serve({"/feed": in_turn(feed, rss(), feed)})
     follower = Follower(cli, f"{site.url}/feed")
     path = cli.folder / f"entries.{form}"
     output = ("-o", path.name)
@@ -50,9 +51,8 @@ def test_a_restart_emits_what_a_kill_lost_and_nothing_twice(cli, serve, form):
     # A run with no export takes nothing that one is owed.
     assert cli(*follower.command(once=True, output=())).status == 0
     for _ in range(2):
-        assert cli(*follower.command(once=True, output=output)).status == 0
+        assert cli(*follower.command(once=True, force=True, output=output)).status == 0
         assert titles(read_csv(path) if form == "csv" else follower.entries()) == list(range(300))
-    assert len(site.seen) == 1
 
 
 def test_json_counts_only_once_it_is_closed(cli, serve):
@@ -129,5 +129,5 @@ def test_only_a_run_that_could_not_do_its_job_leaves_the_earlier_file(cli, serve
         follower.poll(output=("-O", path.name), expect=expect)
         assert "id-a" in path.read_text()
     follower.poll(output=("-O", path.name))
-    empty = {"csv": ",".join(ENTRY_COLUMNS), "jsonl": "", "json": "[]"}
+    empty = {"csv": ",".join(Entry.columns), "jsonl": "", "json": "[]"}
     assert "".join(path.read_text().split()) == empty[form]

@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scrapy.http import Response
+from scrapy.http import Headers
 
 from tests.support import needs
 from tests.support.feeds import Follower, item, rss_text
@@ -16,7 +16,7 @@ from tests.support.server import Reply
 from webweft.crawlers.parsing.feeds.dates import read_date
 from webweft.crawlers.parsing.feeds.document import NotAFeed, WebPage
 from webweft.crawlers.parsing.feeds.reader import read_feed
-from webweft.crawlers.parsing.pages import advertised_feeds
+from webweft.crawlers.parsing.html import advertised_feeds
 from webweft.crawlers.parsing.urls import resolve
 
 URL = "http://blog.test/dir/feed"
@@ -269,7 +269,7 @@ def test_a_json_item_without_a_url():
 def test_plain_json_is_a_pages_feed_only_if_it_names_no_other():
     def feeds(*types):
         body = "".join(f"<link rel=alternate type=application/{t} href=/{t}>" for t in types)
-        return advertised_feeds(Response(URL, body=body.encode()))
+        return advertised_feeds(body.encode(), URL, Headers())
 
     assert feeds("json") == ["http://blog.test/json"]
     assert feeds("json", "feed+json") == ["http://blog.test/feed+json"]

@@ -49,11 +49,13 @@ def test_a_followed_feed_learns_from_every_spelling_of_its_name(tmp_path):
     rows = f"a.test/rss,{ONE}", f"HTTPS://A.test/rss,{TWO},{ONE}", f"my  blog,{TWO}"
     (tmp_path / "h").write_text("\n".join(rows))
     feeds = [
-        SimpleNamespace(listed=at, address=at, stored=SimpleNamespace(url=at.url, name="My Blog"))
+        SimpleNamespace(
+            is_gone=False, listed=at, address=at, stored=SimpleNamespace(url=at.url, name="My Blog")
+        )
         for at in map(parse_address, ("https://a.test/rss", "https://b.test/rss"))
     ]
-    lessons = History(str(tmp_path / "h"), now=2e9).lessons(feeds)
-    assert [(lesson.times - 1709510400).tolist() for lesson in lessons] == [[0, 60], [60]]
+    found = History(str(tmp_path / "h"), now=2e9).past_times(feeds)
+    assert [(past.times - 1709510400).tolist() for past in found] == [[0, 60], [60]]
 
 
 def test_the_undated_entries_of_a_first_poll_are_no_burst(tmp_path):

@@ -13,7 +13,7 @@ from tests.support.networks import Mastodon
 from tests.support.server import slow, status
 from webweft.crawlers.shares.paging import unread_pages
 from webweft.crawlers.shares.sources.posts import Page, SourceFailed
-from webweft.pipelines.output.feed_export import CheckedFeedExporter
+from webweft.pipelines.output.exporters import CsvExporter
 from webweft.pipelines.store.shares import Bookmark
 
 
@@ -59,23 +59,18 @@ def test_a_killed_run_loses_nothing_and_every_view_ranks_what_it_stored(cli, ser
     assert "partial" not in cli("spear").err
 
 
-class Killer:
-    """A pipeline that kills its process in the middle of a page, with half a row on disk."""
+class Killer(CsvExporter):
+    """It kills its process in the middle of a page, with half a row on disk."""
 
-    def __init__(self, crawler):
-        self.crawler, self.seen = crawler, 0
+    seen = 0
 
-    @classmethod
-    def from_crawler(cls, crawler):
-        return cls(crawler)
-
-    def process_item(self, item):
+    def export_item(self, item):
         self.seen += 1
         if self.seen == 62:
-            self.crawler.get_extension(CheckedFeedExporter).flush()
+            self._file.flush()
             os.truncate("all.csv", Path("all.csv").stat().st_size - 20)
             os.kill(os.getpid(), signal.SIGKILL)
-        return item
+        super().export_item(item)
 
 
 @pytest.mark.parametrize("is_stored", [False, True])
@@ -84,7 +79,7 @@ def test_rows_that_a_killed_run_wrote_are_not_appended_again(cli, serve, is_stor
     if is_stored:
         collect(cli, mastodon)
     words = command(mastodon, "-o", "all.csv")
-    assert cli(*words, "-s", f'ITEM_PIPELINES={{"{__name__}.Killer": 900}}').status != 0
+    assert cli(*words, "-s", f'FEED_EXPORTERS={{"csv": "{__name__}.Killer"}}').status != 0
     assert len(read_csv(cli.folder / "all.csv")) == 61
     mastodon.post(posts(range(100, 110)))
     assert cli(*words).status == 0

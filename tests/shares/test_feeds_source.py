@@ -93,7 +93,7 @@ def test_a_site_is_one_voice_and_recommends_only_other_sites(cli, serve):
     old.append(("Staff 1 (news.big.test)", footer, "https://news.big.test/1"))
     old.append(("Reuters | AFP (news.big.test)", article(2), "https://news.big.test/w2"))
     with closing(sqlite3.connect(cli.folder / "webweft.db")) as db, db:
-        values = "'*', ?, ?, ?, '1970-01-22T00:00:00Z', '[]', 'feeds', 2"
+        values = "'*', ?, ?, ?, '1970-01-22T00:00:00Z', '[]', 'feeds', 2, NULL"
         db.executemany(f"INSERT INTO activities VALUES ({values})", old)
     assert cli.export("ranks") == ranks
     assert len(cli.export("activities")) == 11 + 4

@@ -1,7 +1,7 @@
 import gzip
 from pathlib import Path
 
-from webweft.pipelines.exports import Order, all_exports
+from webweft.pipelines.exports import ExportRequest, all_exports
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.snapshot import snapshot
 
@@ -18,5 +18,5 @@ def export(store, table, **options):
     kind = all_exports()[table]
     output = Output(store.with_name("exported"), next(iter(kind.formats)))
     with snapshot(store) as opened:
-        kind.write(Order(opened, output, options, lambda text: None))
+        kind.write(ExportRequest(opened, output, options, lambda text: None))
     return output.path.read_text(encoding="utf-8")

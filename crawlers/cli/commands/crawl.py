@@ -1,23 +1,20 @@
 import argparse
-import asyncio
 import codecs
 import os
-import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import FrameType
 
 from scrapy import Spider
 from scrapy.commands import BaseRunSpiderCommand
-from scrapy.crawler import AsyncCrawlerProcess, Crawler
+from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.spiderloader import get_spider_loader
 
 from webweft.crawlers.cli.base import BaseCommand, refuse
 from webweft.crawlers.cli.repeating import is_one_run, repeat_this_command
 from webweft.crawlers.runtime import console
-from webweft.crawlers.runtime.arguments import describe_arguments, suggestion
-from webweft.crawlers.runtime.spider import Job, collect_seldom
+from webweft.crawlers.runtime.arguments import describe_arguments, read_arguments, suggestion
+from webweft.crawlers.runtime.spider import JobSpider
 from webweft.pipelines.errors import BadInput, Exit
 from webweft.pipelines.output.files import Output
 
@@ -33,7 +30,7 @@ class Command(BaseCommand, BaseRunSpiderCommand):
         return "Map a site, race between pages, follow feeds or collect shared links"
 
     def more_help(self) -> str:
-        jobs = [job for job in self._spiders().values() if issubclass(job, Job)]
+        jobs = [job for job in self._spiders().values() if issubclass(job, JobSpider)]
         return "\n\n".join(
             f"{job.name}: {job.__doc__}\n\n{describe_arguments(job.arguments_class)}\n\n"
             f"  Example: {console.program()} crawl {job.name} {job.example}"
@@ -53,19 +50,27 @@ class Command(BaseCommand, BaseRunSpiderCommand):
         console.format_log(self.settings)
 
     def execute(self, options: argparse.Namespace) -> Exit:
+        from webweft.crawlers.cli.running import run_job
+        from webweft.crawlers.sitemap.options import Options
+
         spiders = self._spiders()
         if options.job not in spiders:
             raise BadInput(f"there is no job {options.job!r}{suggestion(options.job, spiders)}")
         self._check_settings()
         spider, given = spiders[options.job], _by_name(options.pairs)
-        if "REDIS_URL" in _by_name(options.set) and not getattr(spider, "errand", None):
-            raise BadInput(f"{options.job} runs on one machine: only sitemap and feeds use Redis")
-        if issubclass(spider, Job) and not is_one_run() and (seconds := spider.interval(given)):
-            return repeat_this_command(seconds)
+        if issubclass(spider, JobSpider):
+            if "REDIS_URL" in _by_name(options.set) and not spider.tasks:
+                raise BadInput(
+                    f"{options.job} runs on one machine: only sitemap and feeds use Redis"
+                )
+            if spider.arguments_class is Options and "every" in given:
+                if not is_one_run():
+                    return repeat_this_command(read_arguments(Options, given).every or 0)
+                del given["every"]
         process = AsyncCrawlerProcess(self.settings)
         crawler = process.create_crawler(spider)
-        if issubclass(spider, Job):
-            return _run_job(process, crawler, given)
+        if issubclass(spider, JobSpider):
+            return run_job(process, crawler, given)
         crawl = process.crawl(crawler, **options.spargs)
         process.start()
         crawl.result()
@@ -80,7 +85,9 @@ class Command(BaseCommand, BaseRunSpiderCommand):
         if "://" in name or name.startswith("stdout:"):
             return name
         try:
-            output = Output.parse(name, self.settings.getwithbase("FEED_EXPORTERS"))
+            output = Output.parse(
+                name, dict.fromkeys(["csv", *self.settings.getwithbase("FEED_EXPORTERS")])
+            )
         except BadInput as mistake:
             refuse(str(mistake))
         path = str(output.path or "-")
@@ -109,34 +116,3 @@ def _by_name(pairs: list[str]) -> dict[str, list[str]]:
         name, _, value = pair.partition("=")
         given.setdefault(name, []).append(value)
     return given
-
-
-def _run_job(process: AsyncCrawlerProcess, crawler: Crawler, given: dict[str, list[str]]) -> Exit:
-    collect_seldom()
-    crawl = process.crawl(crawler, arguments=given)
-    _end_on_interrupt(crawler, crawl.get_loop())
-    process.start(install_signal_handlers=False)
-    job, error = crawler.spider, crawl.exception()
-    if not isinstance(job, Job):
-        assert error
-        raise error
-    if error:
-        job.fail(error)
-    return job.conclude()
-
-
-def _end_on_interrupt(crawler: Crawler, loop: asyncio.AbstractEventLoop) -> None:
-    """Scrapy's own handler waits for every request in line, however long its host is resting."""
-
-    def end() -> None:
-        if isinstance(crawler.spider, Job) and crawler.spider.ending is None:
-            crawler.spider.interrupt()
-
-    def first(number: int, frame: FrameType | None) -> None:
-        # Leaving at once is safe: the store is whole at every moment.
-        signal.signal(signal.SIGINT, lambda *_: os._exit(Exit.UNFINISHED))
-        if not loop.is_closed():
-            loop.call_soon_threadsafe(end)
-
-    signal.signal(signal.SIGINT, first)
-    signal.signal(signal.SIGTERM, first)

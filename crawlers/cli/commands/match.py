@@ -3,21 +3,19 @@ import gc
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from webweft.crawlers.cli.base import BaseCommand, explained
 from webweft.crawlers.runtime import console
-from webweft.crawlers.runtime.arguments import duration, whole_number
+from webweft.crawlers.runtime.arguments import time_or_age, whole_number
 from webweft.crawlers.runtime.console import counted
 from webweft.pipelines.errors import Exit
-from webweft.pipelines.inputs.source import shown
+from webweft.pipelines.inputs.source import Source, shown
 from webweft.pipelines.output.files import Output
 
 if TYPE_CHECKING:
     from webweft.pipelines.matching.formats import Tally
     from webweft.pipelines.matching.inputs import Rows
-    from webweft.pipelines.matching.timestamps import Since
 
 FORMATS = ("csv", "jsonl", "json", "jsonlines", "jl")
 PROGRESS_SECONDS = 0.2
@@ -42,7 +40,7 @@ class Command(BaseCommand):
         parser.add_argument("subscribers", metavar="SUBSCRIBERS", help="a table of id,label_ids")
         parser.add_argument("--labels", metavar="FILE", help="a table of id: refuse other labels")
         about = "only items from this time on, or this long ago (2d)"
-        parser.add_argument("--since", metavar="TIME", type=explained(_since), help=about)
+        parser.add_argument("--since", metavar="TIME", type=explained(time_or_age), help=about)
         about = "only each subscriber's newest N items"
         parser.add_argument("--limit", metavar="N", type=explained(whole_number(1)), help=about)
         self.add_output_option(parser, "write to FILE: .csv, .jsonl or .json")
@@ -59,8 +57,8 @@ class Command(BaseCommand):
         gc.freeze()  # Or Python would search all that was imported for cycles, at exit.
         show = _progress(output)
         reader = Reader(options.labels, show)
-        items = reader.items(options.items, options.since)
-        subscribers = reader.subscribers(options.subscribers)
+        items = reader.items(Source(options.items), options.since)
+        subscribers = reader.subscribers(Source(options.subscribers))
         index = build_index(items.labels, reader.vocabulary.size, options.limit)
         if near_miss := reader.near_miss():
             wanted, offered = map(shown, near_miss)
@@ -96,15 +94,6 @@ def _summary(tally: "Tally", items: "Rows", output: Output) -> str:
 def _prepare_process() -> None:
     gc.disable()  # Matching makes no cycles, and each search for them would walk every id.
     sys.setswitchinterval(0.0005)  # A thread between two kernels would wait 5 ms for the GIL.
-
-
-def _since(text: str) -> "Since":
-    from webweft.pipelines.matching.timestamps import Since
-
-    if text[-1:].isalpha():
-        with suppress(ValueError):
-            return Since.ago(duration(text))
-    return Since.parse(text)
 
 
 def _progress(output: Output) -> Callable[[str], None]:

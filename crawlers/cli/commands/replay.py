@@ -10,9 +10,9 @@ from webweft.crawlers.cli.base import BaseCommand, explained
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import duration, positive_number, whole_number
 from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.items import iso_time
 from webweft.pipelines.output.exporters import AsTyped
 from webweft.pipelines.output.files import Output
-from webweft.pipelines.store.feeds.entries import iso_time
 
 if TYPE_CHECKING:
     from webweft.analysis.polling.replay import Figures, Replay

@@ -4,9 +4,7 @@ from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
 from webweft.pipelines.errors import Exit
 from webweft.pipelines.output.files import Output
-from webweft.pipelines.store.runs import list_runs
-
-COLUMNS = ("run", "job", "target", "state", "rows", "started_at", "ended_at", "note")
+from webweft.pipelines.store.runs import RUN_COLUMNS, list_runs
 
 
 class Command(BaseCommand):
@@ -26,13 +24,10 @@ class Command(BaseCommand):
     def execute(self, options: argparse.Namespace) -> Exit:
         output = self.check_output(Output.parse(options.output))
         with self.open_store() as store:
-            rows = [
-                (r.id, r.job, r.target, r.state.value, r.rows, r.started_at, r.ended_at, r.note)
-                for r in list_runs(store)
-            ]
+            rows = [run.cells() for run in list_runs(store)]
         if options.output:
-            output.write_table(COLUMNS, rows)
+            output.write_table(RUN_COLUMNS, rows)
         else:
             with output.open() as file:
-                file.write(console.table([COLUMNS, *rows]).encode())
+                file.write(console.table([RUN_COLUMNS, *rows]).encode())
         return Exit.DONE

@@ -1,5 +1,6 @@
 import argparse
 
+from webweft.crawlers.addon import Addon
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
 from webweft.pipelines.errors import BadInput, Exit
@@ -24,6 +25,7 @@ class Command(BaseCommand):
 
         if not self.settings["REDIS_URL"]:
             raise BadInput("a worker needs REDIS_URL, such as redis://host:6379/0")
+        Addon().update_settings(self.settings)
         console.format_log(self.settings)
         Supervisor(self.settings).serve()
         return Exit.DONE

@@ -1,4 +1,4 @@
--- This goes before each script.
+-- This goes before each script of a run.
 local job, requests, seen, results, rests, members, runs = unpack(KEYS)
 local GROUP = 'members'
 local KEEP_SECONDS = 3600  -- How long the keys outlast a coordinator that was killed.

@@ -9,11 +9,11 @@ from urllib.parse import urlencode, urlsplit
 from scrapy.http import Headers
 from scrapy.settings import Settings
 
-from webweft.crawlers.download.pace import retry_after
 from webweft.crawlers.download.sessions import user_agent
 from webweft.crawlers.download.trust import system_context
 from webweft.crawlers.feeds.codejam import jam_time
 from webweft.crawlers.middlewares.retry import FIRST_PAUSE
+from webweft.crawlers.parsing.headers import retry_after
 from webweft.crawlers.parsing.urls import is_loopback, origin_of
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import duration_setting

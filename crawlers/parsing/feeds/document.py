@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape, unescape
 from html.entities import html5
-from typing import Any, Self
+from typing import Self
 
 from webweft.analysis.polling.policy import Stamp
 from webweft.crawlers.parsing.markup import TooComplex, parse_html
@@ -54,15 +54,14 @@ class Document:
     ttl: float = 0  # Seconds.
     whole: bool = True  # False if it breaks off, so that items may be missing.
 
-    def to_plain(self) -> Any:
-        """Only what JSON can hold."""
-        items = [{**vars(item), "stamp": vars(item.stamp)} for item in self.items]
-        return {**vars(self), "items": items}
 
-    @classmethod
-    def from_plain(cls, plain: Any) -> Self:
-        items = [Item(**{**item, "stamp": Stamp(**item["stamp"])}) for item in plain["items"]]
-        return cls(**{**plain, "items": items})
+@dataclass
+class Parsed:
+    """What a parser's process answers."""
+
+    document: Document | None = None
+    cause: str = ""  # Why there is none.
+    is_page: bool = False
 
 
 class Markup:

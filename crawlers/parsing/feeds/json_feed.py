@@ -65,7 +65,8 @@ def _author(record: dict[str, Any]) -> str:
 def _text(record: dict[str, Any], *keys: str) -> str:
     """The first of these fields that holds text or a number."""
     values = (record.get(key) for key in keys)
-    return next((str(v).strip() for v in values if v and isinstance(v, str | float)), "")
+    text = next((str(v).strip() for v in values if v and isinstance(v, str | float)), "")
+    return text.encode(errors="replace").decode()  # JSON can spell half a character.
 
 
 def _list(record: dict[str, Any], key: str) -> list[Any]:

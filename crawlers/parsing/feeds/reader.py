@@ -1,11 +1,12 @@
 """Reads a feed of any format. As a program, it reads one after another for `Parsers`."""
 
 import faulthandler
-import json
 import os
 import sys
 
-from webweft.crawlers.parsing.feeds.document import Document, NotAFeed, WebPage, check_items
+import msgspec
+
+from webweft.crawlers.parsing.feeds.document import Document, NotAFeed, Parsed, WebPage, check_items
 from webweft.crawlers.parsing.feeds.json_feed import read_json_feed
 from webweft.crawlers.parsing.feeds.xml_feed import read_xml_feed
 from webweft.crawlers.parsing.markup import TooComplex, check_size
@@ -31,16 +32,17 @@ def main() -> None:
     """A request is a line of JSON and then the body. An answer is a line of JSON."""
     silence = os.open(os.devnull, os.O_WRONLY)
     for line in sys.stdin.buffer:
-        size, url, content_type, seconds = json.loads(line)
+        size, url, content_type, seconds = msgspec.json.decode(line)
         body = sys.stdin.buffer.read(size)
         # This ends even a regular expression, and even if the poller has been killed.
         faulthandler.dump_traceback_later(seconds, exit=True, file=silence)
         try:
-            answer = {"document": read_feed(body, url, content_type).to_plain()}
+            answer = Parsed(read_feed(body, url, content_type))
         except NotAFeed as error:
-            answer = {"cause": str(error), "is_page": isinstance(error, WebPage)}
+            answer = Parsed(None, str(error), isinstance(error, WebPage))
         faulthandler.cancel_dump_traceback_later()
-        print(json.dumps(answer), flush=True)
+        sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
+        sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

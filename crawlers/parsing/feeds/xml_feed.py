@@ -85,7 +85,7 @@ def read_xml_feed(body: bytes, url: str, content_type: str) -> Document:
         title=_markup(feed.get("title_detail")).text,
         site=web_url(url, _alternate(feed)),
         items=[_item(entry, url, author) for entry in entries],
-        ttl=60 * float(ttl) if isinstance(ttl, str) and ttl.isdecimal() else 0,
+        ttl=60 * min(float(ttl), 1e9) if isinstance(ttl, str) and ttl.isdecimal() else 0,
         whole=whole,
     )
 

@@ -16,6 +16,7 @@ from webweft.crawlers.download.errors import NO_REPLY, Halted
 from webweft.crawlers.download.fetch import fetch
 from webweft.crawlers.download.guard import guard_of
 from webweft.crawlers.middlewares.retry import FIRST_PAUSE
+from webweft.crawlers.parsing.statuses import is_temporary
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.shares.sources.posts import SourceFailed, SourceRefused, values
@@ -37,7 +38,8 @@ class JsonApi:
 
     def keep_token(self, name: str, token: str) -> None:
         self._secrets.add(token)
-        credentials_of(self.crawler).keep_token(self.origin, name, token)
+        if token:
+            credentials_of(self.crawler).keep(self.origin, name, f"Bearer {token}")
 
     def hide(self, secret: str) -> None:
         """Keep it out of messages, should the service quote it back."""
@@ -64,15 +66,13 @@ class JsonApi:
             try:
                 await asyncio.sleep(FIRST_PAUSE * tries)
                 reply = await fetch(
-                    self.crawler,
                     url,
                     method=method,
                     headers=headers,
                     body=b"" if body is None else json.dumps(body).encode(),
-                    token=token,
+                    login=token,
                     urgent=True,
                     has_quota=True,
-                    dont_cache=True,
                     dont_obey_robotstxt=True,
                 )
             except Halted:
@@ -95,8 +95,7 @@ class JsonApi:
             return SourceRefused(f"{said}, a redirect: give the final address as -a api=")
         if answer.status == 404:
             return SourceRefused(f"{said}: -a api= takes the address of the service's own server")
-        passing = answer.status in (408, 429) or answer.status >= 500
-        return SourceFailed(said) if passing else SourceRefused(said)
+        return SourceFailed(said) if is_temporary(answer.status) else SourceRefused(said)
 
     def _reason(self, body: Any) -> str:
         # X names the cause in a list of errors, and only their kind beside it.

@@ -8,9 +8,10 @@ from functools import partial
 
 from webweft.crawlers.parsing.urls import WEB, origin_of
 from webweft.crawlers.shares.sources.posts import Page, Post
+from webweft.pipelines.items import Entry
 from webweft.pipelines.spear.boilerplate import Boilerplate, post_of
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.feeds.entries import Entry, read_entries
+from webweft.pipelines.store.feeds.entries import read_entries
 from webweft.pipelines.store.shares import Span, topic_name
 
 EVERY_ENTRY = "*"

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from itertools import pairwise
 
 from webweft.crawlers.parsing.pages import Page
-from webweft.crawlers.parsing.replies import Reading, Sketch
+from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.urls import WEB, folder_of, origin_of, path_of
 from webweft.crawlers.sitemap.frontier import Frontier
 from webweft.crawlers.sitemap.traps.growing_urls import has_grown_a_repeat, holds_itself
@@ -93,7 +93,7 @@ class Traps:
             return f"trap: no end to {shape}"
         return None
 
-    def observe(self, lead: Lead, page: Page | Sketch, found: list[Lead]) -> list[Suspicion]:
+    def observe(self, lead: Lead, page: Page, found: list[Lead]) -> list[Suspicion]:
         """Learn from a page that led to new URLs. The answer is what to probe."""
         return self._look_for_echo(lead, page) + self._look_at_family(lead, page, found)
 
@@ -106,7 +106,7 @@ class Traps:
         outline = self._outlines.get(url)
         return outline in self._echoes and url != self._echoes[outline]
 
-    def _look_for_echo(self, lead: Lead, page: Page | Sketch) -> list[Suspicion]:
+    def _look_for_echo(self, lead: Lead, page: Page) -> list[Suspicion]:
         outline = page.outline
         if outline is None:
             return []
@@ -126,9 +126,7 @@ class Traps:
         steps = inner.removeprefix(outer) * 12
         return [Suspicion(inner + steps + lead.url.removeprefix(inner), weigh)]
 
-    def _look_at_family(
-        self, lead: Lead, page: Page | Sketch, found: list[Lead]
-    ) -> list[Suspicion]:
+    def _look_at_family(self, lead: Lead, page: Page, found: list[Lead]) -> list[Suspicion]:
         family = self._family_of(lead)
         if family is None or family.is_cleared:
             return []
@@ -187,11 +185,11 @@ def _strictness(lead: Lead) -> tuple[bool, ...]:
     return (False, True) if lead.clicks >= DEEP_CLICKS else (False,)
 
 
-def _words(page: Page | Sketch) -> list[str]:
+def _words(page: Page) -> list[str]:
     return _WORD.findall(page.text())[:5000]
 
 
-def _web_links(page: Page | Sketch) -> list[str]:
+def _web_links(page: Page) -> list[str]:
     return [url for url, request_url in page.request_urls.items() if request_url.startswith(WEB)]
 
 

@@ -7,7 +7,6 @@ from urllib.parse import unquote
 
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import Scope
-from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.sitemap.resuming import SiteFacts
 from webweft.crawlers.sitemap.url_parts import PAGE, name_of, pairs_of, with_pairs
 from webweft.crawlers.sitemap.variants.repeats import News, SeenText
@@ -124,17 +123,6 @@ class Similarity:
             if len(gone) == 1 and set(map(name_of, gone)) == set(map(name_of, come)):
                 free |= gone
         return len(free) >= 2
-
-
-def may_need_text(reading: Reading) -> bool:
-    """Whether a page is likely to be compared with others, which only a query brings about."""
-    url, content = reading.visit.url, reading.visit.content
-    assert content
-    site = f"{origin_of(url)}/"
-    canonical = content.canonical or url
-    return (canonical != url and canonical.startswith(site)) or any(
-        "?" in link and link.startswith(site) for link in [url, *reading.request_urls()]
-    )
 
 
 def _is_repeated(fact: object, seen: set[int]) -> bool:

@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from webweft.crawlers.download.fetch import fetch, follow
-from webweft.crawlers.download.pace import retry_after
+from webweft.crawlers.download.fetch import Redirects, fetch
+from webweft.crawlers.parsing.headers import retry_after
 from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.wikirace.mediawiki.etiquette import Etiquette, identifies, is_wikimedia
 from webweft.crawlers.wikirace.mediawiki.shapes import is_as_asked
@@ -51,7 +51,6 @@ class ApiError(CannotFinish):
 class Client:
     def __init__(self, crawler: Crawler, url: str, probing_tls: bool = False) -> None:
         self.url = url
-        self._crawler = crawler
         self._probing_tls = probing_tls
         self._identified = identifies(crawler.settings["WEBWEFT_CONTACT"])
         wikimedia = is_wikimedia(origin_of(url).host)
@@ -97,7 +96,6 @@ class Client:
         }
         if self._located and len(self.url) + len(form) > LONGEST_URL:
             response = await fetch(
-                self._crawler,
                 self.url,
                 method="POST",
                 headers=_POST_HEADERS,
@@ -105,7 +103,7 @@ class Client:
                 **meta,
             )
         else:
-            *_, response = [r async for r in follow(self._crawler, f"{self.url}?{form}", **meta)]
+            response = await fetch(f"{self.url}?{form}", redirects=Redirects(), **meta)
             self.url = response.url.partition("?")[0]
         if self._etiquette and response.request:
             facts = response.request.meta

@@ -6,7 +6,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, unquote_plus
 
-from webweft.crawlers.parsing.pages import Page
+from webweft.crawlers.parsing.html import HtmlDocument
 from webweft.crawlers.parsing.urls import folder_of, identity, normalize, path_of
 
 ARTICLE_BODY = "#mw-content-text"
@@ -50,16 +50,16 @@ def usual_title(url: str) -> str | None:
     return layout[1] if layout else None
 
 
-def is_article(page: Page) -> bool:
+def is_article(page: HtmlDocument) -> bool:
     return page.tree.css_first("body.ns-0") is not None
 
 
-def is_disambiguation(page: Page) -> bool:
+def is_disambiguation(page: HtmlDocument) -> bool:
     marks = '[property="mw:PageProp/disambiguation"], #disambigbox, #disambig'
     return page.tree.css_first(marks) is not None
 
 
-def redirect_shown(page: Page) -> bool:
+def redirect_shown(page: HtmlDocument) -> bool:
     """Whether this is a redirect's own page, which a wiki shows rather than follow two in a row."""
     return page.tree.css_first(f"{ARTICLE_BODY} .redirectMsg") is not None
 
@@ -95,7 +95,7 @@ class Wiki:
             self.namespaces.add(title.partition(":")[0])
 
 
-def wiki_of(page: Page, url: str) -> Wiki | None:
+def wiki_of(page: HtmlDocument, url: str) -> Wiki | None:
     """The wiki that a page is on, if it is on one."""
     if not page.tree.css_first("body.mediawiki"):
         return None

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import Self
 
 
 class Fault(StrEnum):
@@ -57,14 +57,3 @@ class FeedState:
 
     def missed_lately(self, now: float) -> bool:
         return bool(self.misses) and now - self.missed_at < 7 * 86400
-
-
-class Fingerprint(NamedTuple):
-    """Hashes of an item's fields. One that it lacks is None."""
-
-    guid: int | None
-    link: int | None
-    path: int | None
-    title: int | None
-    text: int | None
-    published: int | None

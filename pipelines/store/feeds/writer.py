@@ -2,13 +2,15 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from webweft.pipelines.items import Entry, Fingerprint, unix_time
+from webweft.pipelines.store.database import extra_json
 from webweft.pipelines.store.feeds.reader import StoredFeed
-from webweft.pipelines.store.feeds.state import Fingerprint
 from webweft.pipelines.store.runs import ActiveRun
 
 Queue = Literal["unemitted", "undelivered"]
@@ -17,7 +19,7 @@ Queue = Literal["unemitted", "undelivered"]
 _FINGERPRINT = "entry, guid, link, path, title, text, published"
 _MAY_QUOTE_A_FEED = {
     "feeds": (("url", "name", "state"), "id = :feed"),
-    "entries": (("guid", "url", "title", "summary", "links"), "feed = :feed"),
+    "entries": (("guid", "url", "title", "summary", "links", "extra"), "feed = :feed"),
     "runs": (("target", "note"), "job = 'feeds'"),
     "subscriptions": (("target",), "feed = :feed"),
     "subscribers": (("target",), "true"),
@@ -26,18 +28,6 @@ _MAY_QUOTE_A_FEED = {
     "ranks": (("id",), "true"),
 }
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-
-
-class NewEntry(NamedTuple):
-    guid: str | None
-    url: str | None
-    title: str | None
-    author: str | None
-    published: int | None
-    first_seen: int
-    summary: str | None
-    labels: list[str]
-    links: list[str]
 
 
 class FeedWriter:
@@ -119,10 +109,14 @@ class FeedWriter:
     def candidates(self, feed: int, shown: Sequence[Fingerprint]) -> dict[int, Fingerprint]:
         """The entries that these items could be: the latest, and any with their guid or link."""
         names = _to_json(list({name for mark in shown for name in (mark.guid, mark.link)}))
-        latest = self._db.execute(
-            f"SELECT {_FINGERPRINT} FROM fingerprints WHERE feed = ? ORDER BY entry DESC LIMIT ?",
-            (feed, 2 * len(shown) + 20),
-        )
+        query = f"SELECT {_FINGERPRINT} FROM fingerprints WHERE feed = ? AND entry"
+        latest = [
+            row
+            for newest_first in ("> 0 ORDER BY entry DESC", "< 0 ORDER BY entry")
+            for row in self._db.execute(
+                f"{query} {newest_first} LIMIT ?", (feed, 2 * len(shown) + 20)
+            )
+        ]
         named = self._db.execute(
             f"SELECT {_FINGERPRINT} FROM fingerprints INDEXED BY fingerprints_by_name"
             " WHERE feed = ? AND coalesce(guid, link) IN (SELECT value FROM json_each(?))",
@@ -137,28 +131,37 @@ class FeedWriter:
             (feed, entry, *mark),
         )
 
-    def add_entry(self, feed: int, entry: NewEntry, mark: Fingerprint) -> int:
+    def mark_dropped(self, feed: int, marks: Sequence[Fingerprint]) -> None:
+        """So that entries which were not stored are still known at the next poll."""
+        stored = set(self.candidates(feed, marks).values())  # A copy may have been.
+        for number, mark in enumerate(marks, time.time_ns()):
+            if mark not in stored:
+                self.mark(feed, -number, mark)
+
+    def add_entry(self, entry: Entry) -> int:
+        if entry.origin:
+            feed = entry.origin[0]
+        else:  # A copy. Its original is marked as dropped.
+            [feed] = self._db.execute(
+                "SELECT id FROM feeds WHERE url = ?", (entry.feed,)
+            ).fetchone()
+        texts = entry.id, entry.url, entry.title, entry.author
+        times = entry.published and unix_time(entry.published), unix_time(entry.first_seen)
+        rest = _to_json(entry.labels), entry.summary, _to_json(entry.links), extra_json(entry.extra)
         added = self._db.execute(
-            f"INSERT INTO entries (feed, {', '.join(NewEntry._fields)})"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (feed, *entry[:-2], _to_json(entry.labels), _to_json(entry.links)),
+            "INSERT INTO entries VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", (feed, *texts, *times, *rest)
         )
         assert added.lastrowid
-        self.mark(feed, added.lastrowid, mark)
+        if entry.origin:
+            self.mark(feed, added.lastrowid, entry.origin[1])
+        self.run.add_rows(1)
         return added.lastrowid
 
-    def enqueue(self, queue: Queue, entries: Sequence[int]) -> None:
-        self._db.execute(
-            f"INSERT INTO {queue} SELECT value FROM json_each(?)", (_to_json(entries),)
-        )
+    def enqueue(self, queue: Queue, entry: int) -> None:
+        self._db.execute(f"INSERT INTO {queue} VALUES (?)", (entry,))
 
-    def dequeue(self, queue: Queue, entries: Sequence[int]) -> set[int]:
-        """Gives those that were in it."""
-        removed = self._db.execute(
-            f"DELETE FROM {queue} WHERE entry IN (SELECT value FROM json_each(?)) RETURNING entry",
-            (_to_json(entries),),
-        )
-        return {entry for [entry] in removed}
+    def dequeue(self, queue: Queue, entries: Iterable[int]) -> None:
+        self._db.executemany(f"DELETE FROM {queue} WHERE entry = ?", zip(entries))
 
     def queued(self, queue: Queue) -> list[int]:
         """What earlier runs left in it, of the feeds that were last polled for this list."""

@@ -55,3 +55,7 @@ VERSION_1 = (
     # Entries that an export is owed.
     "CREATE TABLE unemitted (entry INTEGER PRIMARY KEY REFERENCES entries)",
 )
+
+# JSON: fields that a user's spider or pipeline added. An entry that one dropped has only its
+# fingerprint, under a number below 0.
+VERSION_2 = ("ALTER TABLE entries ADD COLUMN extra TEXT",)

@@ -34,9 +34,10 @@ VERSION_1 = (
 )
 
 VERSION_2 = (
+    "ALTER TABLE activities ADD COLUMN extra TEXT",  # JSON: fields that a user's code added
     # Rows that a file which is appended to may lack.
     """CREATE TABLE unemitted_activities (
         topic TEXT NOT NULL,
-        activity TEXT NOT NULL  -- JSON, as it was to be written. It may not be stored yet.
+        activity TEXT NOT NULL  -- JSON, as it was to be written
     )""",
 )

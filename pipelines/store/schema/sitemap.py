@@ -79,6 +79,7 @@ VERSION_2 = (
     # Of the link that found a URL, until it is fetched. A resumed run judges the URL by them.
     "ALTER TABLE pages ADD COLUMN link_text TEXT",
     "ALTER TABLE pages ADD COLUMN link_rel TEXT",
+    "ALTER TABLE pages ADD COLUMN extra TEXT",  # JSON: fields that a user's code added
     # The `PARSER` that read the page.
     "ALTER TABLE contents ADD COLUMN parser INTEGER NOT NULL DEFAULT 1",
     """CREATE TABLE stylesheets (

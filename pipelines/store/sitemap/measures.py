@@ -1,41 +1,21 @@
 """The link graph of a stored site map, measured when its run ends."""
 
-from typing import TYPE_CHECKING, Self
-
-from scrapy.crawler import Crawler
+from typing import TYPE_CHECKING
 
 from webweft.pipelines.items import Outcome
-from webweft.pipelines.sitemap import MapStorePipeline, reporting_problems
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 if TYPE_CHECKING:
     from webweft.analysis.graph import Measures, Site
 
 
-class GraphPipeline:
-    """Measures the site once every URL has its outcome."""
-
-    def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    def close_spider(self) -> None:
-        # Pipelines close in reverse order, so the store has the last rows by now.
-        storing = self.crawler.get_item_pipeline(MapStorePipeline)
-        assert storing
-        run = storing.run
-        with reporting_problems(self.crawler):
-            stored = StoredMap(run.store, run.id)
-            if next(stored.leads(), None) or not (measures := measures_of(stored)):
-                return
-            with run.store.transaction() as db:
-                db.executemany(
-                    "INSERT INTO measures VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                    [(run.id, url, *measures[url]) for url in sorted(measures)],
-                )
+def save_measures(stored: StoredMap) -> None:
+    measures = measures_of(stored)
+    with stored.store.transaction() as db:
+        db.executemany(
+            "INSERT INTO measures VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [(stored.run, url, *measures[url]) for url in sorted(measures)],
+        )
 
 
 def measures_of(stored: StoredMap) -> "dict[int, Measures]":
@@ -53,7 +33,7 @@ def measures_of(stored: StoredMap) -> "dict[int, Measures]":
 def site_of(stored: StoredMap) -> "Site":
     from webweft.analysis.graph import Site
 
-    site = Site()
+    site = Site(has_start=stored.has_start())
     for url, outcome, detail, title, redirect_to, targets in stored.structure():
         site.urls.append(url)
         if outcome == Outcome.PAGE:

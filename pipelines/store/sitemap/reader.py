@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from webweft.pipelines.items import Lead, Outcome, SiteFeed, Visit
-from webweft.pipelines.store.database import Store
+from webweft.pipelines.items import DROPPED, Lead, Outcome, SiteFeed, Visit
+from webweft.pipelines.store.database import Store, read_extra
 from webweft.pipelines.store.sitemap.contents import MapContents, unpack
 
 _PAGES_WITH_URLS = """
@@ -24,11 +24,19 @@ class StoredMap:
 
     def visits(self) -> Iterator[Visit]:
         """The URLs that have an outcome, without their links."""
-        for _, url, outcome, *rest in self.rows():
+        for _, url, outcome, *rest, extra in self.rows("extra"):
             if outcome:
-                visit = Visit(url, Outcome(outcome), *rest)
-                visit.stored = True
-                yield visit
+                yield Visit(url, Outcome(outcome), *rest, extra=read_extra(extra))
+
+    def has_start(self) -> bool:
+        """False if a pipeline dropped it."""
+        query = "SELECT 1 FROM pages WHERE run = ? AND found_on IS NULL"
+        return bool(self.store.db.execute(query, (self.run,)).fetchone())
+
+    def dropped(self) -> list[str]:
+        """The URLs whose rows a user's code did not let through."""
+        query = "SELECT url FROM checks WHERE run = ? AND detail = ?"
+        return [self.url(url) for [url] in self.store.db.execute(query, (self.run, DROPPED))]
 
     def leads(self) -> Iterator[Lead]:
         """The URLs that are still to do."""
@@ -40,11 +48,11 @@ class StoredMap:
         )
         return (Lead(*row) for row in rows)
 
-    def rows(self) -> Iterator[tuple[Any, ...]]:
-        """Each URL's number and then its `VISIT_COLUMNS`, in the order of discovery."""
+    def rows(self, *more: str) -> Iterator[tuple[Any, ...]]:
+        """Each URL's number and then the columns of its `Visit`, in the order of discovery."""
         return self.store.db.execute(
             "SELECT pages.url, urls.url, outcome, detail, status, content_type, title, target.url,"
-            f" finder.url, size_bytes, fetch_ms FROM {_PAGES_WITH_URLS}"
+            f" finder.url, size_bytes, {', '.join(['fetch_ms', *more])} FROM {_PAGES_WITH_URLS}"
             " WHERE run = ? ORDER BY pages.id",
             (self.run,),
         )

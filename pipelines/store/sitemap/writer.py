@@ -6,7 +6,8 @@ import sqlite3
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 
-from webweft.pipelines.items import PARSER, Check, Content, Link, Outcome, SiteFeed, Visit
+from webweft.pipelines.items import DROPPED, PARSER, Check, Content, Link, Outcome, SiteFeed, Visit
+from webweft.pipelines.store.database import extra_json
 from webweft.pipelines.store.runs import ActiveRun
 
 _ADD_LEAD = """
@@ -18,12 +19,12 @@ _ADD_LEAD = """
 """
 _SETTLE = """
     INSERT INTO pages (run, url, found_on, outcome, detail, status, content_type, title,
-                       redirect_to, size_bytes, fetch_ms, etag, modified, content)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
+                       redirect_to, size_bytes, fetch_ms, etag, modified, content, extra)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
     ON CONFLICT (run, url) DO UPDATE SET
         (found_on, outcome, detail, status, content_type, title,
-         redirect_to, size_bytes, fetch_ms, etag, modified, content)
-        = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14),
+         redirect_to, size_bytes, fetch_ms, etag, modified, content, extra)
+        = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15),
         request_url = iif(?6 IS NULL, request_url, NULL),
         link_text = iif(?6 IS NULL, link_text, NULL)
 """
@@ -31,12 +32,13 @@ _OF_A_REPLY = "outcome detail status content_type title size_bytes fetch_ms etag
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def write_visits(run: ActiveRun, visits: Sequence[Visit]) -> None:
-    """Commit pages together with the URLs that they discovered."""
+def write_visits(run: ActiveRun, visits: Sequence[Visit], dropped: Sequence[Visit] = ()) -> None:
+    """Commit pages together with the URLs that they discovered. A dropped one leaves the map."""
     store = run.store
     with store.transaction() as db:
-        leads = [lead for visit in visits for lead in visit.leads]
-        urls = [lead.url for lead in leads]
+        leads = [lead for visit in (*visits, *dropped) for lead in visit.leads]
+        urls = [lead.url for lead in leads] + [visit.url for visit in dropped]
+        urls += filter(None, {lead.found_on for lead in leads})
         urls += filter(None, (url for v in visits for url in (v.url, v.found_on, v.redirect_to)))
         for content in filter(None, (visit.content for visit in visits)):
             # A jump's target is the page itself, or one of its links.
@@ -64,7 +66,7 @@ def write_visits(run: ActiveRun, visits: Sequence[Visit]) -> None:
                     run.id,
                     ids[visit.url],
                     visit.found_on and ids[visit.found_on],
-                    visit.outcome.value,
+                    str(visit.outcome),
                     visit.detail,
                     visit.status,
                     visit.content_type,
@@ -75,10 +77,15 @@ def write_visits(run: ActiveRun, visits: Sequence[Visit]) -> None:
                     visit.etag,
                     visit.modified,
                     visit.content and _content(db, visit.content, ids),
+                    extra_json(visit.extra),
                 )
                 for visit in visits
             ],
         )
+        gone = [(run.id, ids[visit.url]) for visit in dropped]
+        db.executemany("DELETE FROM pages WHERE run = ? AND url = ? AND outcome IS NULL", gone)
+        notes = [(*row, Outcome.SKIPPED.value, DROPPED) for row in gone]
+        db.executemany("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?)", notes)
         run.add_rows(len(visits))
 
 

@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-T = TypeVar("T")
+from webweft.crawlers.download.errors import NotRequested
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 MOST_ATTEMPTS = 4
 
@@ -24,40 +27,28 @@ class HandedBack:
     fetch_seconds: float | None = None  # None if nothing was sent.
 
 
-class Abandoned(Exception):
+class Abandoned(NotRequested):
     def __init__(self) -> None:
         super().__init__(f"given up: {MOST_ATTEMPTS} processes in a row died while they had it")
 
 
-class Errand(ABC, Generic[T]):
-    """Tasks, `facts` and packed results go through Redis as JSON, and must hold no secret."""
+class Tasks(ABC, Generic[Task, Result]):
+    """Tasks, results and `facts` go through Redis as JSON, and must hold no secret."""
+
+    task_type: ClassVar[Any]
+    result_type: ClassVar[Any]
+    at_once: int  # How many one member works on.
 
     def __init__(self, crawler: Crawler, facts: dict[str, Any]) -> None:
         self.crawler = crawler
         self.facts = facts
 
     @abstractmethod
-    def at_once(self) -> int:
-        """How many requests one member works on."""
+    async def request(self, task: Task) -> Request: ...
 
     @abstractmethod
-    def request(self, task: Any) -> Request: ...
-
-    @abstractmethod
-    async def run(self, task: Any, response: Response) -> T | None:
+    async def read(self, task: Task, response: Response) -> Result | None:
         """None hands the task back."""
-
-    @abstractmethod
-    def pack(self, result: T) -> Any: ...
-
-    @abstractmethod
-    def unpack(self, packed: Any) -> T: ...
 
     async def check_reach(self) -> None:
         """Raises one of `NO_REPLY` if this machine cannot reach the site."""
-
-    def is_ready_for(self, task: Any) -> bool:
-        return True
-
-    async def get_ready_for(self, task: Any) -> None:
-        """Raises one of `NO_REPLY` if it cannot."""

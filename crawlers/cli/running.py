@@ -1,0 +1,76 @@
+"""Running a job at a terminal: its progress line, Ctrl-C, and what it says at the end."""
+
+import asyncio
+import os
+import signal
+import sys
+from types import FrameType
+
+from scrapy import signals
+from scrapy.crawler import AsyncCrawlerProcess, Crawler
+
+from webweft.crawlers.runtime import console
+from webweft.crawlers.runtime.lifecycle import run_ended
+from webweft.crawlers.runtime.memory import collect_seldom
+from webweft.crawlers.runtime.spider import JobSpider
+from webweft.pipelines.errors import Exit
+from webweft.pipelines.output.files import Output
+
+PROGRESS_SECONDS = 0.2
+
+
+def run_job(process: AsyncCrawlerProcess, crawler: Crawler, given: dict[str, list[str]]) -> Exit:
+    summaries: list[str] = []
+
+    def note(summary: str) -> None:
+        summaries.append(summary)
+
+    def show_progress() -> None:
+        if isinstance(crawler.spider, JobSpider) and crawler.spider.ending is None:
+            console.show_progress(crawler.spider.progress())
+            asyncio.get_running_loop().call_later(PROGRESS_SECONDS, show_progress)
+
+    crawler.signals.connect(note, run_ended)
+    if sys.stderr.isatty():
+        crawler.signals.connect(show_progress, signals.engine_started)
+    collect_seldom()
+    arguments = {name: values[0] if len(values) == 1 else values for name, values in given.items()}
+    crawl = process.crawl(crawler, **arguments)
+    _end_on_interrupt(crawler, crawl.get_loop())
+    process.start(install_signal_handlers=False)
+    crawl.result()
+    spider = crawler.spider
+    assert isinstance(spider, JobSpider)
+    assert spider.ending
+    if answer := spider.answer():
+        _print(answer, crawler)
+    if spider.uses_redis(crawler.settings) and not summaries[0].startswith("error: "):
+        count = crawler.stats.get_value("cluster/from_workers", 0)
+        console.say(f"{console.counted(count, 'result')} came from workers.")
+    console.say(summaries[0])
+    return spider.ending.status
+
+
+def _print(answer: str, crawler: Crawler) -> None:
+    if crawler.settings.getdict("FEEDS").keys() & {"stdout:", "/dev/stdout"}:
+        console.say(answer)
+    else:
+        with Output(None, "text").open() as file:
+            file.write(f"{answer}\n".encode())
+
+
+def _end_on_interrupt(crawler: Crawler, loop: asyncio.AbstractEventLoop) -> None:
+    """Scrapy's own handler waits for every request in line, however long its host is resting."""
+
+    def end() -> None:
+        if isinstance(crawler.spider, JobSpider) and crawler.spider.ending is None:
+            crawler.spider.interrupt()
+
+    def first(number: int, frame: FrameType | None) -> None:
+        # Leaving at once is safe: the store is whole at every moment.
+        signal.signal(signal.SIGINT, lambda *_: os._exit(Exit.UNFINISHED))
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(end)
+
+    signal.signal(signal.SIGINT, first)
+    signal.signal(signal.SIGTERM, first)

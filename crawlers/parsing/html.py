@@ -1,0 +1,262 @@
+"""An HTML document and its links, for the functions that make a record of it."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from scrapy.http import Headers
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from webweft.crawlers.parsing.headers import header_text, media_type
+from webweft.crawlers.parsing.markup import parse_body
+from webweft.crawlers.parsing.targets import CODE_SCHEMES, Target, target_of, targets_of
+from webweft.crawlers.parsing.text import MAX_TEXT, clean_text
+from webweft.crawlers.parsing.urls import WEB, resolve
+from webweft.pipelines.items import ACTION, Link
+
+FEED_TYPES = (
+    "application/atom+xml",
+    "application/rss+xml",
+    "application/rdf+xml",
+    "application/feed+json",
+)
+
+_REFRESH = re.compile(r"(?is)\s*[\d.]+(?:[;,\s]\s*[;,]?\s*(?:url\s*=\s*)?(.*))?")
+# With these, Rails, Turbo, Laravel, Yii and htmx make a link send something other than GET.
+_METHODS = ("data-method", "data-turbo-method")
+_ACTING = frozenset({"hx-post", "hx-put", "hx-patch", "hx-delete", "data-turbo-confirm", *_METHODS})
+
+
+class Elements(dict[str, list[LexborNode]]):
+    """A tree's elements by tag.
+
+    A search for one tag is quick to set up, but walks the whole tree. So the rare tags share a
+    walk, and in a large tree all do.
+    """
+
+    _RARE = ("frame", "iframe", "audio", "track", "embed", "blockquote", "q", "ins", "del")
+    _COMMON = (
+        "base",
+        "link",
+        "meta",
+        "script",
+        "h1",
+        "input",
+        "area",
+        "img",
+        "source",
+        "video",
+        "object",
+        "svg",
+    )
+    _LARGE_BYTES = 20_000
+
+    def __init__(self, tree: LexborHTMLParser, size: int) -> None:
+        tags: tuple[str, ...] = self._RARE
+        selector = "[src],[cite]"  # Without these they refer to nothing.
+        if size > self._LARGE_BYTES:
+            tags = (*self._COMMON, *self._RARE)
+            selector = ",".join(tags)
+        super().__init__({tag: [] for tag in tags})
+        self._tree = tree
+        for node in tree.css(selector):
+            if (tag := node.tag or "") in self:
+                self[tag].append(node)
+
+    @cached_property
+    def links(self) -> list[dict[str, str | None]]:
+        """The attributes of each `link` element, which several readers want."""
+        return [node.attributes for node in self["link"]]
+
+    @cached_property
+    def metas(self) -> list[dict[str, str | None]]:
+        return [node.attributes for node in self["meta"]]
+
+    def __missing__(self, tag: str) -> list[LexborNode]:
+        nodes = self[tag] = self._tree.tags(tag)
+        return nodes
+
+
+@dataclass(slots=True)
+class HtmlDocument:
+    title: str | None
+    links: list[Link]
+    request_urls: dict[str, str]
+    """How each target was first spelled, by identity. Empty for a link that is no valid URL."""
+    hrefs: dict[str, Target]  # As written, up to any "#".
+    anchor_names: list[str]
+    tree: LexborHTMLParser
+    elements: Elements
+    url: str
+    base: str
+    codec: str
+    _jumps: list[tuple[str, str, str]]
+
+    def jumps(self) -> list[tuple[str | None, str, str]]:
+        """The target, fragment and text of each link to a fragment. None is this page."""
+        hrefs = self.hrefs
+        return [
+            (found[0] if (found := hrefs[href]) else None, fragment, text)
+            for href, fragment, text in dict.fromkeys(self._jumps)
+            if hrefs[href] or href.lstrip().startswith("#")
+        ]
+
+    def resolve(self, hrefs: list[str]) -> dict[str, Target]:
+        return targets_of(hrefs, self.base, self.url, self.codec)
+
+    def related(self, rel: str) -> str | None:
+        """The web URL that the first `<link>` with that rel names."""
+        return self._first_href(f'link[rel~="{rel}" i][href]')
+
+    def first_link_in(self, selector: str) -> str | None:
+        return self._first_href(f"{selector} a[href]")
+
+    def _first_href(self, selector: str) -> str | None:
+        node = self.tree.css_first(selector)
+        found = node and target_of(self.base, node.attributes["href"] or "", "utf-8")
+        return found[0] if found and found[1].startswith(WEB) else None
+
+
+def read_html(body: bytes, url: str, headers: Headers, within: str | None = None) -> HtmlDocument:
+    """If the page has an element that the selector `within` matches, only its anchors count."""
+    tree, codec = parse_body(body, url, headers.get(b"Content-Type"))
+    elements = Elements(tree, len(body))
+    base = _base_url(elements["base"], url, codec)
+    part = tree.css_first(within) if within else None
+    anchors, jumps, names = _anchors(part.css("a") if part else tree.tags("a"))
+    others = [] if part else _other_links(elements, headers)
+    for href, text, _, kind in others:
+        if kind == "area" and "#" in href:
+            jumps.append((href, href.partition("#")[2], text))
+    written = dict.fromkeys(anchors + others)
+    targets = targets_of([link[0] for link in written], base, url, codec)
+    links = {
+        (found[0], text, rel, kind): None
+        for href, text, rel, kind in written
+        if (found := targets[href])
+    }
+    request_urls: dict[str, str] = {}
+    for target, request_url in filter(None, targets.values()):
+        request_urls.setdefault(target, request_url)
+    return HtmlDocument(
+        _title(tree),
+        list(links),
+        request_urls,
+        targets,
+        names,
+        tree,
+        elements,
+        url,
+        base,
+        codec,
+        jumps,
+    )
+
+
+def advertised_feeds(body: bytes, url: str, headers: Headers) -> list[str]:
+    """The URLs of the feeds that a page names as its own, in its order."""
+    tree, codec = parse_body(body, url, headers.get(b"Content-Type"))
+    base = _base_url(tree.tags("base"), url, codec)
+    named = [
+        (node.attributes["href"] or "", media_type((node.attributes["type"] or "").encode()))
+        for node in tree.css("link[href][rel~=alternate i][type], link[href][rel~=feed i][type]")
+    ]
+    hrefs = [href for href, kind in named if kind in FEED_TYPES]
+    # JSON Feed 1 had no type of its own. APIs use this one too, so it is the last resort.
+    hrefs = hrefs or [href for href, kind in named if kind == "application/json"]
+    targets = [target_of(base, href, codec) for href in hrefs]
+    return [target[1] for target in targets if target and target[1].startswith(WEB)]
+
+
+def _base_url(bases: list[LexborNode], url: str, codec: str) -> str:
+    for node in bases:
+        if "href" in node.attributes:
+            try:
+                base = resolve(url, node.attributes["href"] or "", codec).partition("#")[0]
+            except ValueError:
+                break
+            return url if base.startswith(CODE_SCHEMES) else base
+    return url
+
+
+def _title(tree: LexborHTMLParser) -> str | None:
+    titles = tree.head.css("title") if tree.head else []
+    titles = titles or [title for title in tree.tags("title") if not _is_in_drawing(title)]
+    return (clean_text(titles[0].text()) or None) if titles else None
+
+
+def _is_in_drawing(node: LexborNode | None) -> bool:
+    while node and node.tag != "svg":
+        node = node.parent
+    return node is not None
+
+
+def _anchors(nodes: list[LexborNode]) -> tuple[list[Link], list[tuple[str, str, str]], list[str]]:
+    """The hot loop of a crawl: links and jumps, with hrefs in place of targets, and names."""
+    links, jumps, names = [], [], []
+    for node in nodes:
+        attributes = node.attributes
+        if "name" in attributes:
+            names.append(attributes["name"] or "")
+        if "href" not in attributes and "xlink:href" not in attributes:
+            continue
+        href = attributes.get("href") or attributes.get("xlink:href") or ""
+        text = node.text_lexbor().strip()
+        if not text or "  " in text or len(text) > MAX_TEXT or not text.isprintable():
+            text = clean_text(text) or _unwritten_text(node)
+        if "#" in href:
+            href, _, fragment = href.partition("#")
+            href += "#"  # The mark stays, or a space before it would be trimmed.
+            jumps.append((href, fragment, text))
+        rel = attributes.get("rel")
+        kind = "a" if _ACTING.isdisjoint(attributes) or _only_gets(attributes) else ACTION
+        links.append((href, text, clean_text(rel.lower()) if rel else "", kind))
+    return links, jumps, names
+
+
+def _only_gets(attributes: dict[str, str | None]) -> bool:
+    writing = ("post", "put", "patch", "delete")
+    return all(
+        name in _METHODS and (attributes[name] or "").lower() not in writing
+        for name in _ACTING.intersection(attributes)
+    )
+
+
+def _unwritten_text(anchor: LexborNode) -> str:
+    image = anchor.css_first("img[alt]")
+    alt = image.attributes["alt"] if image else None
+    return clean_text(alt or anchor.attributes.get("aria-label") or "")
+
+
+def _other_links(elements: Elements, headers: Headers) -> list[Link]:
+    found = []
+    for kind, attribute, caption in (
+        ("area", "href", "alt"),
+        ("frame", "src", "title"),
+        ("iframe", "src", "title"),
+    ):
+        for node in elements[kind]:
+            values = node.attributes
+            if href := values.get(attribute):
+                text, rel = values.get(caption) or "", values.get("rel") or ""
+                found.append((href, clean_text(text), clean_text(rel.lower()), kind))
+    refreshes = [
+        meta.get("content") or ""
+        for meta in elements.metas
+        if (meta.get("http-equiv") or "").lower() == "refresh"
+    ]
+    refreshes += map(header_text, headers.getlist(b"Refresh"))
+    found += [(href, "", "", "refresh") for href in map(_refresh_href, refreshes) if href]
+    return found
+
+
+def _refresh_href(content: str) -> str | None:
+    """
+    >>> [_refresh_href(text) for text in ("30", "0; URL='/a b' c", "1,next.html", "soon; url=/a")]
+    [None, '/a b', 'next.html', None]
+    """
+    match = _REFRESH.fullmatch(content)
+    href = match[1] if match else None
+    if href and href[0] in "'\"":
+        return href[1:].partition(href[0])[0]
+    return href

@@ -1,0 +1,39 @@
+"""How a run ends: its state in the store, its exit status, and why."""
+
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+
+from webweft.pipelines.errors import Exit, WebweftError
+from webweft.pipelines.store.failures import explain
+from webweft.pipelines.store.runs import State
+
+
+@dataclass(frozen=True)
+class Ending:
+    state: State
+    status: Exit
+    note: str = ""
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status >= Exit.BAD_INPUT
+
+
+FINISHED = Ending(State.FINISHED, Exit.DONE)
+
+
+def cut_off(note: str, status: Exit = Exit.UNFINISHED) -> Ending:
+    return Ending(State.UNFINISHED, status, note)
+
+
+def stopped_at(limit: str) -> Ending:
+    return Ending(State.PARTIAL, Exit.DONE, f"it stopped at {limit}")
+
+
+def ending_for(error: BaseException, store: str) -> Ending:
+    if isinstance(error, sqlite3.DatabaseError):
+        error = explain(error, Path(store).expanduser()) or error
+    if isinstance(error, WebweftError):
+        return cut_off(str(error), error.status)
+    return cut_off(f"an internal error stopped the crawl: {error!r}")

@@ -1,0 +1,68 @@
+"""The scheduler of our spiders: a line for each host, so a slow one delays only itself."""
+
+from collections import Counter, deque
+from typing import Any, Self
+
+from scrapy import Request
+from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
+from scrapy.utils.misc import build_from_crawler, load_object
+
+from webweft.crawlers.download.pace import host_name
+from webweft.crawlers.parsing.urls import WEB, origin_of
+from webweft.crawlers.runtime.spider import JobSpider
+from webweft.crawlers.runtime.tracking import Stage, set_stage, stage_of
+
+
+class HostScheduler(BaseScheduler):
+    def __init__(self, crawler: Crawler) -> None:
+        assert isinstance(crawler.spider, JobSpider)
+        self.crawler = crawler
+        self.spider: Any = crawler.spider
+        self._seen = build_from_crawler(load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler)
+        self._lines: dict[str, deque[Request]] = {}  # In the order of their turns.
+        self._sent: dict[Request, str] = {}
+        self._load: Counter[str] = Counter()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def enqueue_request(self, request: Request) -> bool:
+        if not request.dont_filter and self._seen.request_seen(request):
+            return False
+        if stage_of(request) is not Stage.DONE:  # Then a user has copied an earlier one's meta.
+            set_stage(request, Stage.SCHEDULED)
+        name = host_name(origin_of(request.url)) if request.url.startswith(WEB) else ""
+        line = self._lines.setdefault(name, deque())
+        if request.priority > 0 or request.meta.get("urgent") or request.meta.get("redirects"):
+            line.appendleft(request)
+        else:
+            line.append(request)
+        return True
+
+    def has_pending_requests(self) -> bool:
+        return bool(self._lines) and not self.spider.ending
+
+    def next_request(self) -> Request | None:
+        self.spider.tracker.sweep()
+        if not self.has_pending_requests() or not self.has_room():
+            return None
+        for request in self._sent.keys() - self.crawler.engine.downloader.active:
+            self._load[self._sent.pop(request)] -= 1
+        for name, line in self._lines.items():
+            if not (name and self._load[name]) or self._load[name] < self.window(line[0]):
+                request = self._lines.pop(name).popleft()
+                if line:
+                    self._lines[name] = line
+                self._sent[request] = name
+                self._load[name] += 1
+                return request
+        return None
+
+    def has_room(self) -> bool:
+        return True
+
+    def window(self, request: Request) -> float:
+        """How many requests the downloader may have for this one's host."""
+        return float(self.spider.limits_for(origin_of(request.url).host)[0])

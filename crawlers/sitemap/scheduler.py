@@ -1,0 +1,70 @@
+"""The scheduler of a site map: its requests wait in the frontier, which gives their order."""
+
+import logging
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+
+from webweft.crawlers.parsing.urls import WEB, identity, normalize, to_request
+from webweft.crawlers.runtime.scheduler import HostScheduler
+from webweft.crawlers.runtime.tracking import Progress, Stage, set_stage, stage_of
+from webweft.pipelines.items import Lead
+
+logger = logging.getLogger(__name__)
+
+
+class FrontierScheduler(HostScheduler):
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._added: list[Request] = []  # By a user's code, for `parse`.
+        self._is_drained = False
+
+    def enqueue_request(self, request: Request) -> bool:
+        stage = stage_of(request)
+        if stage is Stage.YIELDED and "lead" in request.meta:
+            set_stage(request, Stage.SCHEDULED)
+            self.spider.mapper.frontier.schedule(request.meta["lead"], request)
+        elif stage in (None, Stage.DONE) and request.callback in (None, self.spider.parse):
+            if self.spider.ending or not request.url.startswith(WEB):
+                logger.warning("%s cannot join the map", request.url)
+                return False
+            self._added.append(request)
+        else:
+            return super().enqueue_request(request)
+        return True
+
+    def has_pending_requests(self) -> bool:
+        if self.spider.has_results() and not self.spider.ending:
+            self._refill()
+        return super().has_pending_requests()
+
+    def window(self, request: Request) -> float:
+        cluster = self.spider.has_results() and self.spider.triage.cluster
+        # Twice what a host may have, so that a place is filled the moment it is free.
+        return float(cluster.host_window if cluster else 2 * super().window(request))
+
+    def _refill(self) -> None:
+        mapper, triage = self.spider.mapper, self.spider.triage
+        while self._added:
+            self._adopt(self._added.pop(0))
+        if self._is_drained and not mapper.frontier.backlog:
+            return
+        for lead in mapper.next_leads(triage.window()):
+            request = mapper.frontier.request_of(lead) or self.spider.request_for(lead)
+            request.meta["progress"] = Progress()
+            triage.prepare(lead, request)
+            super().enqueue_request(request)
+        self._is_drained = not mapper.frontier.backlog
+
+    def _adopt(self, request: Request) -> None:
+        mapper, url = self.spider.mapper, to_request(normalize(request.url))
+        lead = mapper.frontier.known.get(identity(url))
+        if lead is None:
+            lead = Lead(identity(url), url, mapper.scope.home, 1)
+            mapper.frontier.add(lead)
+        elif lead.url not in mapper.frontier.unscheduled:
+            return
+        ours = self.spider.request_for(lead)
+        meta = {**ours.meta, **request.meta, "lead": lead}
+        handlers = {"callback": ours.callback, "errback": ours.errback, "dont_filter": True}
+        mapper.frontier.schedule(lead, request.replace(meta=meta, **handlers))

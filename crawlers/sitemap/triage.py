@@ -1,0 +1,197 @@
+"""Between a reply and the map: whether it is about its own URL, or about the whole site."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from scrapy import Request
+from scrapy.http import Response
+
+from webweft.crawlers.download.credentials import credentials_of
+from webweft.crawlers.download.errors import (
+    NETWORK_ERRORS,
+    AddressRefused,
+    Disallowed,
+    Halted,
+    HostResting,
+    RobotsUnavailable,
+    TooLarge,
+)
+from webweft.crawlers.parsing.replies import Reading, fetch_ms_of, read_reply
+from webweft.crawlers.parsing.statuses import may_be_site_wide
+from webweft.crawlers.parsing.urls import origin_of
+from webweft.crawlers.runtime.endings import cut_off
+from webweft.crawlers.runtime.spider import JobSpider
+from webweft.crawlers.sitemap.doubts import Doubts, Held
+from webweft.crawlers.sitemap.health import Health, HealthCheck
+from webweft.crawlers.sitemap.mapper import Mapper
+from webweft.crawlers.sitemap.not_found import NotFound
+from webweft.crawlers.sitemap.probing import Prober
+from webweft.crawlers.sitemap.resuming import SiteFacts, earlier_map
+from webweft.crawlers.sitemap.traps.detection import Suspicion
+from webweft.pipelines.items import Lead, Outcome, Visit
+from webweft.pipelines.store.sitemap.earlier import EarlierMap
+
+if TYPE_CHECKING:
+    from webweft.crawlers.sitemap.cluster import MapCluster
+
+_UNSTEADY = "the site kept going away as it was asked for"
+
+
+class Triage:
+    cluster: "MapCluster | None" = None
+
+    def __init__(
+        self, spider: JobSpider, mapper: Mapper, facts: SiteFacts, is_conditional: bool
+    ) -> None:
+        self.mapper = mapper
+        self.facts = facts
+        self.home = origin_of(mapper.scope.home)
+        self.concurrency, _ = spider.limits_for(self.home.host)
+        self._spider = spider
+        run, target = spider.run, mapper.options.domain.target
+        self.earlier = earlier_map(run, target) if is_conditional else EarlierMap(run.store, None)
+        self._prober = Prober(spider.crawler, mapper.may_request)
+        self._health = HealthCheck(self._prober, mapper.scope.home, spider)
+        self.not_found = NotFound(facts, self._prober)
+        has_credentials = credentials_of(spider.crawler).are_given
+        self.doubts = Doubts(mapper, facts, self._prober, self.not_found, has_credentials)
+        self._requests_sent = 0
+
+    async def get_ready(self) -> None:
+        if self._spider.uses_redis(self._spider.settings):
+            from webweft.crawlers.sitemap.cluster import MapCluster
+
+            self.cluster = MapCluster(
+                self._spider, self.mapper, self.facts, self.not_found, self.doubts
+            )
+        if self.mapper.frontier.waiting:
+            await self.not_found.for_any_url()
+
+    def window(self) -> int:
+        """How many URLs may be in flight."""
+        if self.cluster and not self.cluster.is_polite:
+            return self.cluster.coordinator.capacity
+        return self.concurrency * (8 if self.mapper.scope.subdomains else 2)
+
+    def prepare(self, lead: Lead, request: Request) -> None:
+        """A URL's request is about to be sent."""
+        request.meta["number"] = self._requests_sent = self._requests_sent + 1
+        if conditions := self.earlier.conditions(lead.url):
+            request.headers.update(conditions)
+        if self.cluster:
+            request.meta["delegate"] = self.cluster.delegate(lead, conditions)
+
+    async def take_reply(self, response: Response) -> list[Visit]:
+        """The answer is every URL that it settles, which may have to wait for later replies."""
+        lead, number = response.meta["lead"], response.meta["number"]
+        if not (reading := response.meta.pop("result", None)):
+            reading = read_reply(response, lead)
+            if self.cluster:
+                self.cluster.note_own_cookies(lead, reading)
+        if may_be_site_wide(reading.status):
+            return await self._settle_if_site_lives(lead, reading, number)
+        if reading.status == 304 and self.earlier.conditions(lead.url):
+            earlier = self.earlier.take(lead.url)
+            if earlier is None or reading.has_directives:
+                return self.mapper.try_again(reading.visit)
+            earlier.found_on, earlier.fetch_ms = lead.found_on, reading.visit.fetch_ms
+            reading = Reading(earlier)
+        return await self._read(lead, reading, await self.not_found.why_missing(reading), number)
+
+    async def take_error(self, request: Request, error: BaseException) -> list[Visit]:
+        lead = request.meta["lead"]
+        visit = Visit(lead.url, Outcome.UNREACHABLE, str(error), found_on=lead.found_on)
+        visit.fetch_ms = None if isinstance(error, AddressRefused) else fetch_ms_of(request)
+        if isinstance(error, NETWORK_ERRORS):
+            return await self._settle_if_site_lives(lead, Reading(visit), request.meta["number"])
+        if isinstance(error, HostResting | RobotsUnavailable) and origin_of(lead.url) == self.home:
+            return self._stop_for_now(visit)
+        if isinstance(error, Disallowed):
+            visit.outcome = Outcome.BLOCKED
+        elif isinstance(error, TooLarge | AddressRefused):
+            visit.outcome = Outcome.SKIPPED
+        return self.mapper.without_reply(lead, visit)
+
+    async def settle_held(self) -> None:
+        """No later reply is coming to clear the doubtful ones, so ask the site."""
+        held, self.doubts.held = self.doubts.held, []
+        health = await self._wait_out(lambda: self.doubts.trouble(held))
+        for one in held:
+            one.is_sound.set_result(health is Health.UP)
+
+    async def has_been_itself(self, by_status: bool) -> bool:
+        """False if the site was away and is back. Raises Halted if it stays away."""
+        return (
+            await self._wait_out(lambda: self.doubts.trouble_at_start(set(), by_status))
+            is Health.UP
+        )
+
+    async def _read(
+        self, lead: Lead, reading: Reading, missing: str | None, number: int
+    ) -> list[Visit]:
+        if self._spider.ending:
+            raise Halted
+        if doubt := self.doubts.doubt_in(reading, missing):
+            held = Held(lead, reading, missing, doubt, self._requests_sent, asyncio.Future())
+            self.doubts.held.append(held)
+            await self._spider.wait_for([held.is_sound])
+            if not held.is_sound.result():
+                return self.mapper.try_again(
+                    reading.as_no_page(Outcome.UNREACHABLE, _UNSTEADY).visit
+                )
+            reading = self.doubts.settled(held)
+        else:
+            for cleared in self.doubts.clear(reading, number):
+                cleared.is_sound.set_result(True)
+        visits = self.mapper.read(lead, reading)
+        if self.mapper.suspicions:
+            leads = self.mapper.take_new_leads()  # Or another page's callback would yield them.
+            while self.mapper.suspicions:
+                await self._investigate(self.mapper.suspicions.pop())
+            self.mapper.new_leads += leads
+        return visits
+
+    async def _investigate(self, suspicion: Suspicion | None) -> None:
+        while suspicion:
+            # A made-up URL that redirects to a real one has been answered: it does not exist.
+            is_known = self.mapper.frontier.known.__contains__
+            readings = await self._prober.ask(suspicion.url, stop_at=is_known)
+            status = readings[-1].status if readings else 500
+            if readings and readings[-1].page:
+                suspicion = suspicion.weigh(readings[-1])
+            else:
+                suspicion = suspicion.fallback if status >= 500 or status == 400 else None
+
+    async def _settle_if_site_lives(self, lead: Lead, reading: Reading, number: int) -> list[Visit]:
+        visit, backlog = reading.visit, self.mapper.frontier.backlog
+        at_home = origin_of(visit.url) == self.home
+        health = await self._health.health(backlog) if at_home else Health.UP
+        self._end_if_down(health, f"the site stopped answering ({visit.detail})")
+        if health is Health.UP:
+            return await self._read(lead, reading, None, number)
+        return self.mapper.try_again(visit)
+
+    async def _wait_out(self, trouble: Callable[[], Awaitable[str | None]]) -> Health:
+        health, found = await self._health.wait_out(trouble)
+        self._end_if_down(health, f"the site stopped giving its pages: {found}")
+        return health
+
+    def _end_if_down(self, health: Health, note: str) -> None:
+        if health is Health.DOWN and not self._spider.ending:
+            self._spider.end(cut_off(note))
+        if self._spider.ending:
+            raise Halted
+
+    def _stop_for_now(self, visit: Visit) -> list[Visit]:
+        """The site will not be fetched at present. One URL may end a run that way only once."""
+        if visit.fetch_ms is None:
+            self._spider.end(cut_off(f"{visit.detail}"))
+        elif visit.url in self.facts.asked_to_wait:
+            return self.mapper.settle(visit)
+        else:
+            self.facts.asked_to_wait.append(visit.url)
+            self._spider.run.remember(asdict(self.facts))
+            self._spider.end(cut_off(f"{visit.detail}, at {visit.url}"))
+        return []

@@ -1,0 +1,81 @@
+"""Between DataFrames and webweft's own tables."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.inputs.source import Source
+
+FrameOrPath: TypeAlias = pd.DataFrame | str | PathLike[str]
+
+_TIME = "datetime64[ms, UTC]"
+_COLUMNS_OF_TYPE = {
+    "Int64": "status size_bytes fetch_ms depth inlinks outlinks hops requests elapsed_ms number"
+    " rank entries window probable_misses cursor run rows",
+    "float64": "pagerank score entries_per_day polls_per_day delay_minutes expected_delay_minutes",
+    _TIME: "published first_seen timestamp last_poll next_poll started_at ended_at",
+    "object": "path via labels links tags folders item_ids",  # Lists.
+}
+_TYPES = {name: dtype for dtype, names in _COLUMNS_OF_TYPE.items() for name in names.split()}
+
+
+def frame_of(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> pd.DataFrame:
+    """A column has the same type whatever is in it, and in a table with no rows."""
+    cells = list(zip(*rows, strict=True)) or [()] * len(columns)
+    return pd.DataFrame(
+        {name: _series(name, values) for name, values in zip(columns, cells, strict=True)}
+    )
+
+
+def _series(name: str, values: Sequence[Any]) -> "pd.Series[Any]":
+    dtype = "object" if values and isinstance(values[0], list) else _TYPES.get(name, "string")
+    if dtype == _TIME:
+        values = [value and datetime.fromisoformat(value) for value in values]
+    elif dtype == "string":
+        values = [None if value is None else str(value) for value in values]
+    return pd.Series(list(values), dtype=dtype)
+
+
+class _FrameSource(Source):
+    """A DataFrame goes through the one reader for users' tables, as JSON Lines."""
+
+    def __init__(self, frame: pd.DataFrame, name: str) -> None:
+        self.name = name
+        frame = with_index(frame)
+        if not frame.columns.is_unique:
+            raise BadInput(f"{name} has two columns of one name")
+        if frame.empty:
+            text = frame.to_csv(index=False)
+        else:  # Whole numbers become floats beside a missing value, and must not read "1.0".
+            text = frame.convert_dtypes().to_json(
+                orient="records",
+                lines=True,
+                date_format="iso",
+                date_unit="ns",
+                double_precision=15,
+                default_handler=str,
+            )
+        self._keep(BytesIO(text.encode()))
+
+    def error(self, line: int, cause: str) -> BadInput:
+        return BadInput(f"{self.name}, at iloc[{line - 1}]: {cause}")
+
+
+def source_of(table: FrameOrPath, name: str) -> Source:
+    if isinstance(table, pd.DataFrame):
+        return _FrameSource(table, name)
+    if not isinstance(table, str | PathLike):
+        raise BadInput(f"{name} is a {type(table).__name__}: give a DataFrame or a file's path")
+    return Source(Path(table))
+
+
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index that has a name of its own is a column."""
+    names = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(names) if names else frame

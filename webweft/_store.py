@@ -1,0 +1,98 @@
+"""Reading a store into DataFrames."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from logging import getLogger
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from webweft._frames import frame_of
+from webweft.crawlers.addon import from_environment
+from webweft.crawlers.runtime.arguments import suggestion
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.exports import ExportRequest, all_exports
+from webweft.pipelines.exports.sitemap import graph_of
+from webweft.pipelines.output.files import Output
+from webweft.pipelines.store.runs import RUN_COLUMNS, Run, choose_run, list_runs
+from webweft.pipelines.store.sitemap.reader import StoredMap
+from webweft.pipelines.store.snapshot import snapshot
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+logger = getLogger("webweft")
+
+
+@dataclass(frozen=True)
+class _IntoFrame(Output):
+    frames: list[pd.DataFrame] = field(default_factory=list)
+
+    def write_table(self, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> None:
+        self.frames.append(frame_of(columns, rows))
+
+
+@dataclass(frozen=True)
+class Store:
+    """It holds no connection, so there is nothing to close, and a crawl may go on writing."""
+
+    path: Path
+
+    def table(self, name: str, **options: str | int | None) -> pd.DataFrame:
+        """A table of `export`, or "runs". The options are the command's, such as `run=3`."""
+        exports = {key: each for key, each in all_exports().items() if "jsonl" in each.formats}
+        if name not in (*exports, "runs"):
+            raise BadInput(f"there is no table {name!r}{suggestion(name, [*exports, 'runs'])}")
+        given = {key: str(value) for key, value in options.items() if value is not None}
+        if misplaced := given.keys() - (exports[name].options if name in exports else ()):
+            raise BadInput(f"the table {name} takes no {min(misplaced)}")
+        with snapshot(self.path) as store:
+            if name == "runs":
+                return frame_of(RUN_COLUMNS, map(Run.cells, list_runs(store)))
+            output = _IntoFrame(None, "jsonl")
+            exports[name].write(ExportRequest(store, output, given, logger.info))
+        return output.frames[0]
+
+    def site(self, run: int | None = None) -> "Site":
+        """The latest site map, or that of a run."""
+        with snapshot(self.path) as store:
+            found = choose_run(store, "sitemap", run)
+        return Site(self, found.id, found.target, found.state.value, found.note)
+
+
+@dataclass(frozen=True)
+class Site:
+    """One run's map. Each table is read from the store when it is first used."""
+
+    store: Store
+    run: int
+    target: str
+    state: str  # "finished", or "partial" if it stopped at a limit, which `note` then names.
+    note: str
+
+    @cached_property
+    def pages(self) -> pd.DataFrame:
+        return self.store.table("pages", run=self.run)
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        return self.store.table("links", run=self.run)
+
+    @cached_property
+    def problems(self) -> pd.DataFrame:
+        return self.store.table("problems", run=self.run)
+
+    @cached_property
+    def graph(self) -> "nx.DiGraph[str]":
+        with snapshot(self.store.path) as store:
+            return graph_of(StoredMap(store, self.run))
+
+
+def open_store(path: str | PathLike[str] | None = None) -> Store:
+    """By default the command line's: WEBWEFT_STORE, or else webweft.db in the current folder."""
+    store = Store(Path(path or from_environment()["WEBWEFT_STORE"]).expanduser().absolute())
+    with snapshot(store.path):
+        return store
