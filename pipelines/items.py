@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
-from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 from itemadapter.adapter import DictAdapter, ItemAdapter
@@ -34,7 +33,7 @@ class Row(MutableMapping[str, Any]):
         return cls(**{name: item[name] for name in cls.columns}, extra=extra or None)
 
     def cells(self) -> tuple[Any, ...]:
-        return tuple(attrgetter(*self.columns)(self))
+        return tuple(map(self.__getattribute__, self.columns))
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name) if name in self.columns else (self.extra or {})[name]

@@ -31,6 +31,23 @@ from webweft.pipelines.components import halting
 _NO_LIMIT = 2**60
 
 
+class _ReplyHeaders(Headers):
+    """Scrapy's own takes five calls for each header that is set or read: 3% of a crawl."""
+
+    def __init__(self, pairs: Any = (), encoding: str = "utf-8") -> None:
+        super().__init__(None if isinstance(pairs, tuple) else pairs, encoding)
+        for name, value in pairs if isinstance(pairs, tuple) else ():
+            dict.setdefault(self, name.title(), []).append(value)
+
+    def get(self, key: Any, def_val: Any = None) -> Any:
+        if def_val is None and type(key) is bytes:
+            return (dict.get(self, key.title()) or [None])[-1]
+        return super().get(key, def_val)
+
+    def items(self) -> Any:
+        return dict.items(self)
+
+
 class HttpHandler(BaseDownloadHandler):
     """Sends a URL exactly as given. Sets `fetch_seconds` in the meta of each request it sends.
 
@@ -126,7 +143,7 @@ class HttpHandler(BaseDownloadHandler):
         )
 
     async def _receive(self, request: Request, reply: aiohttp.ClientResponse) -> Response:
-        headers = Headers(reply.raw_headers)
+        headers = _ReplyHeaders(reply.raw_headers)
         chunks: list[bytes] = []
         stop = self._ask(
             signals.headers_received,

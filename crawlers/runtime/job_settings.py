@@ -45,14 +45,30 @@ _DEFAULTS = {
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
     "LOG_FORMATTER": "webweft.crawlers.runtime.console.QuietLogFormatter",
 }
+# These act only on requests that a user's code adds, and would cost each page of ours 5%.
+_WITH_NO_ADDED_REQUESTS = {
+    "DOWNLOADER_MIDDLEWARES": {
+        "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None,
+        "scrapy.downloadermiddlewares.redirect.RedirectMiddleware": None,
+    },
+    "SPIDER_MIDDLEWARES": {
+        "scrapy.spidermiddlewares.httperror.HttpErrorMiddleware": None,
+        "scrapy.spidermiddlewares.referer.RefererMiddleware": None,
+    },
+}
 _IN_A_CLUSTER = {
     "DOWNLOADER_MIDDLEWARES": {"webweft.crawlers.cluster.middleware.ClusterMiddleware": 110}
 }
 _SLOWER = "use -a rate= to slow all members together"
 
 
-def apply_job_settings(settings: BaseSettings, own: Mapping[str, Any], uses_redis: bool) -> None:
+def apply_job_settings(
+    settings: BaseSettings, own: Mapping[str, Any], uses_redis: bool, is_subclass: bool
+) -> None:
     """A user's own settings win, but for the two that a job cannot do without."""
+    added = settings.getdict("SPIDER_MIDDLEWARES") | settings.getdict("EXTENSIONS")
+    if not is_subclass and all(str(path).startswith(("scrapy.", "webweft.")) for path in added):
+        add_settings(settings, _WITH_NO_ADDED_REQUESTS, "addon")
     own = {"SCHEDULER": "webweft.crawlers.runtime.scheduler.HostScheduler", **own}
     for more in (_IN_A_CLUSTER if uses_redis else {}, OUTPUT_SETTINGS, _DEFAULTS, own):
         add_settings(settings, more, SETTINGS_PRIORITIES["addon"] + 1)

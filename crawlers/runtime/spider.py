@@ -73,7 +73,7 @@ def tracked(method: Method) -> Method:
 class JobSpider(Spider):
     """The `RunLifecycle` extension calls `open_run` as it opens, and `finish` after it closes."""
 
-    arguments_class: ClassVar[type]
+    arguments_class: ClassVar[type[Any]]
     columns: ClassVar[tuple[str, ...]]
     example: ClassVar[str]
     job_settings: ClassVar[dict[str, Any]]  # A subclass's `custom_settings` add to these.
@@ -94,9 +94,10 @@ class JobSpider(Spider):
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
         # Not in `update_settings`: a runner may copy its own over them after that.
-        Addon.update_pre_crawler_settings(crawler.settings)
-        apply_job_settings(crawler.settings, cls.job_settings, cls.uses_redis(crawler.settings))
-        refuse_unusable_settings(crawler.settings, cls.limit_hint, cls.uses_redis(crawler.settings))
+        Addon.update_pre_crawler_settings(settings := crawler.settings)
+        is_subclass, uses_redis = JobSpider not in cls.__bases__, cls.uses_redis(settings)
+        apply_job_settings(settings, cls.job_settings, uses_redis, is_subclass)
+        refuse_unusable_settings(settings, cls.limit_hint, uses_redis)
         spider.tracker = Tracker(crawler, spider.dropped)
         spider.prepare()
         return spider

@@ -55,6 +55,8 @@ class _FlatRows(exporters.BaseItemExporter):
         columns = self.fields_to_export
         if type(item) is tuple and columns:
             fields: Iterable[tuple[str, Any]] = zip(columns, item, strict=True)
+        elif isinstance(item, Row) and not item.extra and columns in (None, list(item.columns)):
+            fields = zip(item.columns, item.cells(), strict=True)
         elif isinstance(item, Row) and not isinstance(columns, Mapping):
             fields = ((name, item.get(name)) for name in columns or item)
         else:

@@ -18,6 +18,8 @@ from webweft.crawlers.runtime.spider import JobSpider
 from webweft.pipelines.errors import BadInput, Exit
 from webweft.pipelines.output.files import Output
 
+JOBS = ("sitemap", "wikirace", "feeds", "shares")
+_SPIDERS = "webweft.crawlers.spiders"
 _WHOLE_NUMBERS = ("DOWNLOAD_MAXSIZE", "REDIRECT_MAX_TIMES", "RETRY_TIMES", "URLLENGTH_LIMIT")
 _SWITCHES = ("COOKIES_ENABLED", "DOWNLOAD_VERIFY_CERTIFICATES", "RETRY_ENABLED", "ROBOTSTXT_OBEY")
 
@@ -30,7 +32,8 @@ class Command(BaseCommand, BaseRunSpiderCommand):
         return "Map a site, race between pages, follow feeds or collect shared links"
 
     def more_help(self) -> str:
-        jobs = [job for job in self._spiders().values() if issubclass(job, JobSpider)]
+        spiders = self._spiders() if {"-h", "--help"}.intersection(sys.argv) else {}
+        jobs = [job for job in spiders.values() if issubclass(job, JobSpider)]
         return "\n\n".join(
             f"{job.name}: {job.__doc__}\n\n{describe_arguments(job.arguments_class)}\n\n"
             f"  Example: {console.program()} crawl {job.name} {job.example}"
@@ -39,7 +42,7 @@ class Command(BaseCommand, BaseRunSpiderCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("job", metavar="JOB", help=", ".join(self._spiders()))
+        parser.add_argument("job", metavar="JOB", help=", ".join(JOBS))
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         opts.pairs = opts.spargs  # Scrapy keeps only the last of a repeated name.
@@ -51,8 +54,10 @@ class Command(BaseCommand, BaseRunSpiderCommand):
 
     def execute(self, options: argparse.Namespace) -> Exit:
         from webweft.crawlers.cli.running import run_job
-        from webweft.crawlers.sitemap.options import Options
 
+        if options.job in JOBS and self.settings.getlist("SPIDER_MODULES") == [_SPIDERS]:
+            # The others would take a twentieth of a second to import.
+            self.settings.set("SPIDER_MODULES", [f"{_SPIDERS}.{options.job}"], "cmdline")
         spiders = self._spiders()
         if options.job not in spiders:
             raise BadInput(f"there is no job {options.job!r}{suggestion(options.job, spiders)}")
@@ -63,9 +68,9 @@ class Command(BaseCommand, BaseRunSpiderCommand):
                 raise BadInput(
                     f"{options.job} runs on one machine: only sitemap and feeds use Redis"
                 )
-            if spider.arguments_class is Options and "every" in given:
+            if spider.name == "sitemap" and "every" in given:
                 if not is_one_run():
-                    return repeat_this_command(read_arguments(Options, given).every or 0)
+                    return repeat_this_command(read_arguments(spider.arguments_class, given).every)
                 del given["every"]
         process = AsyncCrawlerProcess(self.settings)
         crawler = process.create_crawler(spider)

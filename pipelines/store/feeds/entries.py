@@ -18,36 +18,12 @@ def read_entries(store: Store, numbers: Sequence[int] | None = None) -> Iterator
         " ORDER BY entries.id",
         () if numbers is None else (json.dumps(numbers),),
     )
-    for (
-        feed,
-        guid,
-        url,
-        title,
-        author,
-        published,
-        seen,
-        labels,
-        summary,
-        links,
-        number,
-        extra,
-    ) in rows:
-        published, seen = None if published is None else iso_time(published), iso_time(seen)
-        labels, links, extra = json.loads(labels), json.loads(links), read_extra(extra)
-        yield Entry(
-            feed,
-            guid,
-            url,
-            title,
-            author,
-            published,
-            seen,
-            labels,
-            summary,
-            links,
-            number,
-            extra=extra,
-        )
+    for *cells, extra in rows:
+        entry = Entry(*cells)
+        entry.published = None if cells[5] is None else iso_time(cells[5])
+        entry.first_seen, entry.extra = iso_time(cells[6]), read_extra(extra)
+        entry.labels, entry.links = json.loads(cells[7]), json.loads(cells[9])
+        yield entry
 
 
 def entries_in_batches(store: Store, numbers: Sequence[int]) -> Iterator[list[Entry]]:
