@@ -24,7 +24,12 @@ class ClusterMiddleware(Component):
         if not isinstance(result, HandedBack):
             request.meta["result"] = result
             return Response(request.url, getattr(result, "status", 200), flags=["cluster"])
-        if result.fetch_seconds is not None:  # That was the first try.
-            request.meta.update(fetch_seconds=result.fetch_seconds, retry_times=1, urgent=True)
-            request.meta["delay"] = FIRST_PAUSE * ("dont_retry" not in request.meta)
+        note_first_try(request, result)
         return None
+
+
+def note_first_try(request: Request, tried: HandedBack) -> Request:
+    if tried.fetch_seconds is not None:
+        request.meta.update(fetch_seconds=tried.fetch_seconds, retry_times=1, urgent=True)
+        request.meta["delay"] = FIRST_PAUSE * ("dont_retry" not in request.meta)
+    return request

@@ -60,6 +60,11 @@ class RobotsMiddleware(Component):
             self.crawler.stats.inc_value("robotstxt/forbidden")
             raise Disallowed("disallowed by robots.txt")
 
+    async def allows(self, url: str) -> bool:
+        """False too where the rules cannot be read."""
+        answer = await self._answer(origin_of(url), probing_tls=False)
+        return not isinstance(answer, Exception) and answer.allows(_path(url))
+
     async def sitemaps(self, origin: Origin) -> list[str]:
         """Those that the origin's robots.txt names."""
         answer = await self._answer(origin, probing_tls=False)

@@ -63,11 +63,10 @@ _SLOWER = "use -a rate= to slow all members together"
 
 
 def apply_job_settings(
-    settings: BaseSettings, own: Mapping[str, Any], uses_redis: bool, is_subclass: bool
+    settings: BaseSettings, own: Mapping[str, Any], uses_redis: bool, is_plain: bool
 ) -> None:
     """A user's own settings win, but for the two that a job cannot do without."""
-    added = settings.getdict("SPIDER_MIDDLEWARES") | settings.getdict("EXTENSIONS")
-    if not is_subclass and all(str(path).startswith(("scrapy.", "webweft.")) for path in added):
+    if is_plain:
         add_settings(settings, _WITH_NO_ADDED_REQUESTS, "addon")
     own = {"SCHEDULER": "webweft.crawlers.runtime.scheduler.HostScheduler", **own}
     for more in (_IN_A_CLUSTER if uses_redis else {}, OUTPUT_SETTINGS, _DEFAULTS, own):
@@ -76,6 +75,16 @@ def apply_job_settings(
     # A callback may wait for a later reply, so the replies in hand must not hold requests back.
     needed = {"SCHEDULER": own["SCHEDULER"], "SCRAPER_SLOT_MAX_ACTIVE_SIZE": sys.maxsize}
     settings.setdict(needed, "spider")
+
+
+def watches_requests(settings: BaseSettings) -> bool:
+    """Whether the user has added anything that could want to see, count or add a request."""
+    kinds = ("SPIDER_MIDDLEWARES", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS")
+    paths = [
+        str(path) for kind in kinds for path, at in settings.getdict(kind).items() if at is not None
+    ]
+    has_limit = any(settings.getfloat(name) for name in settings if name.startswith("CLOSESPIDER_"))
+    return has_limit or not all(path.startswith("webweft.") for path in paths)
 
 
 def refuse_unusable_settings(settings: BaseSettings, limit_hint: str, uses_redis: bool) -> None:

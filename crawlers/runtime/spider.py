@@ -20,7 +20,11 @@ from webweft.crawlers.download.pace import limits_for
 from webweft.crawlers.runtime.arguments import as_texts, read_arguments
 from webweft.crawlers.runtime.endings import Ending, cut_off, ending_for
 from webweft.crawlers.runtime.flows import Flow, Flows
-from webweft.crawlers.runtime.job_settings import apply_job_settings, refuse_unusable_settings
+from webweft.crawlers.runtime.job_settings import (
+    apply_job_settings,
+    refuse_unusable_settings,
+    watches_requests,
+)
 from webweft.crawlers.runtime.tracking import Progress, Stage, Tracker, set_stage, stage_of
 from webweft.pipelines.components import halting
 from webweft.pipelines.errors import WebweftError
@@ -77,10 +81,12 @@ class JobSpider(Spider):
     columns: ClassVar[tuple[str, ...]]
     example: ClassVar[str]
     job_settings: ClassVar[dict[str, Any]]  # A subclass's `custom_settings` add to these.
+    cluster_settings: ClassVar[dict[str, Any]] = {}
     limit_hint: ClassVar[str] = ""  # What to use in place of DEPTH_LIMIT, unless that works.
     tasks: ClassVar[str] = ""  # The path of its `Tasks`, if it can run on many machines.
 
     options: Any
+    is_plain: bool  # No code of the user's sees its requests.
     run: ActiveRun
     pipeline: Any  # Its job's own.
     ending: Ending | None = None
@@ -95,8 +101,10 @@ class JobSpider(Spider):
         spider = super().from_crawler(crawler, *args, **kwargs)
         # Not in `update_settings`: a runner may copy its own over them after that.
         Addon.update_pre_crawler_settings(settings := crawler.settings)
-        is_subclass, uses_redis = JobSpider not in cls.__bases__, cls.uses_redis(settings)
-        apply_job_settings(settings, cls.job_settings, uses_redis, is_subclass)
+        spider.is_plain = JobSpider in cls.__bases__ and not watches_requests(settings)
+        uses_redis = cls.uses_redis(settings)
+        own = cls.job_settings | (cls.cluster_settings if uses_redis else {})
+        apply_job_settings(settings, own, uses_redis, spider.is_plain)
         refuse_unusable_settings(settings, cls.limit_hint, uses_redis)
         spider.tracker = Tracker(crawler, spider.dropped)
         spider.prepare()
@@ -180,8 +188,10 @@ class JobSpider(Spider):
             slot, scheduler = engine.scraper.slot, engine.scheduler
             assert slot is not None
             assert scheduler is not None
-            is_busy = engine.downloader.active or slot.itemproc_size or len(slot.active) > but_for()
-            if not (is_busy or scheduler.has_pending_requests() or self.ending):
+            is_busy = (
+                scheduler.has_pending_requests() or engine.downloader.active or slot.itemproc_size
+            )
+            if not (is_busy or len(slot.active) > but_for() or self.ending):
                 return
             pause = min(0.02, pause + 0.001)
             await asyncio.sleep(pause)

@@ -1,9 +1,7 @@
 """Which of a map's requests the members of a cluster make, and which replies are believed."""
 
 import math
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 
 from webweft.crawlers.cluster.coordinator import Coordinator
 from webweft.crawlers.cluster.tasks import HandedBack
@@ -48,19 +46,13 @@ class MapCluster:
         self.host_window = pace.concurrency if self.is_polite else math.inf
         self.coordinator = Coordinator(spider, self._tasks)
 
-    def delegate(
-        self, lead: Lead, conditions: dict[str, str] | None
-    ) -> Callable[[], Awaitable[Reading | HandedBack]] | None:
-        return (
-            None if self._mapper.is_second_try(lead.url) else partial(self._ask, lead, conditions)
-        )
-
     def note_own_cookies(self, lead: Lead, reading: Reading) -> None:
         if self._gives_new_cookie(lead, reading):
             self._tasks.has_cookies_of.add(lead.request_url)
 
-    async def _ask(self, lead: Lead, conditions: dict[str, str] | None) -> Reading | HandedBack:
-        if self._pacing.hold_on(lead.url):  # No other member knows of it.
+    async def ask(self, lead: Lead, conditions: dict[str, str] | None) -> Reading | HandedBack:
+        # No other member knows of a wait that a redirect asked for.
+        if self._mapper.is_second_try(lead.url) or self._pacing.hold_on(lead.url):
             return HandedBack()
         task = PageTask(
             lead.url,

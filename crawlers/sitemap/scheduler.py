@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 class FrontierScheduler(HostScheduler):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
+        self.in_hand: set[object] = set()  # Replies that are being read outside a callback.
         self._added: list[Request] = []  # By a user's code, for `parse`.
         self._is_drained = False
 
@@ -39,9 +40,8 @@ class FrontierScheduler(HostScheduler):
         return super().has_pending_requests()
 
     def window(self, request: Request) -> float:
-        cluster = self.spider.has_results() and self.spider.triage.cluster
         # Twice what a host may have, so that a place is filled the moment it is free.
-        return float(cluster.host_window if cluster else 2 * super().window(request))
+        return 2 * super().window(request)
 
     def _refill(self) -> None:
         mapper, triage = self.spider.mapper, self.spider.triage
@@ -50,11 +50,19 @@ class FrontierScheduler(HostScheduler):
         if self._is_drained and not mapper.frontier.backlog:
             return
         for lead in mapper.next_leads(triage.window()):
-            request = mapper.frontier.request_of(lead) or self.spider.request_for(lead)
-            request.meta["progress"] = Progress()
-            triage.prepare(lead, request)
-            super().enqueue_request(request)
+            self._send(lead)
         self._is_drained = not mapper.frontier.backlog
+
+    def _send(self, lead: Lead) -> None:
+        super().enqueue_request(self._request_for(lead))
+
+    def _request_for(self, lead: Lead) -> Request:
+        triage = self.spider.triage
+        request: Request = triage.mapper.frontier.request_of(lead) or self.spider.request_for(lead)
+        request.meta.update(progress=Progress(Stage.SCHEDULED), number=triage.next_number())
+        if conditions := triage.earlier.conditions(lead.url):
+            request.headers.update(conditions)
+        return request
 
     def _adopt(self, request: Request) -> None:
         mapper, url = self.spider.mapper, to_request(normalize(request.url))

@@ -75,21 +75,21 @@ class Triage:
             return self.cluster.coordinator.capacity
         return self.concurrency * (8 if self.mapper.scope.subdomains else 2)
 
-    def prepare(self, lead: Lead, request: Request) -> None:
-        """A URL's request is about to be sent."""
-        request.meta["number"] = self._requests_sent = self._requests_sent + 1
-        if conditions := self.earlier.conditions(lead.url):
-            request.headers.update(conditions)
-        if self.cluster:
-            request.meta["delegate"] = self.cluster.delegate(lead, conditions)
+    def next_number(self) -> int:
+        """For a request that is about to be sent."""
+        self._requests_sent += 1
+        return self._requests_sent
 
     async def take_reply(self, response: Response) -> list[Visit]:
-        """The answer is every URL that it settles, which may have to wait for later replies."""
-        lead, number = response.meta["lead"], response.meta["number"]
+        lead = response.meta["lead"]
         if not (reading := response.meta.pop("result", None)):
             reading = read_reply(response, lead)
             if self.cluster:
                 self.cluster.note_own_cookies(lead, reading)
+        return await self.take_reading(lead, reading, response.meta["number"])
+
+    async def take_reading(self, lead: Lead, reading: Reading, number: int) -> list[Visit]:
+        """The answer is every URL that it settles, which may have to wait for later replies."""
         if may_be_site_wide(reading.status):
             return await self._settle_if_site_lives(lead, reading, number)
         if reading.status == 304 and self.earlier.conditions(lead.url):

@@ -51,6 +51,8 @@ class SitemapSpider(JobSpider):
         "ITEM_PIPELINES": {SitemapPipeline: LAST},
     }
 
+    cluster_settings = {"SCHEDULER": "webweft.crawlers.sitemap.cluster_scheduler.ClusterScheduler"}
+
     options: Options
     pipeline: SitemapPipeline
     mapper: Mapper
@@ -205,8 +207,13 @@ class SitemapSpider(JobSpider):
 
     async def _drain(self) -> None:
         """Raises Halted if the job ends first."""
+        scheduler: Any = self.crawler.engine.scheduler
+
+        def waiting() -> int:
+            return self.has_results() and len(self.triage.doubts.held) - len(scheduler.in_hand)
+
         while True:
-            await self.idle(but_for=lambda: self.has_results() and len(self.triage.doubts.held))
+            await self.idle(but_for=waiting)
             if not self.triage.doubts.held:
                 return
             await self.triage.settle_held()
