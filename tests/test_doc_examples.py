@@ -1,21 +1,27 @@
 """The manual's examples are run as written, but with loopback in place of the web."""
 
+import doctest
 import os
 import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 
+import pytest
+
+from tests.cluster.conftest import redis  # noqa: F401
 from tests.support import needs
-from tests.support.cli import PROJECT, SCRIPTS
-from tests.support.docs import PAGES, examples_in, table_under
-from tests.support.feeds import item, rss
+from tests.support.cli import PROJECT, SCRIPTS, wait_until
+from tests.support.docs import PAGES, blocks_in, examples_in, table_under, text_of
+from tests.support.feeds import item, read_jsonl, rss
 from tests.support.networks import Mastodon, as_json
 from tests.support.server import free_port, links
 from webweft.pipelines.exports import all_exports
 
 NEED_REDIS = ("docs/cluster.md",)  # The cluster's own tests run those.
+TUTORIAL, API, EXTENDING = AT_THE_BAKERY = "docs/tutorial.md", "docs/api.md", "docs/extending.md"
 RUNS_UNTIL_STOPPED = {" serve": "Serving", "every=": "The next run"}  # And what it says when ready.
 
 
@@ -100,7 +106,8 @@ class Terminal:
 
 def commands():
     """Each one once. A line with [optional] parts is a synopsis."""
-    lines = (line for page in PAGES if page not in NEED_REDIS for line in examples_in(page))
+    pages = (page for page in PAGES if page not in (*NEED_REDIS, *AT_THE_BAKERY))
+    lines = (line for page in pages for line in examples_in(page))
     return [*dict.fromkeys(filter(re.compile(r"(scrapy|webweft|curl) (?!.* \[)").search, lines))]
 
 
@@ -131,3 +138,127 @@ def test_the_examples_succeed_and_leave_tables_with_the_columns_of_the_reference
         found[command] = (cli.folder / name).read_text()
     headers = {command: text.splitlines()[0].split(",") for command, text in found.items()}
     assert headers == {command: stated.get(command) for command in headers}
+
+
+class Bakery:
+    """The tutorial's site, made and served by its own commands, on a free port."""
+
+    def __init__(self, cli):
+        self.cli, self.port = cli, free_port()
+        self.env = cli.env | {"PATH": os.pathsep.join([str(SCRIPTS), cli.env["PATH"]])}
+        # Scrapy itself sets this off, for a page that declares no encoding.
+        self.env["PYTHONWARNINGS"] += ",ignore:The default_encoding:DeprecationWarning"
+        *writing, serving = re.findall(r"(?m)^\$ (.*)", blocks_in(TUTORIAL, "console")[0])
+        self.type(" && ".join(writing))
+        for page in cli.folder.glob("bakery/*"):  # A reader does not mend it within the second.
+            os.utime(page, (page.stat().st_mtime - 60,) * 2)
+        command = ["sh", "-c", f"exec {self.here(serving).removesuffix('&')}"]
+        cli.started.append(subprocess.Popen(command, cwd=cli.folder, env=self.env))
+        wait_until(self._answers)
+
+    def here(self, text):
+        return re.sub(r"\b8000\b", str(self.port), text)
+
+    def type(self, line):
+        """Run a line, which must succeed, and give all that the terminal showed."""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run(
+            ["sh", "-c", self.here(line)], cwd=self.cli.folder, env=self.env, timeout=180, **pipes
+        )
+        assert done.returncode == 0, f"{line}\n{done.stdout}"
+        return done.stdout
+
+    def run_section(self, heading):
+        """Save the program of a section on extending, and run it as the page says."""
+        section = text_of(EXTENDING).partition(f"# {heading}\n")[2].partition("\n#")[0]
+        shown = re.search(r"(?m)^    (\w+ runspider .*)", section)
+        command = shown[1] if shown else "python program.py"
+        source = re.search(r"(?s)```python\n(.*?)```", section)[1]
+        (self.cli.folder / re.search(r"\w+\.py", command)[0]).write_text(self.here(source))
+        return self.type(command)
+
+    def column(self, name, rows):
+        return {row["url"].rpartition("/")[2]: row[name] for row in rows}
+
+    def _answers(self):
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+@pytest.fixture
+def bakery(cli):
+    return Bakery(cli)
+
+
+def test_the_tutorial_shows_what_its_commands_print(cli, bakery):
+    transcript = bakery.here("".join(blocks_in(TUTORIAL, "console")[1:]))
+    steps = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", transcript)
+    assert len(steps) == transcript.count("$ ") > 4
+    for command, shown in steps:
+        printed = bakery.type(command)
+        expected = re.sub(r"in [\d.]+ s", "in ... s", shown).replace("...\n", "...")
+        assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), printed
+    assert "<html" in (cli.folder / "report.html").read_text()
+    assert set(bakery.column("outcome", cli.export("pages")).values()) == {"page"}
+
+
+def test_the_library_gives_what_its_page_shows(cli, bakery):
+    session = "\n".join(blocks_in(API, "pycon"))
+    (cli.folder / "api.txt").write_text(bakery.here(session))
+    assert f"{session.count('>>> ')} passed" in bakery.type(
+        "python -m doctest -v -o ELLIPSIS api.txt"
+    )
+
+
+def test_a_crawler_process_leaves_a_file_and_a_run(cli, bakery):
+    bakery.run_section("Run a spider")
+    outcomes = {"": "page", "bread.html": "page", "hours.html": "page", "huors.html": "broken"}
+    assert bakery.column("outcome", read_jsonl(cli.folder / "pages.jsonl")) == outcomes
+    assert bakery.column("outcome", cli.export("pages")) == outcomes
+
+
+def test_an_added_field_is_in_the_file_and_not_in_the_export(cli, bakery):
+    bakery.run_section("Add a field or a request")
+    anchors = {"": 2, "bread.html": 2, "hours.html": 1, "huors.html": None}
+    assert bakery.column("anchors", read_jsonl(cli.folder / "pages.jsonl")) == anchors
+    assert "anchors" not in cli.export("pages")[0]
+
+
+def test_the_middleware_leaves_a_url_skipped(cli, bakery):
+    bakery.run_section("Drop requests or replies")
+    outcomes = {"": "page", "bread.html": "skipped", "hours.html": "page"}
+    assert bakery.column("outcome", cli.export("pages")) == outcomes
+    assert b"bread" not in (cli.folder / "server.log").read_bytes()
+
+
+def test_the_pipeline_decides_what_is_stored(cli, bakery):
+    bakery.run_section("Edit or drop items")
+    titles = {"": "BAKERY", "bread.html": "BREAD", "huors.html": ""}
+    assert bakery.column("title", cli.export("pages")) == titles
+
+
+@pytest.mark.parametrize("scheduler", ["here", "redis"])
+def test_a_spider_of_ones_own_obeys_robots_txt(cli, request, scheduler):
+    server = request.getfixturevalue("redis") if scheduler == "redis" else None
+    bakery = Bakery(cli)
+    (cli.folder / "bakery/robots.txt").write_text("User-agent: webweft\nDisallow: /hours")
+    bakery.run_section("Your own spider")
+    assert {row["title"] for row in read_jsonl(cli.folder / "titles.jsonl")} == {"Bakery", "Bread"}
+    assert not server or "cmdstat_evalsha" in server.client.info("commandstats")
+    assert not (cli.folder / "webweft.db").exists()
+
+
+def test_the_settings_that_are_called_refused_are(cli):
+    refused = [
+        name
+        for names, verdict in table_under(EXTENDING, "Scrapy's settings")
+        for name in re.findall(r"`(\w+)`", names)
+        if verdict.startswith("Refused")
+    ]
+    assert len(refused) > 3
+    for name in refused:
+        value = (
+            '{"http": null}' if name == "DOWNLOAD_HANDLERS" else "True" if "ENABLED" in name else 2
+        )
+        command = cli.map_command(f"127.0.0.1:{free_port()}", "-s", f"{name}={value}")
+        assert cli(*command).is_one_line_error(2, name)

@@ -23,3 +23,7 @@ def table_under(page, heading):
     """The cells of each row of a section's first table."""
     table = re.search(r"(?:\n\|.*)+", text_of(page).partition(f"# {heading}\n")[2])[0]
     return [line[2:-2].split(" | ") for line in table.strip().splitlines()[2:]]
+
+
+def blocks_in(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", text_of(page))
