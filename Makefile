@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= sitemap sitemap_requests sitemap_scale race polling polling_scale feeds spear spear_quality match report cluster cluster_chaos
+BENCHMARKS ?= sitemap sitemap_requests sitemap_scale rendering race polling polling_scale feeds spear spear_quality match report cluster cluster_chaos
 
 .PHONY: install demo story test lint bench
 
-install: .venv/installed
+install: .venv/installed $(if $(shell command -v npm),tests/apps/node_modules)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "webweft needs Python 3.11")'
@@ -14,9 +14,13 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet $(PIP_OPTIONS) --editable '.[dev]'
 	@touch $@ .venv/runnable
 
+tests/apps/node_modules: tests/apps/package.json
+	cd tests/apps && npm install --silent --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
+
 # The examples need none of the tools for development.
 .venv/runnable: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet $(PIP_OPTIONS) --editable .
+	$(BIN)/pip install --quiet $(PIP_OPTIONS) --editable '.[js]'
 	@touch $@
 
 demo: .venv/runnable

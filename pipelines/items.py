@@ -89,10 +89,21 @@ OTHER_VERSIONS = ("canonical", "hreflang")  # The text of the latter is its lang
 VARIANT = "variant: "  # How the detail of a page begins that is a view of others, fetched or not.
 DROPPED = "dropped by a middleware, a pipeline or the spider"
 LATER_PAGE = f"{VARIANT}a later page of a list"
+BY_SCRIPT = "by a script"
+SCRIPT_FAILED = "script: "  # How the detail begins of a page that scripts left with nothing.
 IS_HTML = "it comes back as an HTML page"
 SITEMAP_FAULT = "sitemap: "  # How the detail of its check begins.
 
 PARSER = 2  # Raised when `Content` comes to hold more, so that no 304 passes an older one on.
+
+
+class Scripts(NamedTuple):
+    """What a page's scripts did."""
+
+    links: list[str]  # The targets that it has only once they have run.
+    errors: list[str]
+    headings: list[str]  # The anchors of its headings. They are not stored.
+    has_run: bool = True
 
 
 @dataclass(slots=True)
@@ -108,6 +119,7 @@ class Content:
     noindex: bool
     asks_password: bool
     fingerprint: str
+    scripts: Scripts | None = None  # None if it was not rendered.
 
     @property
     def canonical(self) -> str | None:

@@ -5,6 +5,7 @@ import pytest
 import trustme
 from hypothesis import settings
 
+from tests.support import needs
 from tests.support.cli import Cli
 from tests.support.server import Site
 
@@ -25,6 +26,13 @@ def cli(tmp_path):
     cli = Cli(tmp_path)
     yield cli
     cli.close()
+
+
+@pytest.fixture
+def browser(cli):
+    """Lets `cli` find a browser, as it does for a user."""
+    needs.program("chromium", "chromium")
+    del cli.env["WEBWEFT_BROWSER"]
 
 
 @pytest.fixture

@@ -34,7 +34,8 @@ SHARED_SETTINGS = (
     "WEBWEFT_LEASE",
     "WEBWEFT_MAX_WAIT",
 )
-SECRET_SETTINGS = ("WEBWEFT_AUTH", "WEBWEFT_HEADERS", "DEFAULT_REQUEST_HEADERS")
+_FOR_THE_SITE = ("WEBWEFT_AUTH", "WEBWEFT_HEADERS", "WEBWEFT_LOGIN", "WEBWEFT_COOKIES")
+SECRET_SETTINGS = (*_FOR_THE_SITE, "DEFAULT_REQUEST_HEADERS")
 
 
 class Unfit(Exception):
@@ -61,7 +62,9 @@ class RunConfig:
         credentials = credentials_of(job.crawler)
         secrets = _secrets_in(job.settings) | {"WEBWEFT_AUTH": credentials.auth}
         if credentials.granted is None:
-            secrets |= {"WEBWEFT_AUTH": None, "WEBWEFT_HEADERS": None}
+            secrets |= dict.fromkeys(_FOR_THE_SITE)
+        if credentials.login_origin is None:
+            secrets["WEBWEFT_LOGIN"] = None
         secrets_for = credentials.granted and str(credentials.granted)
         return cls(
             __version__,
@@ -133,6 +136,8 @@ def _secrets_in(settings: BaseSettings) -> dict[str, str | None]:
     return {
         "WEBWEFT_AUTH": settings["WEBWEFT_AUTH"],
         "WEBWEFT_HEADERS": settings["WEBWEFT_HEADERS"],
+        "WEBWEFT_LOGIN": settings["WEBWEFT_LOGIN"],
+        "WEBWEFT_COOKIES": settings["WEBWEFT_COOKIES"] and "any file",  # It names its own hosts.
         "DEFAULT_REQUEST_HEADERS": json.dumps(headers, sort_keys=True) if changed else None,
     }
 

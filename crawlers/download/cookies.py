@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from http.cookies import BaseCookie, Morsel
 from typing import Any
 
@@ -9,6 +10,7 @@ import aiohttp
 from yarl import URL
 
 from webweft.crawlers.parsing.headers import http_date
+from webweft.crawlers.parsing.urls import Origin
 
 MAX_LENGTH = 4096
 
@@ -20,6 +22,20 @@ class Jar(aiohttp.CookieJar):
     def update_cookies_from_headers(self, headers: Sequence[str], response_url: URL) -> None:
         cookies = filter(None, map(_read_cookie, headers))
         self.update_cookies([(cookie.key, cookie) for cookie in cookies], response_url)
+
+    def keep(self, cookie: dict[str, Any]) -> None:
+        """One in the form of Playwright's storage state."""
+        domain, expires = cookie["domain"], cookie["expires"]
+        parts = [f"{cookie['name']}={cookie['value']}", f"Path={cookie['path']}"]
+        parts += [f"Domain={domain}"] * domain.startswith(".") + ["Secure"] * cookie["secure"]
+        parts += [f"Max-Age={round(expires - time.time())}"] * (expires > 0)
+        with suppress(ValueError):
+            url = URL.build(scheme="https", host=domain.strip(".[]"))
+            self.update_cookies_from_headers(["; ".join(parts)], url)
+
+    def for_browser(self, origin: Origin) -> list[dict[str, Any]]:
+        cookies = self.filter_cookies(URL(f"{origin}/")).items()
+        return [{"name": name, "value": each.value, "url": f"{origin}/"} for name, each in cookies]
 
 
 class RequestWithCookies(aiohttp.ClientRequest):

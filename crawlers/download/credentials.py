@@ -1,20 +1,34 @@
-"""Secret headers for a staging site, and API tokens. They join a request only as it is sent."""
+"""Secret headers, cookies and API tokens. They join a request only as it is sent."""
 
 import json
 import re
 from base64 import b64encode
-from typing import Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 from scrapy.crawler import Crawler
 
-from webweft.crawlers.parsing.urls import Origin
+from webweft.crawlers.download.cookie_files import read_cookie_file
+from webweft.crawlers.download.cookies import Jar
+from webweft.crawlers.parsing.scope import is_same_site
+from webweft.crawlers.parsing.urls import WEB, Origin, origin_of
 from webweft.pipelines.errors import BadInput
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
+class BrowserState(NamedTuple):
+    storage: Any  # As Playwright has it: cookies, and each origin's local storage.
+    session_storage: dict[str, dict[str, str]]
+
+
 class Credentials:
-    def __init__(self, auth: str | None, headers: str | None) -> None:
+    def __init__(
+        self, auth: str | None, headers: str | None, cookie_file: str | None = None
+    ) -> None:
+        self.login_origin: Origin | None = None
+        self._from_file = cookie_file and read_cookie_file(cookie_file)
+        self._state = BrowserState({"origins": []}, {})
         self.auth: str | None = None
         self.granted: Origin | None = None
         self._headers = _parse_headers(headers or "")
@@ -24,11 +38,17 @@ class Credentials:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler.settings["WEBWEFT_AUTH"], crawler.settings["WEBWEFT_HEADERS"])
+        return cls(
+            *map(crawler.settings.get, ("WEBWEFT_AUTH", "WEBWEFT_HEADERS", "WEBWEFT_COOKIES"))
+        )
+
+    @cached_property
+    def jar(self) -> Jar:
+        return Jar()
 
     @property
     def are_given(self) -> bool:
-        return bool(self._headers)
+        return bool(self._headers or self._from_file or self.login_origin)
 
     def use_basic_auth(self, auth: str) -> None:
         if ":" not in auth:
@@ -39,6 +59,34 @@ class Credentials:
     def grant(self, origin: Origin) -> None:
         """Name the origin that they were given for. Its https twin gets them too."""
         self.granted = origin
+        if self._from_file:
+            self.keep_state(BrowserState(self._from_file, {}))
+
+    def is_own_site(self, url: str) -> bool:
+        """Whether it is on the named site, or on another host of its domain, such as its API's."""
+        return bool(
+            self.granted and url.startswith(WEB) and is_same_site(origin_of(url), self.granted)
+        )
+
+    def shares_session_with(self, origin: Origin) -> bool:
+        """Cookies know no ports, and a file of them may be for every site that its user visits."""
+        if not (self._from_file or self.login_origin):
+            return True
+        return any(
+            is_same_site(origin, named) for named in (self.granted, self.login_origin) if named
+        )
+
+    def keep_state(self, state: BrowserState) -> None:
+        """A browser's, as far as it is this site's."""
+        origins = [each for each in state.storage["origins"] if self.is_own_site(each["origin"])]
+        self._state = BrowserState({"origins": origins}, state.session_storage)
+        for cookie in state.storage["cookies"]:
+            self.jar.keep(cookie)
+
+    def browser_state(self) -> BrowserState:
+        """For a new tab. Its scripts may read the cookies that the site has set so far."""
+        cookies = self.jar.for_browser(self.granted) if self.granted else []
+        return self._state._replace(storage={**self._state.storage, "cookies": cookies})
 
     def keep(self, origin: Origin, name: str, authorization: str) -> None:
         """The header's value, for requests to that origin alone that name it in `meta["login"]`."""

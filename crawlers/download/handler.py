@@ -64,7 +64,7 @@ class HttpHandler(BaseDownloadHandler):
         self._max_seconds = settings.getfloat("DOWNLOAD_TIMEOUT")
         self._uses_proxies = settings.getbool("HTTPPROXY_ENABLED")
         self._deadlines: set[asyncio.Timeout] = set()
-        self._sessions = Sessions(settings, self._guard)
+        self._sessions = Sessions(settings, self._guard, self._credentials)
         self._halted = False
         crawler.signals.connect(self._halt, halting)
 
@@ -201,6 +201,7 @@ class HttpHandler(BaseDownloadHandler):
 
 
 def _verbatim(url: str) -> URL:
+    url = url.partition("#")[0]
     parsed = URL(url, encoded=True)
     if url.endswith("?") and not parsed.raw_query_string:  # yarl would drop an empty query.
         return parsed.with_path(f"{parsed.raw_path}?", encoded=True)

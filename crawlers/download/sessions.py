@@ -3,29 +3,37 @@
 from functools import cached_property
 
 import aiohttp
+from aiohttp.abc import AbstractCookieJar
 from scrapy import Request
 from scrapy.settings import BaseSettings
 from yarl import URL
 
 from webweft.crawlers.download.connections import MAX_HEADER_BYTES, MAX_HEADERS, guarded_connector
 from webweft.crawlers.download.cookies import Jar, RequestWithCookies
+from webweft.crawlers.download.credentials import Credentials
 from webweft.crawlers.download.guard import AddressGuard
 from webweft.crawlers.parsing.urls import origin_of
 
-_NO_JAR = object()
+_NO_JAR, _OTHER_SITES = object(), object()
 
 
 class Sessions:
-    def __init__(self, settings: BaseSettings, guard: AddressGuard) -> None:
+    def __init__(
+        self, settings: BaseSettings, guard: AddressGuard, credentials: Credentials
+    ) -> None:
+        self._credentials = credentials
         self._settings = settings
         self._guard = guard
         self._by_jar: dict[object, aiohttp.ClientSession] = {}
 
     def for_request(self, request: Request) -> aiohttp.ClientSession:
         jar = _NO_JAR if request.meta.get("dont_merge_cookies") else request.meta.get("cookiejar")
+        if jar is None and not self._credentials.shares_session_with(origin_of(request.url)):
+            jar = _OTHER_SITES
         if jar not in self._by_jar:
             keeps_cookies = jar is not _NO_JAR and self._settings.getbool("COOKIES_ENABLED")
-            self._by_jar[jar] = self._open(keeps_cookies)
+            cookies = self._credentials.jar if jar is None else Jar()
+            self._by_jar[jar] = self._open(cookies if keeps_cookies else aiohttp.DummyCookieJar())
         session = self._by_jar[jar]
         if request.cookies:
             session.cookie_jar.update_cookies(
@@ -41,7 +49,7 @@ class Sessions:
     def _connector(self) -> aiohttp.TCPConnector:
         return guarded_connector(self._guard, self._settings)
 
-    def _open(self, keeps_cookies: bool) -> aiohttp.ClientSession:
+    def _open(self, jar: AbstractCookieJar) -> aiohttp.ClientSession:
         settings = self._settings
         return aiohttp.ClientSession(
             connector=self._connector,
@@ -49,7 +57,7 @@ class Sessions:
                 "User-Agent": user_agent(settings),
                 **settings.getdict("DEFAULT_REQUEST_HEADERS"),
             },
-            cookie_jar=Jar() if keeps_cookies else aiohttp.DummyCookieJar(),
+            cookie_jar=jar,
             request_class=RequestWithCookies,
             timeout=aiohttp.ClientTimeout(sock_connect=settings.getfloat("DOWNLOAD_TIMEOUT") / 3),
             auto_decompress=False,

@@ -11,6 +11,8 @@ from webweft.crawlers.parsing.directives import is_noindex, other_versions
 from webweft.crawlers.parsing.html import HtmlDocument, read_html
 from webweft.crawlers.parsing.markup import parse_body
 from webweft.crawlers.parsing.resources import images_of, other_resources
+from webweft.crawlers.parsing.routes import split_route
+from webweft.crawlers.parsing.templates import Template, template_of
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import WEB
 from webweft.pipelines.audit.fragments import leads_somewhere
@@ -35,6 +37,7 @@ class Page:
     outline: int | None  # Equal for pages that write the same links into folders below their own.
     words: str | None
     source: tuple[bytes, str, bytes | None] | None  # Its body, URL and type, to parse again.
+    template: Template | None = None  # None if it runs no script.
 
     def text(self) -> str:
         """A line for each run of text."""
@@ -50,12 +53,19 @@ class ParsedPage(NamedTuple):
     page: Page
 
 
-def read_page(body: bytes, url: str, headers: Headers, name: str) -> ParsedPage:
+def read_page(
+    body: bytes, url: str, headers: Headers, name: str, has_routes: bool = False
+) -> ParsedPage:
     """`name` is the page's identity. Raises `TooComplex`."""
     html = read_html(body, url, headers)
-    content, excerpt = _content_of(html, name, body, headers)
+    named = html.tree.css("[id]:not(script)")
+    template = template_of(html.elements["script"], named)
+    content, excerpt = _content_of(html, name, body, headers, [node.id or "" for node in named])
+    if has_routes:
+        _add_routes(html, name, content)
     words = text_in(html.tree) if _may_be_compared(name, content, html.request_urls) else None
     page = Page(html.request_urls, _outline(html), words, (body, url, headers.get(b"Content-Type")))
+    page.template = template
     return ParsedPage(html.title, content, excerpt, page)
 
 
@@ -72,6 +82,22 @@ def _may_be_compared(url: str, content: Content, targets: dict[str, str]) -> boo
     return has_query or (canonical != url and canonical.startswith(site))
 
 
+def _add_routes(html: HtmlDocument, name: str, content: Content) -> None:
+    """Turn each link to a route in a fragment into a link to that page."""
+    document, site = name.partition("#")[0], name[: name.index("/", 8) + 1]
+    links, jumps = (
+        list(content.links),
+        [jump for jump in content.jumps if not split_route("", jump[1])],
+    )
+    for target, fragment, text in html.jumps():
+        target = target or document
+        if target.startswith(site) and (route := split_route(target, fragment)):
+            html.request_urls.setdefault(route[0], route[0])
+            links.append((route[0], text, "", "a"))
+            jumps += [(route[0], route[1], text)] * bool(route[1])
+    content.links, content.jumps = list(dict.fromkeys(links)), jumps
+
+
 def _outline(html: HtmlDocument) -> int | None:
     below = [
         href
@@ -85,7 +111,7 @@ def _outline(html: HtmlDocument) -> int | None:
 
 
 def _content_of(
-    page: HtmlDocument, url: str, body: bytes, headers: Headers
+    page: HtmlDocument, url: str, body: bytes, headers: Headers, ids: list[str]
 ) -> tuple[Content, Excerpt]:
     tree, elements = page.tree, page.elements
     images = list(images_of(page))
@@ -109,7 +135,7 @@ def _content_of(
     )
     for node in elements["script"]:
         node.decompose()  # Its text is no part of the content, and often differs on each visit.
-    anchors = dict.fromkeys([node.id or "" for node in tree.css("[id]")] + page.anchor_names)
+    anchors = dict.fromkeys(ids + page.anchor_names)
     text = tree.body.text_lexbor().strip() if tree.body else ""
     content = Content(
         links=page.links,

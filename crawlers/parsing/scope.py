@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import unquote, urlsplit
 
 from webweft.crawlers.parsing.urls import (
@@ -16,6 +16,7 @@ from webweft.crawlers.parsing.urls import (
     path_of,
     to_request,
 )
+from webweft.pipelines.spear.sites import site_of
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?://|(?!\d+(?:[/?#]|$))(?![^/]*@))", re.IGNORECASE)
 # In me:12/34@host the URL standard reads "me" as a host and 12 as its port.
@@ -71,6 +72,14 @@ def are_twins(one: Origin, other: Origin) -> bool:
 def is_subdomain(origin: Origin, of: Origin) -> bool:
     parent = of.host.removeprefix("www.")
     return f".{origin.host}".endswith(f".{parent}") and _ports_match(origin, of)
+
+
+@lru_cache(maxsize=1024)
+def is_same_site(one: Origin, other: Origin) -> bool:
+    """Whether two origins have one port, and hosts under one registered domain."""
+    if not _ports_match(one, other) or one.host == other.host:
+        return _ports_match(one, other)
+    return site_of(f"{one}/") == site_of(f"{other}/")
 
 
 def _ports_match(one: Origin, other: Origin) -> bool:

@@ -97,6 +97,15 @@ def flag(text: str) -> bool:
     return word in ("true", "yes", "on", "1")
 
 
+def one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.strip().lower() not in choices:
+            raise ValueError(f"{text!r} is no choice{suggestion(text, choices)}")
+        return text.strip().lower()
+
+    return parse
+
+
 def whole_number(least: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         if not text.strip().isdecimal() or int(text) < least:

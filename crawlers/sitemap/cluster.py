@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from webweft.crawlers.cluster.coordinator import Coordinator
 from webweft.crawlers.cluster.tasks import HandedBack
+from webweft.crawlers.download.browser.renderer import Renderer
 from webweft.crawlers.download.errors import NO_REPLY
 from webweft.crawlers.download.pace import POLITE_CONCURRENCY
 from webweft.crawlers.middlewares.pacing import pacing_of
@@ -29,14 +30,22 @@ class MapCluster:
         facts: SiteFacts,
         not_found: NotFound,
         doubts: Doubts,
+        renderer: Renderer,
     ) -> None:
         self._mapper, self._not_found, self._doubts = mapper, not_found, doubts
         self._pacing = pacing_of(spider.crawler)
         home = origin_of(mapper.scope.home)
         pace = self._pacing.host(home).pace
         at_once = pace.concurrency * (4 if mapper.scope.subdomains else 1)
-        shared = {"at_once": at_once, "home": str(home), "crawl_delay": pace.crawl_delay}
-        self._tasks = PageTasks(spider.crawler, shared)
+        shared: dict[str, object] = {
+            "at_once": at_once,
+            "home": str(home),
+            "crawl_delay": pace.crawl_delay,
+        }
+        login = mapper.options.login
+        shared |= {"render": renderer.mode, "login": login and login.urls}
+        self._renderer = renderer
+        self._tasks = PageTasks(spider.crawler, shared, renderer)
         self._cookie_urls = list(facts.way_in) if facts.needs_cookie else []
         self._tasks.has_cookies_of.update(self._cookie_urls)
         self._cookies: set[str] = set()
@@ -60,6 +69,7 @@ class MapCluster:
             conditions,
             self._pacing.host(origin_of(lead.url)).pace.crawl_delay,
             self._cookie_urls,
+            self._renderer.templates_in_need(),
             self._mapper.wants_words(lead) or bool((await self._not_found.for_any_url()).page),
         )
         reading = await self.coordinator.ask(lead.url, task)
@@ -67,6 +77,9 @@ class MapCluster:
             return reading
         if reading.status == 304 and not conditions:  # An earlier coordinator asked for it.
             return HandedBack()
+        content = reading.visit.content
+        if content and not content.scripts and self._renderer.may_need_browser(reading):
+            return HandedBack()  # What its template needs is learned in one place.
         reading.visit.found_on = lead.found_on
         if page := reading.page:
             reading.page = None

@@ -18,9 +18,9 @@ from webweft.crawlers.parsing.barriers import (
     names_login,
     wording_of,
 )
+from webweft.crawlers.parsing.error_pages import FEW_WORDS
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.urls import WEB, path_of
-from webweft.crawlers.sitemap.error_pages import FEW_WORDS
 from webweft.crawlers.sitemap.mapper import Mapper
 from webweft.crawlers.sitemap.not_found import LIKE_UNKNOWN, SENT_HOME, NotFound
 from webweft.crawlers.sitemap.probing import Prober

@@ -5,7 +5,7 @@ from typing import Any
 
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import Scope
-from webweft.crawlers.sitemap.url_parts import without
+from webweft.crawlers.parsing.url_parts import without
 from webweft.pipelines.items import OTHER_VERSIONS
 
 

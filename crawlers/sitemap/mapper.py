@@ -152,6 +152,10 @@ class Mapper:
         self.frontier.add(self.frontier.in_flight.pop(visit.url), first=True)
         return []
 
+    def forgive(self) -> None:
+        """The tries so far failed for a reason that has been mended."""
+        self._second_chances.clear()
+
     def without_reply(self, lead: Lead, visit: Visit) -> list[Visit]:
         if visit.outcome is Outcome.BLOCKED and len(lead.url) < len(lead.request_url):
             # robots.txt may forbid only the tracking parameter that this link had.

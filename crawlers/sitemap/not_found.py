@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from webweft.crawlers.parsing.barriers import barrier_in
+from webweft.crawlers.parsing.error_pages import ErrorPage, Wording, may_say_missing
 from webweft.crawlers.parsing.replies import Reading
+from webweft.crawlers.parsing.routes import has_route
+from webweft.crawlers.parsing.url_parts import form_of, name_of, pairs_of, with_pairs
 from webweft.crawlers.parsing.urls import folder_of, origin_of, path_of
-from webweft.crawlers.sitemap.error_pages import ErrorPage, Wording, may_say_missing
 from webweft.crawlers.sitemap.probing import Prober
 from webweft.crawlers.sitemap.resuming import SiteFacts
-from webweft.crawlers.sitemap.url_parts import form_of, name_of, pairs_of, with_pairs
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.sitemap.contents import without_index
 
@@ -24,7 +25,9 @@ MADE_UP_NUMBER = "987654321"
 MOST_PROBES = 200
 
 _SEARCHES = ("q", "s", "query", "search")  # A search that finds nothing has not failed.
-_INDEX = re.compile(r"(?:(?:index|default|home|start|main)(?:\.\w+)?|[a-z]{2}(?:-\w\w)?|page/1)?")
+_INDEX = re.compile(
+    r"(?:(?:index|default|home|start|main|README)(?:\.\w+)?|[a-z]{2}(?:-\w\w)?|page/1)?"
+)
 _CHOOSES_A_PAGE = re.compile(r"[?&](?:p|\w*id)=")
 
 
@@ -50,6 +53,9 @@ class NotFound:
 
     async def why_missing(self, reading: Reading) -> str | None:
         url, answers = reading.visit.url, [await self.for_any_url()]
+        if has_route(url):  # The app answers for those, whatever the server does.
+            made_up = f"{url[: url.index('/', url.index('#'))]}/{MADE_UP_NAME}"
+            answers = [await self._answer(made_up, made_up)]
         if sent_home := self._sent_home(reading):
             if self._may_be_home(url):
                 return None
@@ -57,16 +63,18 @@ class NotFound:
             # One that sets a cookie of its own has done something, such as choosing a language.
             alike = [a for a in answers if set(reading.cookies) <= set(a.cookies)]
             return SENT_HOME if any(answer.sent_home == sent_home for answer in alike) else None
-        if not reading.page or not reading.visit.content:
+        content = reading.visit.content
+        if not reading.page or not content:
             return None
         pages = [answers[0].page] if answers[0].page else []
         if may_say_missing(reading):
             pages += [a.page for a in await self._for_its_like(url) if a.page and a.page.says_so]
         wording = pages and Wording.of(reading)
         error = next((page for page in pages if wording and page.matches(wording)), None)
-        if error and error.says_so and reading.visit.content.fingerprint != self._facts.fingerprint:
+        if error and error.says_so and content.fingerprint != self._facts.fingerprint:
             return NOT_FOUND
-        return LIKE_UNKNOWN if error and not self._may_be_home(url) else None
+        has_failed = content.scripts and content.scripts.errors  # That may leave as little.
+        return LIKE_UNKNOWN if error and not has_failed and not self._may_be_home(url) else None
 
     def _sent_home(self, reading: Reading) -> tuple[int | None, str] | None:
         visit = reading.visit
@@ -80,7 +88,8 @@ class NotFound:
         )
 
     def _may_be_home(self, url: str) -> bool:
-        path = f"{path_of(url).partition('?')[0]}/".removeprefix(self._facts.folder).strip("/")
+        path = f"{path_of(url).partition('?')[0]}/".removeprefix(self._facts.folder)
+        path = path.rpartition("#")[2].strip("!/")
         return url in self._facts.way_in or bool(
             _INDEX.fullmatch(path) and not _CHOOSES_A_PAGE.search(url)
         )
@@ -93,7 +102,7 @@ class NotFound:
         if key not in self._answers:
             if len(self._answers) >= MOST_PROBES:
                 return Answer()
-            self._answers[key] = asyncio.create_task(self._learn(url))
+            self._answers[key] = self._answers.get(url) or asyncio.create_task(self._learn(url))
         task = self._answers[key]
         return task.result() if task.done() else await task
 

@@ -9,6 +9,7 @@ from webweft.crawlers.runtime.arguments import (
     argument,
     duration,
     flag,
+    one_of,
     pattern,
     positive_number,
     suggestion,
@@ -57,6 +58,12 @@ class Options:
     ignore_params: tuple[list[str], ...] = argument(
         _names, "parameters that make no other page, such as sort,view", ()
     )
+    render: str = argument(
+        one_of("auto", "always", "never"),
+        "when to run a page's scripts: auto, always or never",
+        "auto",
+    )
+    login: Domain | None = argument(parse_domain, "the page with the form for WEBWEFT_LOGIN", None)
     resume: bool = argument(flag, "true finishes the site's unfinished run", False)
     assets: bool = argument(flag, "false leaves images, media, styles and the like unchecked", True)
     external: bool = argument(flag, "true checks links to other sites", False)

@@ -5,16 +5,22 @@ from contextlib import suppress
 
 from scrapy.crawler import Crawler
 
+from webweft.crawlers.download.browser.launch import NoBrowser
+from webweft.crawlers.download.browser.renderer import Renderer
 from webweft.crawlers.download.errors import NO_REPLY
 from webweft.crawlers.download.fetch import Redirects, download
-from webweft.crawlers.parsing.replies import Reading, read_reply
-from webweft.crawlers.parsing.urls import identity
+from webweft.crawlers.parsing.replies import Reading
+from webweft.crawlers.parsing.routes import has_route, page_name
+from webweft.pipelines.items import Lead
 
 MAX_REDIRECTS = 3
 
 
 class Prober:
-    def __init__(self, crawler: Crawler, may_request: Callable[[str], bool]) -> None:
+    def __init__(
+        self, crawler: Crawler, renderer: Renderer, may_request: Callable[[str], bool]
+    ) -> None:
+        self._renderer = renderer
         self._crawler = crawler
         self._may_request = may_request
 
@@ -24,7 +30,7 @@ class Prober:
         """Each reply along a URL's redirects, as far as they came and may be followed."""
 
         def is_allowed(target: str) -> bool:
-            return self._may_request(name := identity(target)) and not (stop_at and stop_at(name))
+            return self._may_request(name := page_name(target)) and not (stop_at and stop_at(name))
 
         redirects: Redirects = Redirects(
             lambda _, target: len(redirects) < hops and is_allowed(target)
@@ -34,7 +40,12 @@ class Prober:
             with suppress(*NO_REPLY):
                 meta = {"dont_retry": True, "urgent": True, "redirects": redirects}
                 last.append(await download(self._crawler, url, **meta))
-        return list(map(read_reply, [*redirects, *last]))
+        readings = []
+        with suppress(NoBrowser):
+            for reply in (*redirects, *last):
+                lead = Lead(reply.url, reply.url) if has_route(reply.url) else None
+                readings.append(await self._renderer.read(reply, lead))
+        return readings
 
     async def status(self, url: str, method: str) -> int | None:
         try:

@@ -32,6 +32,7 @@ class SiteFacts:
     has_canonical: bool = False
     is_login_form: bool = False
     has_title: bool = False
+    is_rendered: bool = False
     fingerprint: str = ""
     wording: list[str] = field(default_factory=list)
 
@@ -48,6 +49,10 @@ def open_run(settings: BaseSettings, given: dict[str, list[str]]) -> tuple[Activ
         given = _resumed_arguments(resumed, given)
         options = read_arguments(Options, given)
     kept = {name: values for name, values in given.items() if name not in NOT_KEPT}
+    if options.login:  # As it was understood, with no password in it.
+        kept["login"] = [
+            options.login.urls[0] if len(options.login.urls) == 1 else options.login.target
+        ]
     run = ActiveRun(store, JOB, target, kept, resumed)
     if resumed:
         say(f"Resuming run {run.id} of {target}.")
@@ -62,9 +67,12 @@ def open_run(settings: BaseSettings, given: dict[str, list[str]]) -> tuple[Activ
 
 
 def earlier_map(run: ActiveRun, target: str) -> EarlierMap:
-    """The site's last whole map, or else its last partial one, of those that merged URLs alike."""
+    """The site's last whole map, or else its last partial one, of those that read pages alike."""
     runs = list_runs(run.store, JOB, target)
-    merged = {other.id: other.arguments.get("ignore_params") for other in runs}
+    merged = {
+        other.id: [other.arguments.get(name) for name in ("ignore_params", "render")]
+        for other in runs
+    }
     runs = [other for other in runs if merged[other.id] == merged[run.id]]
     for state in (State.FINISHED, State.PARTIAL):
         if ended := [other.id for other in runs if other.state is state]:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from scrapy.crawler import Crawler
-from scrapy.http import Response
 
+from webweft.crawlers.download.browser.launch import NoBrowser
+from webweft.crawlers.download.browser.renderer import Renderer
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import NO_REPLY, Halted
-from webweft.crawlers.download.fetch import Redirects, fetch
+from webweft.crawlers.download.fetch import fetch
 from webweft.crawlers.download.named import first_to_answer
 from webweft.crawlers.parsing.barriers import (
     CHALLENGE,
@@ -19,7 +20,7 @@ from webweft.crawlers.parsing.barriers import (
     leads_on,
     wording_of,
 )
-from webweft.crawlers.parsing.replies import Reading, read_reply
+from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import are_twins, folder_meant, is_subdomain
 from webweft.crawlers.parsing.urls import WEB, identity, origin_of, path_of
 from webweft.crawlers.sitemap.options import Options
@@ -37,41 +38,43 @@ class StartPage:
     reading: Reading
 
 
-async def reach_start_page(crawler: Crawler, options: Options) -> StartPage:
+async def reach_start_page(crawler: Crawler, options: Options, renderer: Renderer) -> StartPage:
     """Follow the start URL's redirects to a page of the same site, or say why there is none."""
     try:
-        return await _reach(crawler, options)
+        return await _reach(crawler, options, renderer)
     except Halted:
         raise
+    except NoBrowser as advice:
+        raise CannotFinish(
+            f"{options.domain.target} needs a browser to run its JavaScript: {advice}"
+        ) from None
     except NO_REPLY as error:
         raise CannotFinish(f"cannot start at {options.domain.target}: {error}") from error
 
 
-async def _reach(crawler: Crawler, options: Options) -> StartPage:
-    def may_follow(reply: Response, target: str) -> bool:
-        passed = [identity(hop.url) for hop in (*redirects, reply)]
-        return _is_same_site(options, passed[0], target) and passed.count(identity(target)) < 2
-
-    redirects: Redirects = Redirects(may_follow)
-    start, last = await first_to_answer(
-        crawler,
-        options.domain.urls,
-        lambda url, probing: fetch(url, probing_tls=probing, redirects=redirects),
+async def _reach(crawler: Crawler, options: Options, renderer: Renderer) -> StartPage:
+    start, reply = await first_to_answer(
+        crawler, options.domain.urls, lambda url, probing: fetch(url, probing_tls=probing)
     )
-    leads: dict[str, Lead] = {}
-    readings: list[Reading] = []
-    for reply in (*redirects, last):
-        url, finder = identity(reply.url), readings[-1].visit.url if readings else None
-        lead = leads.setdefault(url, Lead(url, reply.url, finder))
-        readings.append(read_reply(reply, lead))
-    hops, reading = [hop.visit for hop in readings[:-1]], readings[-1]
-    sets_cookie = any(each.cookies for each in readings)
-    if reading.next_url and _is_same_site(options, start, reading.next_url):
-        raise CannotFinish(f"{start} redirects without end")
-    if reading.next_url:
-        raise CannotFinish(
-            f"{start} redirects to another site, {reading.next_url}: name that one to map it"
-        )
+    lead = Lead(identity(start), start)
+    leads, hops = {lead.url: lead}, []
+    reading = await renderer.read(reply, lead)
+    sets_cookie = bool(reading.cookies)
+    # One by one, since a script may make any of the hops.
+    while reading.next_url and (url := reading.visit.redirect_to):
+        hops.append(reading.visit)
+        if not _is_same_site(options, start, url):
+            raise CannotFinish(
+                f"{start} redirects to another site, {reading.next_url}: name that one to map it"
+            )
+        if (
+            len(hops) > crawler.settings.getint("REDIRECT_MAX_TIMES")
+            or sum(hop.url == url for hop in hops) > 1
+        ):
+            raise CannotFinish(f"{start} redirects without end")
+        lead = leads.setdefault(url, Lead(url, reading.next_url, lead.url))
+        reading = await renderer.read(await fetch(reading.next_url), lead)
+        sets_cookie |= bool(reading.cookies)
     content = reading.visit.content
     if reading.page is None or content is None:
         raise CannotFinish(_no_page(reading.visit, start))
@@ -92,6 +95,7 @@ async def _reach(crawler: Crawler, options: Options) -> StartPage:
         has_canonical=bool(content.canonical),
         is_login_form=barrier_in(reading) == LOGIN_FORM,
         has_title=bool(reading.visit.title),
+        is_rendered=bool(content.scripts),
         fingerprint=content.fingerprint,
         wording=list(wording_of(reading)),
     )
@@ -108,7 +112,7 @@ def _check_is_the_site(reading: Reading, has_credentials: bool) -> None:
     if barrier == LOGIN_FORM and not leads_on(reading):
         raise CannotFinish(
             f"not signed in: {url} is a login form."
-            " A session's cookie in WEBWEFT_HEADERS, or WEBWEFT_AUTH, can log in"
+            " Use -a login=URL with WEBWEFT_LOGIN, or WEBWEFT_COOKIES or WEBWEFT_HEADERS"
         )
     if barrier == CHALLENGE:
         raise CannotFinish(f"{url} answers with {CHALLENGE}: have the site let webweft through")
@@ -117,9 +121,9 @@ def _check_is_the_site(reading: Reading, has_credentials: bool) -> None:
     if is_bare(reading) and "not found" in (reading.visit.title or "").lower():
         raise CannotFinish(f"cannot start at {url}: it is a page that says {reading.visit.title!r}")
     if is_shell(reading):
-        raise CannotFinish(
-            f"{url} is an empty shell that JavaScript fills in, and webweft runs no scripts"
-        )
+        content = reading.visit.content
+        why = "its scripts left it so" if content and content.scripts else "render is never"
+        raise CannotFinish(f"{url} is an empty shell that JavaScript fills in, and {why}")
 
 
 def _is_same_site(options: Options, start: str, url: str) -> bool:

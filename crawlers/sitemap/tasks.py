@@ -9,15 +9,19 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from webweft.crawlers.cluster.tasks import Tasks
+from webweft.crawlers.download.browser.launch import NoBrowser
+from webweft.crawlers.download.browser.renderer import Renderer
 from webweft.crawlers.download.fetch import build_request, download
+from webweft.crawlers.download.login import Login
 from webweft.crawlers.middlewares.pacing import pacing_of
 from webweft.crawlers.middlewares.redirects import MAX_HOPS_IN_PLACE
+from webweft.crawlers.parsing.error_pages import may_say_missing
 from webweft.crawlers.parsing.headers import redirect_wait
 from webweft.crawlers.parsing.pages import Page
-from webweft.crawlers.parsing.replies import LOOP, Reading, read_reply
+from webweft.crawlers.parsing.replies import LOOP, Reading
 from webweft.crawlers.parsing.statuses import may_be_site_wide
+from webweft.crawlers.parsing.templates import Template
 from webweft.crawlers.parsing.urls import origin_of
-from webweft.crawlers.sitemap.error_pages import may_say_missing
 from webweft.pipelines.items import Lead
 
 MOST_TEXT = 50_000
@@ -31,23 +35,29 @@ class PageTask(NamedTuple):
     conditions: dict[str, str] | None
     crawl_delay: float
     cookie_urls: list[str]  # Cookies are secrets, so each member gets its own there.
+    to_render: list[Template]
     wants_words: bool
 
 
 class PageTasks(Tasks[PageTask, Reading]):
-    """Its facts are `at_once`, and the `home` origin with its `crawl_delay`."""
+    """Its facts are `at_once`, `render`, `login`, and the `home` origin with its `crawl_delay`."""
 
     task_type, result_type = PageTask, Reading
 
-    def __init__(self, crawler: Crawler, facts: dict[str, Any]) -> None:
+    def __init__(
+        self, crawler: Crawler, facts: dict[str, Any], renderer: Renderer | None = None
+    ) -> None:
         super().__init__(crawler, facts)
         self.at_once = facts["at_once"]
+        self._renderer = renderer or Renderer(crawler, facts["render"])
         self.has_cookies_of: set[str] = set()
         self._getting_cookies = asyncio.Lock()
 
     async def check_reach(self) -> None:
         self._keep_delay(self.facts["home"], self.facts["crawl_delay"])
         await self._touch(f"{self.facts['home']}/robots.txt")
+        if urls := self.facts["login"]:  # A session is a secret, so each worker has its own.
+            await Login(self.crawler, urls, [self.facts["home"]], self._renderer.browser).sign_in()
 
     async def get_cookies(self, urls: list[str]) -> None:
         async with self._getting_cookies:
@@ -67,14 +77,19 @@ class PageTasks(Tasks[PageTask, Reading]):
     async def read(self, task: PageTask, response: Response) -> Reading | None:
         if redirect_wait(response, time.time()) or may_be_site_wide(response.status):
             return None
-        reading = read_reply(response, Lead(task.url, response.url))
+        try:
+            reading = await self._renderer.read(
+                response, Lead(task.url, response.url), task.to_render
+            )
+        except NoBrowser:
+            return None
         # The coordinator follows a redirect in place, and sees a detour for a cookie through.
         if reading.visit.detail == LOOP or (reading.cookies and reading.visit.redirect_to):
             return None
         if page := reading.page:  # The coordinator can work out the rest.
             text = page.text() if task.wants_words or may_say_missing(reading) else page.words or ""
             words = "\n".join(filter(None, map(str.strip, text.split("\n"))))
-            reading.page = Page({}, page.outline, words[:MOST_TEXT], None)
+            reading.page = Page({}, page.outline, words[:MOST_TEXT], None, page.template)
         return reading
 
     def _keep_delay(self, url: str, seconds: float) -> None:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from scrapy import Request
 from scrapy.http import Response
 
+from webweft.crawlers.download.browser.launch import NoBrowser
+from webweft.crawlers.download.browser.renderer import Renderer
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import (
     NETWORK_ERRORS,
@@ -18,7 +20,8 @@ from webweft.crawlers.download.errors import (
     RobotsUnavailable,
     TooLarge,
 )
-from webweft.crawlers.parsing.replies import Reading, fetch_ms_of, read_reply
+from webweft.crawlers.download.login import Login
+from webweft.crawlers.parsing.replies import Reading, fetch_ms_of
 from webweft.crawlers.parsing.statuses import may_be_site_wide
 from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.runtime.endings import cut_off
@@ -36,6 +39,7 @@ from webweft.pipelines.store.sitemap.earlier import EarlierMap
 if TYPE_CHECKING:
     from webweft.crawlers.sitemap.cluster import MapCluster
 
+MOST_FRUITLESS_LOGINS = 3
 _UNSTEADY = "the site kept going away as it was asked for"
 
 
@@ -43,19 +47,27 @@ class Triage:
     cluster: "MapCluster | None" = None
 
     def __init__(
-        self, spider: JobSpider, mapper: Mapper, facts: SiteFacts, is_conditional: bool
+        self,
+        spider: JobSpider,
+        mapper: Mapper,
+        facts: SiteFacts,
+        renderer: Renderer,
+        login: Login | None,
+        is_conditional: bool,
     ) -> None:
         self.mapper = mapper
         self.facts = facts
         self.home = origin_of(mapper.scope.home)
         self.concurrency, _ = spider.limits_for(self.home.host)
-        self._spider = spider
+        self.needs_browser = ""  # How to get one, once a page has been left for want of it.
+        self._spider, self._renderer, self._login = spider, renderer, login
+        self._logins: list[int] = []  # How many URLs were settled at each.
         run, target = spider.run, mapper.options.domain.target
         self.earlier = earlier_map(run, target) if is_conditional else EarlierMap(run.store, None)
-        self._prober = Prober(spider.crawler, mapper.may_request)
+        self._prober = Prober(spider.crawler, renderer, mapper.may_request)
         self._health = HealthCheck(self._prober, mapper.scope.home, spider)
         self.not_found = NotFound(facts, self._prober)
-        has_credentials = credentials_of(spider.crawler).are_given
+        has_credentials = credentials_of(spider.crawler).are_given and not login
         self.doubts = Doubts(mapper, facts, self._prober, self.not_found, has_credentials)
         self._requests_sent = 0
 
@@ -64,7 +76,7 @@ class Triage:
             from webweft.crawlers.sitemap.cluster import MapCluster
 
             self.cluster = MapCluster(
-                self._spider, self.mapper, self.facts, self.not_found, self.doubts
+                self._spider, self.mapper, self.facts, self.not_found, self.doubts, self._renderer
             )
         if self.mapper.frontier.waiting:
             await self.not_found.for_any_url()
@@ -83,7 +95,12 @@ class Triage:
     async def take_reply(self, response: Response) -> list[Visit]:
         lead = response.meta["lead"]
         if not (reading := response.meta.pop("result", None)):
-            reading = read_reply(response, lead)
+            try:
+                reading = await self._renderer.read(response, lead)
+            except NoBrowser as advice:
+                self.needs_browser = f"{lead.url} needs a browser to run its JavaScript: {advice}"
+                self.mapper.frontier.set_aside(lead, "it needs a browser", for_good=True)
+                return []
             if self.cluster:
                 self.cluster.note_own_cookies(lead, reading)
         return await self.take_reading(lead, reading, response.meta["number"])
@@ -174,6 +191,13 @@ class Triage:
         return self.mapper.try_again(visit)
 
     async def _wait_out(self, trouble: Callable[[], Awaitable[str | None]]) -> Health:
+        if self._login and await trouble():
+            self._logins.append(self.mapper.counts.total())
+            if self._logins.count(self._logins[-1]) <= MOST_FRUITLESS_LOGINS:
+                await self._login.sign_in()
+                if not await trouble():
+                    self.mapper.forgive()
+                    return Health.BACK
         health, found = await self._health.wait_out(trouble)
         self._end_if_down(health, f"the site stopped giving its pages: {found}")
         return health

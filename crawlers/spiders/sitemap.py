@@ -9,9 +9,11 @@ from typing import Any
 from scrapy import Request
 from scrapy.http import Response
 
+from webweft.crawlers.download.browser.renderer import Renderer
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import Dropped, Halted
 from webweft.crawlers.download.fetch import build_request
+from webweft.crawlers.download.login import Login, check_login
 from webweft.crawlers.download.named import name_site
 from webweft.crawlers.parsing.headers import HTML
 from webweft.crawlers.runtime import console
@@ -54,6 +56,7 @@ class SitemapSpider(JobSpider):
     cluster_settings = {"SCHEDULER": "webweft.crawlers.sitemap.cluster_scheduler.ClusterScheduler"}
 
     options: Options
+    _login: Login | None = None
     pipeline: SitemapPipeline
     mapper: Mapper
     triage: Triage
@@ -114,6 +117,8 @@ class SitemapSpider(JobSpider):
             depth = self.options.max_depth
             self.given["max_depth"] = [str(limit if depth is None else min(limit, depth))]
         refuse_inputs_as_feeds(self.settings, self.options.baseline)
+        if self.options.login:
+            check_login(self.settings)
         self.review = Review(self.options)
 
     @property
@@ -123,6 +128,10 @@ class SitemapSpider(JobSpider):
     def open_run(self) -> None:
         self.run, self.options = open_run(self.settings, self.given)
         self.pipeline.open_run(self.run)
+        self._renderer = Renderer(self.crawler, self.options.render)
+        if login := self.options.login:
+            site = self.options.domain.urls
+            self._login = Login(self.crawler, login.urls, site, self._renderer.browser)
         if self.options.max_time:
             asyncio.get_running_loop().call_later(self.options.max_time, self._time_is_up)
         if self.options.domain.auth:
@@ -153,7 +162,8 @@ class SitemapSpider(JobSpider):
         return summarize(self.mapper, self.run, ending, self.seconds, self.review, options)
 
     async def _begin(self) -> Flow:
-        start = await reach_start_page(self.crawler, self.options)
+        await self._sign_in()
+        start = await reach_start_page(self.crawler, self.options, self._renderer)
         self.run.remember(asdict(start.facts))
         self._start_mapping(start.facts)
         visits = self.mapper.begin(start)
@@ -171,8 +181,9 @@ class SitemapSpider(JobSpider):
         self._start_mapping(facts)
         self.mapper.resume(stored)
         self.pipeline.export_again(stored.visits())
+        await self._sign_in()
         if facts.needs_cookie:  # Cookies are secrets, so they are not stored but got again.
-            await reach_start_page(self.crawler, self.options)
+            await reach_start_page(self.crawler, self.options, self._renderer)
         await self.triage.get_ready()
         for output in self._outputs([]):
             yield output
@@ -181,7 +192,12 @@ class SitemapSpider(JobSpider):
         signed_in = facts.needs_cookie or credentials_of(self.crawler).are_given
         limits = self.settings.getint("REDIRECT_MAX_TIMES"), self.settings.getint("URLLENGTH_LIMIT")
         self.mapper = Mapper(facts, self.options, signed_in, *limits)
-        self.triage = Triage(self, self.mapper, facts, is_conditional=not self.wants_bodies)
+        is_conditional = not (self.wants_bodies or facts.is_rendered)
+        self.triage = Triage(self, self.mapper, facts, self._renderer, self._login, is_conditional)
+
+    async def _sign_in(self) -> None:
+        if self._login:
+            await self._login.sign_in()
 
     def _after_the_links(self) -> Iterator[Flow]:
         # Links come first, so what is left is what they do not reach. That has no click depth.
@@ -225,5 +241,7 @@ class SitemapSpider(JobSpider):
             self._stop_at("max_time")
 
     def _stop_at(self, limit: str) -> None:
+        if self.triage.needs_browser:
+            self.end(cut_off(f"{self.triage.needs_browser}, or use -a render=never"))
         met = self.mapper.close(limit) or (limit if limit == "max_time" else None)
         self.end(stopped_at(met) if met else FINISHED)

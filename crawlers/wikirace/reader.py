@@ -1,11 +1,13 @@
 """Fetching pages for a race, each at most once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from scrapy.crawler import Crawler
-from scrapy.http import Response
+from scrapy.http import Headers, Response
 
+from webweft.crawlers.download.browser.launch import NoBrowser
+from webweft.crawlers.download.browser.renderer import Renderer
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import (
     NETWORK_ERRORS,
@@ -22,7 +24,6 @@ from webweft.crawlers.parsing.headers import HTML, redirect_target
 from webweft.crawlers.parsing.html import HtmlDocument, read_html
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.pages import text_in
-from webweft.crawlers.parsing.replies import read_reply
 from webweft.crawlers.parsing.statuses import NOT_LET_IN, is_temporary
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import WEB, identity, to_request
@@ -64,6 +65,7 @@ class Reader:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.max_redirects = crawler.settings.getint("REDIRECT_MAX_TIMES")
+        self._renderer = Renderer(crawler, "auto")
         self._replies: dict[str, Reply] = {}
         self._spellings: dict[str, str] = {}
         self._labels: dict[str, tuple[str, str]] = {}  # The text and rel of the first link to each.
@@ -104,7 +106,7 @@ class Reader:
             html = read_html(response.body, response.url, response.headers, wiki_pages.ARTICLE_BODY)
             reply = self._summarize(key, html)
             if not reply.wiki and len(reply.links) <= FEW_LINKS:
-                reply.hides = _hidden_by(response)
+                return await self._look_behind(reply, response)
             return reply
         except (Disallowed, AddressRefused, Dropped) as error:
             return Reply(key, Kind.FORBIDDEN, str(error))
@@ -114,6 +116,26 @@ class Reader:
             return Reply(key, Kind.FAILED, str(error))
         except ValueError:
             return Reply(key, Kind.MISSING, "it redirects to an invalid URL")
+
+    async def _look_behind(self, reply: Reply, response: Response) -> Reply:
+        """A login form closes a page, and a challenge leaves it unread. A shell is rendered."""
+        try:
+            reading = await self._renderer.read(response, known=[])
+        except NoBrowser as advice:
+            return replace(reply, hides=Kind.FAILED, detail=f"it needs a browser: {advice}")
+        if reading.next_url:
+            return Reply(reply.url, Kind.REDIRECT, leads_to=reading.visit.redirect_to)
+        content = reading.visit.content
+        if content and content.scripts and reading.page and reading.page.source:
+            body, url, kind = reading.page.source
+            reply = self._summarize(
+                reply.url, read_html(body, url, Headers({"Content-Type": kind}))
+            )
+        if barrier := barrier_in(reading):
+            reply.hides = Kind.FORBIDDEN if barrier == LOGIN_FORM else Kind.FAILED
+        elif not content or is_shell(reading):
+            reply.hides = Kind.FAILED
+        return reply
 
     def _summarize(self, url: str, html: HtmlDocument) -> Reply:
         reply = Reply(url, Kind.PAGE, leads_to=html.related("canonical"), title=html.title)
@@ -139,14 +161,6 @@ class Reader:
     def _spell(self, key: str, url: str) -> None:
         if key != url:
             self._spellings.setdefault(key, url)
-
-
-def _hidden_by(response: Response) -> Kind | None:
-    """A login form closes a page. A challenge, or a shell for scripts, leaves it unread."""
-    reading = read_reply(response)
-    if barrier := barrier_in(reading):
-        return Kind.FORBIDDEN if barrier == LOGIN_FORM else Kind.FAILED
-    return Kind.FAILED if is_shell(reading) else None
 
 
 def _kind_of(status: int) -> Kind:

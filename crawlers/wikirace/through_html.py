@@ -41,6 +41,8 @@ class HtmlRace:
     async def open(cls, reader: Reader, options: Options, site: str, wiki: Wiki | None) -> Self:
         to_start = await _find(reader, options.start, site, wiki, [])
         first = to_start[-1]
+        if first.hides and first.detail:
+            raise CannotFinish(f"cannot read {first.url}: {first.detail}")
         wiki = first.wiki or wiki
         to_end = await _find(reader, options.end, site, wiki, list(first.links))
         last = to_end[-1]

@@ -4,6 +4,7 @@ from webweft.pipelines.audit.destinations import Destinations
 from webweft.pipelines.audit.kinds import KINDS, Finding
 from webweft.pipelines.audit.links import link_problems
 from webweft.pipelines.audit.pages import page_problems
+from webweft.pipelines.audit.scripts import script_problems
 from webweft.pipelines.audit.search import search_problems
 from webweft.pipelines.store.runs import State, list_runs
 from webweft.pipelines.store.sitemap.contents import MapContents
@@ -23,6 +24,7 @@ def audit(stored: StoredMap, whole: bool) -> list[Finding]:
     found = {
         *link_problems(contents, destinations),
         *search_problems(contents, destinations),
+        *script_problems(contents, destinations),
         *page_problems(contents, measures_of(stored), whole),
     }
     order = {kind: place for place, kind in enumerate(KINDS)}

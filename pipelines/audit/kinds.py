@@ -21,6 +21,7 @@ KINDS = {
     "hreflang": Kind("warning", "A link to a translation is dead, one-way or in no language."),
     "sitemap": Kind("warning", "An XML sitemap is damaged, or lists what cannot be indexed."),
     "forbidden": Kind("warning", "A link gets 403, while the rest of the site answers."),
+    "script_error": Kind("warning", "A script fails, or a request that the page needs does."),
     "missing_title": Kind("warning", "A page has no title."),
     "duplicate_title": Kind("warning", "Different pages have the same title."),
     "duplicate_content": Kind("warning", "The same page answers at several URLs."),
@@ -30,6 +31,7 @@ KINDS = {
     "missing_description": Kind("note", "A page has no description."),
     "duplicate_description": Kind("note", "Different pages have the same description."),
     "noindex": Kind("note", "A page asks search engines to leave it out."),
+    "needs_script": Kind("note", "Only scripts lead to a page, so most crawlers will miss it."),
     "deep": Kind("note", f"A page is over {DEEPEST} clicks from the start."),
     "unchecked": Kind("note", "A link could not be checked, and may well work."),
 }

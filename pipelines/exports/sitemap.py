@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
 from webweft.pipelines.items import Outcome, Visit
+from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.store.sitemap.measures import measures_of, site_of
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
@@ -17,13 +18,23 @@ def _stored(request: ExportRequest) -> StoredMap:
 
 
 def _pages(stored: StoredMap) -> Iterator[tuple[Any, ...]]:
-    measures = measures_of(stored)
+    measures, scripts = measures_of(stored), MapContents(stored.store, stored.run).scripts
     for number, url, outcome, detail, *rest in stored.rows():
         if outcome is None:
             outcome, detail = Outcome.SKIPPED.value, "not fetched: the run is unfinished"
-        found = measures[number]
+        found, rendered = measures[number], number in scripts and scripts[number]["has_run"]
         rank = float(f"{found.pagerank:.8g}")
-        yield url, outcome, detail, *rest, found.depth, found.inlinks, found.outlinks, rank
+        yield (
+            url,
+            outcome,
+            detail,
+            *rest,
+            found.depth,
+            found.inlinks,
+            found.outlinks,
+            rank,
+            rendered,
+        )
 
 
 def _stranded(stored: StoredMap) -> Iterator[tuple[str, str]]:
@@ -70,7 +81,7 @@ def _write_graph(request: ExportRequest) -> None:
 EXPORTS = {
     "pages": table(
         "every URL of a site, with its place in the link graph",
-        (*Visit.columns, "depth", "inlinks", "outlinks", "pagerank"),
+        (*Visit.columns, "depth", "inlinks", "outlinks", "pagerank", "rendered"),
         lambda request: _pages(_stored(request)),
     ),
     "links": table(

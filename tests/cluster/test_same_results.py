@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cluster.conftest import tree
+from tests.scripts.pages import shows
+from tests.scripts.test_logins import ENV, Club
 from tests.support import needs
 from tests.support.cli import wait_until
 from tests.support.cluster import Worker
@@ -167,3 +169,17 @@ def test_a_worker_that_the_site_shuts_out_is_not_believed(cli, mapping, refusal)
     assert {path: row["title"] for path, row in result.rows.items()} == dict.fromkeys(pages, "")
     assert set(result.outcomes.values()) == {"page"}
     assert worker.stop()
+
+
+def test_workers_render_and_sign_in_for_themselves(cli, redis, mapping, browser):
+    club = Club(12)
+    club.pages["/room0"] = lambda seen: shows(links("/inner")) if seen.headers["Cookie"] else ""
+    club.pages["/inner"] = shows("<h1>Inner</h1>")
+    cli.env |= ENV
+    Worker(cli).wait_for("Waiting")
+    run = mapping(club.pages)
+    run.gate.set()
+    run.start(members=0, login=f"{run.site.url}/login")
+    found = {path for path, outcome in run.finish().outcomes.items() if outcome == "page"}
+    assert found == {*club.paths, "/inner"}
+    assert club.tries == 2

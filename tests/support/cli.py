@@ -60,6 +60,7 @@ class Cli:
             and not name.lower().endswith("_proxy")
         }
         self.env["PYTHONWARNINGS"] = "error,ignore::ResourceWarning"
+        self.env["WEBWEFT_BROWSER"] = "none"  # The `browser` fixture lifts that.
         self._usual_env = dict(self.env)
         self.started = []
 

@@ -19,6 +19,7 @@ from tests.support.php import LOG_REQUEST, php_server
 from tests.support.server import free_port
 
 MEDIAWIKI = Path("/usr/share/mediawiki")
+PASSWORD = secrets.token_hex(16)  # Admin's.
 STAMP = "20240101000000"
 NAMESPACES = {"Talk": 1, "Portal": 100}
 
@@ -254,7 +255,7 @@ def build(pages, robots, settings, work, env):
             f"--confpath={work / 'install'}",
             "--server=http://127.0.0.1",
             "--scriptpath=/w",
-            f"--pass={secrets.token_hex(16)}",
+            f"--pass={PASSWORD}",
             "Wikispeedia",
             "Admin",
         ],

@@ -16,6 +16,11 @@ def folder(path, package):
     return Path(path) if Path(path).exists() else pytest.skip(f"needs Debian's {package}")
 
 
+def npm(name):
+    path = Path(__file__).parents[1] / "apps/node_modules" / name
+    return path if path.exists() else pytest.skip("needs Node.js 20, and then `make install`")
+
+
 def data(name):
     root = os.environ.get("WEBWEFT_TEST_DATA")
     return Path(root, name).resolve() if root else pytest.skip("needs WEBWEFT_TEST_DATA")

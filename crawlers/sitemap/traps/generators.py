@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from webweft.crawlers.parsing.error_pages import may_say_missing
 from webweft.crawlers.parsing.replies import Reading
+from webweft.crawlers.parsing.url_parts import name_of, pairs_of
 from webweft.crawlers.parsing.urls import origin_of, path_of
-from webweft.crawlers.sitemap.error_pages import may_say_missing
 from webweft.crawlers.sitemap.traps.detection import NEW_WORD_PAIRS, Suspicion, shape_of
 from webweft.crawlers.sitemap.traps.probes import Probe, probes_for
-from webweft.crawlers.sitemap.url_parts import name_of, pairs_of
 from webweft.crawlers.sitemap.variants.repeats import SeenText
 from webweft.pipelines.items import Lead
 

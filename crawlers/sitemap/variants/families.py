@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from webweft.crawlers.sitemap.url_parts import (
+from webweft.crawlers.parsing.url_parts import (
     PAGE,
     about_page,
     form_of,

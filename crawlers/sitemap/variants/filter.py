@@ -6,12 +6,12 @@ turn out to be variants that lead to no new page.
 
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import Scope
-from webweft.crawlers.sitemap.frontier import DOUBTFUL, Frontier
-from webweft.crawlers.sitemap.resuming import SiteFacts
-from webweft.crawlers.sitemap.url_parts import (
+from webweft.crawlers.parsing.url_parts import (
     form_of,
     terms_of,
 )
+from webweft.crawlers.sitemap.frontier import DOUBTFUL, Frontier
+from webweft.crawlers.sitemap.resuming import SiteFacts
 from webweft.crawlers.sitemap.variants.families import Classifier, Sample, Seen
 from webweft.crawlers.sitemap.variants.sampling import Sampler, room_in
 from webweft.crawlers.sitemap.variants.similarity import Clues, Similarity

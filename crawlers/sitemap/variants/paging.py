@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote_plus
 
-from webweft.crawlers.sitemap.url_parts import name_of, pairs_of, without
+from webweft.crawlers.parsing.url_parts import name_of, pairs_of, without
 from webweft.pipelines.items import Lead
 
 _NAMES = "page pg paged pagenum page_no pageno offset start from skip after cursor seite pagina"

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import Scope
+from webweft.crawlers.parsing.url_parts import PAGE, name_of, pairs_of, with_pairs
 from webweft.crawlers.sitemap.resuming import SiteFacts
-from webweft.crawlers.sitemap.url_parts import PAGE, name_of, pairs_of, with_pairs
 from webweft.crawlers.sitemap.variants.repeats import News, SeenText
 from webweft.pipelines.items import Content, Lead
 

@@ -82,6 +82,8 @@ VERSION_2 = (
     "ALTER TABLE pages ADD COLUMN extra TEXT",  # JSON: fields that a user's code added
     # The `PARSER` that read the page.
     "ALTER TABLE contents ADD COLUMN parser INTEGER NOT NULL DEFAULT 1",
+    # JSON, for a page that was given to a browser: has_run, errors, and the links that it added.
+    "ALTER TABLE contents ADD COLUMN scripts TEXT",
     """CREATE TABLE stylesheets (
         run INTEGER NOT NULL REFERENCES runs,
         source INTEGER NOT NULL REFERENCES urls,

@@ -116,6 +116,16 @@ class MapContents:
             if kind == "refresh" and target != page and set(links.targets) == {target}
         }
 
+    @cached_property
+    def scripts(self) -> dict[int, dict[str, Any]]:
+        """For each page that was given to a browser: `has_run`, `errors`, and the `links` added."""
+        rows = self.store.db.execute(
+            "SELECT url, scripts FROM pages JOIN contents ON contents.id = content"
+            " WHERE run = ? AND scripts IS NOT NULL",
+            (self.run,),
+        )
+        return {url: json.loads(text) for url, text in rows}
+
     def canonical_of(self, page: MapRow) -> int | None:
         return next((target for target, _ in self.versions_of(page, "canonical")), None)
 

@@ -147,6 +147,7 @@ def take_back(run: ActiveRun, urls: Sequence[str]) -> None:
 
 
 def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -> int:
+    scripts = content.scripts
     values = (
         _link_list(db, content.links, ids),
         _link_list(db, content.resources, ids),
@@ -158,8 +159,17 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
         _to_json(content.spellings),
         _to_json(content.anchors),
         PARSER,
+        scripts
+        and _to_json(
+            {
+                "has_run": scripts.has_run,
+                "errors": scripts.errors,
+                "links": [ids[url] for url in scripts.links if url in ids],
+            }
+        ),
     )
-    return _shared_row(db, "contents", f"{values[:-2]}{PARSER}{values[-2]}".encode(), values)
+    key = f"{values[:-3]}{PARSER}{values[-3]}{values[-1] or ''}"
+    return _shared_row(db, "contents", key.encode(), values)
 
 
 def _link_list(

@@ -73,7 +73,9 @@ class Wording:
         assert reading.excerpt
         assert content
         lines = {" ".join(line.split()) for line in reading.text().split("\n")}
-        lines -= {link[1] for link in content.links}
+        texts, headline = {link[1] for link in content.links}, reading.excerpt.headline
+        # A heading may be a link to itself.
+        lines -= {t for t in texts if not (lowered(t) in headline and says_missing(lowered(t)))}
         images = [link for link in content.resources if link[3] == "img"]
         return cls(
             reading.excerpt.headline,

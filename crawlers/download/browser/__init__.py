@@ -1,0 +1,1 @@
+"""Chromium, as a way to run the scripts of a page. Every request that it makes is made by us."""

@@ -1,0 +1,198 @@
+"""Which pages need a browser, and what a page is once its scripts have run."""
+
+import asyncio
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from webweft.crawlers.download.browser.launch import NoBrowser
+from webweft.crawlers.download.browser.pool import BrowserPool
+from webweft.crawlers.download.browser.rendering import Rendering
+from webweft.crawlers.parsing.barriers import is_shell
+from webweft.crawlers.parsing.error_pages import may_say_missing
+from webweft.crawlers.parsing.rendered import read_rendered
+from webweft.crawlers.parsing.replies import Reading, read_reply
+from webweft.crawlers.parsing.routes import has_route
+from webweft.crawlers.parsing.templates import Template
+from webweft.crawlers.parsing.url_parts import form_of
+from webweft.crawlers.parsing.urls import origin_of
+from webweft.pipelines.items import Lead
+
+SAMPLES = 3  # Of the first template with a set of scripts. Its others get one each.
+MOST_TEMPLATES = 8  # With one set of scripts. After that many have added nothing, none is tried.
+MOST_SETS = 30
+CHECKED_MOVES = 3  # In each app, and then one for each form of URL, and one in `CHECK_EVERY`.
+CHECK_EVERY = 50
+_MADE_UP_ID = re.compile(r"\d|^[_:]")
+
+
+@dataclass
+class _Trial:
+    """Whether a template's scripts add links or anchors."""
+
+    to_begin: int
+    to_end: int
+    verdict: "asyncio.Future[bool]" = field(default_factory=asyncio.Future)
+
+
+@dataclass
+class _App:
+    """Whether moving within a loaded app gives what a fresh load gives."""
+
+    can_move: bool = True
+    moves: int = 0
+    checked: Counter[str] = field(default_factory=Counter)  # By form of URL.
+
+
+class Renderer:
+    def __init__(self, crawler: Crawler, mode: str) -> None:
+        self.mode = mode
+        self.browser = BrowserPool(crawler)
+        self._trials: dict[Template, _Trial] = {}
+        self._barren: Counter[int] = Counter()  # Templates, by their set of scripts.
+        self._apps: dict[int, _App] = {}
+
+    async def read(
+        self, response: Response, lead: Lead | None = None, known: list[Template] | None = None
+    ) -> Reading:
+        """Raises `NoBrowser` for a page that is nothing without one.
+
+        With the templates that are `known` to need rendering, no other is tried.
+        """
+        reading = read_reply(response, lead)
+        if not reading.page or self.mode == "never" or reading.refreshes_to:
+            return reading
+        template = reading.page.template
+        if (
+            self.mode == "always"
+            or template in (known or ())
+            or (template and self.is_app(reading))
+        ):
+            return await self._render(response, reading)
+        if template and known is None and self.may_need_browser(reading):
+            try:
+                return await self._try(response, reading, template)
+            except NoBrowser:
+                pass
+        return reading
+
+    def is_app(self, reading: Reading) -> bool:
+        assert reading.visit.content
+        is_sparse = len(reading.visit.content.links) <= 10
+        return has_route(reading.visit.url) or (is_sparse and is_shell(reading))
+
+    def templates_in_need(self) -> list[Template]:
+        return [
+            key
+            for key, each in self._trials.items()
+            if each.verdict.done() and each.verdict.result()
+        ]
+
+    def may_need_browser(self, reading: Reading) -> bool:
+        """For a page that has scripts and is no shell: False once its like are known not to."""
+        template = reading.page and reading.page.template
+        if not template or self.mode == "never" or self.browser.is_absent:
+            return False
+        if trial := self._trials.get(template):
+            return not trial.verdict.done() or trial.verdict.result()
+        is_new = template.files not in self._barren
+        return self._barren[template.files] < MOST_TEMPLATES and not (
+            is_new and len(self._barren) >= MOST_SETS
+        )
+
+    async def _try(self, response: Response, raw: Reading, template: Template) -> Reading:
+        if template not in self._trials:
+            is_first = all(other.files != template.files for other in self._trials)
+            samples = SAMPLES if is_first else 1
+            self._trials[template] = _Trial(samples, samples)
+        trial = self._trials[template]
+        if trial.verdict.done() or not trial.to_begin:
+            return await self._render(response, raw) if await trial.verdict else raw
+        trial.to_begin -= 1
+        adds = False
+        try:
+            rendered = await self._render(response, raw)
+            adds = _adds_something(raw, rendered)
+        finally:
+            trial.to_end -= 1
+            if not trial.verdict.done() and (adds or not trial.to_end):
+                trial.verdict.set_result(adds)
+                self._barren.update([] if adds else [template.files])
+        raw.visit.etag = raw.visit.modified = None  # So that the next run tries it again.
+        return rendered if adds or (trial.verdict.done() and trial.verdict.result()) else raw
+
+    async def _render(self, response: Response, raw: Reading) -> Reading:
+        assert raw.visit.content
+        shell = hash((origin_of(response.url), response.body))
+        url, form, moved = response.url, form_of(raw.visit.url), None
+        async with self.browser.tab() as tab:
+            app = self._apps.setdefault(shell, _App()) if tab.shell == shell else None
+            if app and app.can_move:
+                description = raw.visit.content.description or ""
+                rendering = await tab.move(url, raw.visit.title or "", description)
+                moved = _reading_of(raw, response, rendering)
+                is_plain = rendering.html not in (None, tab.last_html) and _is_plain(moved)
+                tab.last_html = rendering.html or ""
+                app.moves += 1
+                is_shown = app.checked[form] and app.checked.total() >= CHECKED_MOVES
+                if is_plain and is_shown and app.moves % CHECK_EVERY:
+                    return moved
+                moved = moved if is_plain else None
+            if tab.is_sound:
+                rendering = await tab.load(url, response)
+                loaded = _reading_of(raw, response, rendering)
+                tab.shell = shell if rendering.html and not rendering.errors else None
+                tab.last_html = rendering.html or ""
+                if app and moved:
+                    app.can_move &= _essence(moved) == _essence(loaded)
+                    app.checked[form] += 1
+                return loaded
+        return await self._render(response, raw)  # In another tab, since the move broke that one.
+
+
+def _reading_of(raw: Reading, response: Response, rendering: Rendering) -> Reading:
+    final, failed = rendering.leaves_for or rendering.url, list(rendering.failed.values())
+    return read_rendered(replace(raw), response, final, rendering.html, rendering.errors, failed)
+
+
+def _is_plain(reading: Reading) -> bool:
+    """Anything unusual is seen again in a fresh load."""
+    content = reading.visit.content
+    return bool(
+        content and content.scripts and not content.scripts.errors and not may_say_missing(reading)
+    )
+
+
+def _essence(reading: Reading) -> object:
+    if not (content := reading.visit.content):
+        return None
+    shown = {
+        link for link in content.resources if link[3] not in ("script", "stylesheet", "preload")
+    }
+    targeted = {name for name in content.anchors if not _MADE_UP_ID.search(name)}
+    facts = reading.visit.title, content.description, content.noindex
+    return (
+        facts,
+        set(content.links),
+        set(content.jumps),
+        targeted,
+        shown,
+        re.sub(r"[\d\s]", "", reading.text()),
+    )
+
+
+def _adds_something(raw: Reading, rendered: Reading) -> bool:
+    """Links to the site, or anchors that a link could be meant for: not a widget's own ids."""
+    before, after = raw.visit.content, rendered.visit.content
+    assert before
+    if after is None or after.scripts is None:
+        return rendered.next_url is not None
+    site = f"{origin_of(raw.visit.url)}/"
+    if any(url.startswith(site) and url != raw.visit.url for url in after.scripts.links):
+        return True
+    added = set(after.anchors).difference(before.anchors)
+    wanted = {fragment for target, fragment, _ in before.jumps if target == raw.visit.url}
+    return not added.isdisjoint(wanted.union(after.scripts.headings))

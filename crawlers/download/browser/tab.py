@@ -1,0 +1,225 @@
+"""One tab, in a browser context of its own, so that it can hang or crash alone."""
+
+import asyncio
+import json
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Any, Self
+
+from playwright.async_api import Browser, CDPSession, Error, Page
+from scrapy.http import Response
+
+from webweft.crawlers.download.browser.network import Network, PageRequest, as_fulfilment
+from webweft.crawlers.download.browser.rendering import Rendering
+from webweft.crawlers.download.browser.rules import CODE, is_allowed
+from webweft.crawlers.download.credentials import BrowserState
+from webweft.crawlers.download.errors import NO_REPLY, AddressRefused, Disallowed
+from webweft.crawlers.parsing.statuses import describe_status
+
+SETTLE_SECONDS = 10  # Not counting the wait for our own downloader, which has its own limits.
+ANSWER_SECONDS = 5  # After that.
+MOST_REQUESTS = 1000
+MOST_REPEATS = 3  # Of one request, as by a page that polls.
+_NO_CONTENT = {"responseCode": 204}
+
+
+@dataclass
+class _Load:
+    """What happens while one page is rendered."""
+
+    document: Response | None
+    result: Rendering
+    asked: Counter[tuple[str, bytes]] = field(default_factory=Counter)
+    pending: set["asyncio.Task[None]"] = field(default_factory=set)
+    has_refused: bool = False
+
+
+class Tab:
+    def __init__(self, page: Page, session: CDPSession, frame: str, network: Network) -> None:
+        self.page = page
+        self.loads = 0
+        self.is_sound = True
+        self.shell: object = None  # What it has loaded, if it can move within that.
+        self.last_html = ""
+        self._session, self._frame, self._network = session, frame, network
+        self._load: _Load | None = None
+        self._answers: set[asyncio.Task[None]] = set()
+        self._crashed = asyncio.Future[None]()
+        session.on("Fetch.requestPaused", self._paused)
+        page.on("pageerror", self._raised)
+        page.once("crash", lambda _: self._crashed.set_result(None))
+
+    @classmethod
+    async def open(
+        cls, browser: Browser, network: Network, agent: str, state: BrowserState
+    ) -> Self:
+        context = await browser.new_context(
+            user_agent=agent,
+            viewport={"width": 1440, "height": 1200},
+            service_workers="block",
+            accept_downloads=False,
+            reduced_motion="reduce",
+            storage_state=state.storage,
+        )
+        script = (files(__package__) / "page.js").read_text("utf-8")
+        kept = f"Object.assign(sessionStorage, {json.dumps(state.session_storage)}[origin]);"
+        await context.add_init_script(script + kept * bool(state.session_storage))
+        page = await context.new_page()
+        # Playwright's own routing turns the cache off, and lets the hop after a redirect past.
+        session = await context.new_cdp_session(page)
+        tree = await session.send("Page.getFrameTree")
+        tab = cls(page, session, tree["frameTree"]["frame"]["id"], network)
+        await session.send("Fetch.enable")
+        return tab
+
+    async def close(self) -> None:
+        self.is_sound, self._load = False, None
+        with suppress(Error):
+            await self.page.context.close()
+
+    async def load(self, url: str, document: Response | None) -> Rendering:
+        async def navigate() -> None:
+            if url.partition("#")[0] == self.page.url.partition("#")[0]:
+                self._load = None  # Only the fragment would change.
+                await self.page.goto("about:blank")
+                self._load = load
+            await self._session.send("Page.navigate", {"url": url})
+
+        self.loads += 1
+        load = _Load(document, Rendering(url))
+        return await self.run(navigate(), load)
+
+    async def move(self, url: str, title: str, description: str) -> Rendering:
+        """Within the app that is loaded, as its own links would."""
+        call = f"__webweft.moveTo(...{json.dumps([url, title, description])})"
+        return await self.run(self._evaluate(call), _Load(None, Rendering(url)))
+
+    async def run(self, start: Any, load: _Load | None = None) -> Rendering:
+        """Await `start`, and then the page's settling."""
+        load = self._load = load or _Load(None, Rendering(self.page.url))
+        work = asyncio.create_task(self._settle(start, load))
+        watch = asyncio.create_task(self._watch(load))
+        try:
+            await asyncio.wait([work, watch], return_when=asyncio.FIRST_COMPLETED)
+            with suppress(Error):
+                if work.done():
+                    work.result()
+                    return load.result
+            self.is_sound = False
+            hangs = watch.done() and not self._crashed.done()
+            load.result.html = None
+            load.result.errors.append(
+                "its scripts do not end"
+                if hangs
+                else "it crashes its tab, or takes too much memory"
+            )
+            return load.result
+        finally:
+            self._load = None
+            work.cancel()
+            watch.cancel()
+
+    def is_allowed(self, request: PageRequest) -> bool:
+        is_own = self._network.is_own_site(request.url)
+        return is_allowed(request.kind, request.method, request.url, request.body, is_own)
+
+    async def fetch(self, request: PageRequest) -> Response:
+        return await self._network.reply_to(request)
+
+    async def _settle(self, start: Any, load: _Load) -> None:
+        await start
+        result, left = load.result, float(SETTLE_SECONDS)
+        while not result.leaves_for:
+            if load.pending:
+                await asyncio.wait(load.pending)
+                continue
+            began, asked = time.monotonic(), load.asked.total()
+            found = await self._evaluate(f"__webweft.settled({max(left, 0) * 1000})")
+            left -= time.monotonic() - began
+            if found and (left <= 0 or asked == load.asked.total()):
+                result.url, result.html = found["url"], found["html"]
+                if left <= 0 or not found["isSettled"]:
+                    self.is_sound = False
+                    result.errors.append(f"it does not settle in {SETTLE_SECONDS} s")
+                return
+
+    async def _watch(self, load: _Load) -> None:
+        """Ends when the tab has crashed, or its page has had its time."""
+        left = float(SETTLE_SECONDS + ANSWER_SECONDS)
+        while left > 0 and not self._crashed.done():
+            await asyncio.wait([self._crashed], timeout=0.25)
+            left -= 0 if load.pending else 0.25
+
+    async def _evaluate(self, expression: str) -> Any:
+        """None if the document was replaced meanwhile."""
+        options = {"expression": expression, "awaitPromise": True, "returnByValue": True}
+        try:
+            answer = await self._session.send("Runtime.evaluate", options)
+        except Error as error:
+            if (
+                "navigated" not in str(error)
+                and "context" not in str(error).partition("page, context")[0]
+            ):
+                raise
+            answer = {"exceptionDetails": None}
+        if "exceptionDetails" in answer:
+            await asyncio.sleep(0.05)
+            return None
+        return answer["result"].get("value")
+
+    def _raised(self, error: Error) -> None:
+        said = f"{error.name or 'Error'}: {error.message}"
+        # A script that misses what we kept from it is not at fault.
+        is_ours = "Failed to fetch" in said or "Network Error" in said or "is not defined" in said
+        if self._load and not (is_ours and self._load.has_refused):
+            self._load.result.errors.append(f"uncaught {said}")
+
+    def _paused(self, event: dict[str, Any]) -> None:
+        self._answers.add(answer := asyncio.create_task(self._answer(event, self._load)))
+        answer.add_done_callback(self._answers.discard)
+
+    async def _answer(self, event: dict[str, Any], load: _Load | None) -> None:
+        is_main = event["frameId"] == self._frame
+        reply = load and await self._reply(PageRequest.of(event), load, is_main)
+        command = "Fetch.fulfillRequest" if reply else "Fetch.failRequest"
+        with suppress(Error):  # The page has gone.
+            await self._session.send(
+                command, {"requestId": event["requestId"], **(reply or {"errorReason": "Aborted"})}
+            )
+
+    async def _reply(
+        self, request: PageRequest, load: _Load, is_main: bool
+    ) -> dict[str, Any] | None:
+        result = load.result
+        if request.kind == "Document" and is_main and load.document:
+            document, load.document = load.document, None
+            return as_fulfilment(document)
+        if not self.is_allowed(request):
+            if request.kind == "Document" and is_main and request.method == "GET":
+                is_reload = request.url == result.url.partition("#")[0]
+                result.leaves_for = result.leaves_for if is_reload else request.url
+            load.has_refused |= request.kind in (*CODE, "XHR", "Fetch")
+            return _NO_CONTENT if request.kind == "Document" else None
+        key = request.url, request.body
+        if load.asked[key] >= MOST_REPEATS or load.asked.total() >= MOST_REQUESTS:
+            load.has_refused = True
+            return None
+        load.asked[key] += 1
+        task = asyncio.current_task()
+        assert task
+        load.pending.add(task)
+        try:
+            reply = await self.fetch(request)
+        except NO_REPLY as error:
+            load.has_refused |= isinstance(error, AddressRefused | Disallowed)
+            result.note_request(request.url, str(error))
+            return None
+        finally:
+            load.pending.discard(task)
+        result.note_request(
+            request.url, describe_status(reply.status) if reply.status >= 400 else None
+        )
+        return as_fulfilment(reply)

@@ -1,0 +1,135 @@
+"""Signing in through a site's own form. The password goes to the origins that the user named."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlencode
+
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+
+from webweft.crawlers.download.browser.launch import NoBrowser
+from webweft.crawlers.download.browser.pool import BrowserPool
+from webweft.crawlers.download.credentials import credentials_of
+from webweft.crawlers.download.errors import NO_REPLY, Halted, NoConnection
+from webweft.crawlers.download.fetch import Redirects, download
+from webweft.crawlers.download.guard import guard_of
+from webweft.crawlers.download.named import name_site
+from webweft.crawlers.parsing.forms import PASSWORD, LoginForm, fill_login_form, refusal_in
+from webweft.crawlers.parsing.headers import web_target
+from webweft.crawlers.parsing.markup import TooComplex, parse_body, parse_html
+from webweft.crawlers.parsing.statuses import describe_status
+from webweft.crawlers.parsing.urls import origin_of
+from webweft.pipelines.errors import BadInput, CannotFinish
+
+# The user named this page.
+_OPTIONS: dict[str, Any] = {
+    "dont_obey_robotstxt": True,
+    "body_types": None,
+    "urgent": True,
+    "dont_cache": True,
+}
+
+
+def check_login(settings: BaseSettings) -> tuple[str, str]:
+    user, colon, password = (settings["WEBWEFT_LOGIN"] or "").partition(":")
+    if not (colon and password):
+        raise BadInput("-a login= needs WEBWEFT_LOGIN=user:password in the environment")
+    return user, password
+
+
+class Login:
+    def __init__(
+        self, crawler: Crawler, urls: Sequence[str], site: Sequence[str], browser: BrowserPool
+    ) -> None:
+        """`urls` are the form's and `site` the site's: https, and perhaps then http."""
+        self._crawler, self._urls, self._url, self._browser = crawler, urls, urls[0], browser
+        self._site = site
+        self._credentials = credentials_of(crawler)
+        self._credentials.login_origin = origin_of(urls[0])
+        self._user, self._password = check_login(crawler.settings)
+
+    async def sign_in(self) -> None:
+        """One try. Raises `CannotFinish`, with the site's own words if it refuses."""
+        try:
+            page = await self._form_page()
+            if page.status >= 300 and page.status not in (401, 403):
+                raise CannotFinish(f"it answers {describe_status(page.status)}")
+            self._check_origin(page.url)
+            form = fill_login_form(page, self._user, self._password)
+            refusal = await (self._send(page, form) if form else self._type_in(page))
+        except Halted:
+            raise
+        except NoBrowser as advice:
+            raise CannotFinish(
+                f"{self._url} has no login form without its scripts: {advice}"
+            ) from None
+        except (CannotFinish, TooComplex, ValueError, *NO_REPLY) as error:
+            raise CannotFinish(f"cannot sign in at {self._url}: {error}") from None
+        if refusal is not None:
+            said = re.sub(rf"(?<!\w){re.escape(self._password)}(?!\w)", "...", refusal)
+            raise CannotFinish(f"{self._url} refused WEBWEFT_LOGIN" + f": {said}" * bool(said))
+        await self._browser.close_tabs()
+
+    async def _form_page(self) -> Response:
+        *secure, last = self._urls
+        for url in secure:
+            with suppress(NoConnection):
+                return await self._get(url, probing_tls=True)
+        return await self._get(last, probing_tls=False)
+
+    async def _get(self, url: str, probing_tls: bool) -> Response:
+        self._url, self._credentials.login_origin = url, origin_of(url)
+        guard_of(self._crawler).trust(origin_of(url))
+        if self._credentials.granted is None:
+            name_site(self._crawler, self._site[0 if url.startswith("https:") else -1])
+        return await download(
+            self._crawler, url, redirects=Redirects(), probing_tls=probing_tls, **_OPTIONS
+        )
+
+    async def _send(self, page: Response, form: LoginForm) -> str | None:
+        self._check_origin(form.action)
+        headers = {"Content-Type": "application/x-www-form-urlencoded", "Referer": page.url}
+        reply = await download(
+            self._crawler,
+            form.action,
+            method="POST",
+            headers=headers | {"Origin": str(origin_of(page.url))},
+            body=urlencode(form.fields, encoding=form.codec, errors="xmlcharrefreplace").encode(),
+            redirects=Redirects(lambda hop, to: hop.status in (307, 308) and self._is_named(to)),
+            dont_retry=True,
+            **_OPTIONS,
+        )
+        if (target := web_target(reply)) and reply.status not in (307, 308):
+            reply = await download(self._crawler, target, redirects=Redirects(), **_OPTIONS)
+            if reply.status == 404:  # A site may send its members to a page that it lacks.
+                return None
+        after, before = (
+            parse_body(r.body, r.url, r.headers.get(b"Content-Type"))[0] for r in (reply, page)
+        )
+        if reply.status < 300 and not fill_login_form(reply, "", ""):
+            return None
+        return refusal_in(after, before) or (
+            describe_status(reply.status) if reply.status >= 300 else ""
+        )
+
+    async def _type_in(self, page: Response) -> str | None:
+        async with self._browser.tab(for_login=True) as tab:
+            before, after = await tab.sign_in(page, self._user, self._password, self._is_named)
+            if (tree := parse_html(after.encode())).css_first(PASSWORD):
+                return refusal_in(tree, parse_html(before.encode()))
+            self._credentials.keep_state(await tab.state())
+        return None
+
+    def _is_named(self, url: str) -> bool:
+        origins = (self._credentials.granted, self._credentials.login_origin)
+        return any(origin_of(url) in (o, o.with_scheme("https")) for o in origins if o)
+
+    def _check_origin(self, url: str) -> None:
+        if not self._is_named(url):
+            raise CannotFinish(
+                f"the password would go to {origin_of(url)}, which you did not name."
+                " Name its page as -a login=, or use WEBWEFT_COOKIES"
+            )

@@ -1,0 +1,1 @@
+export default () => <><h2 id="returns">Returns</h2><p>Send it back within a month.</p></>;

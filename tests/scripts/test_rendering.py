@@ -1,0 +1,151 @@
+"""Which pages are rendered, and what becomes of them."""
+
+from contextlib import suppress
+
+import psutil
+
+from tests.audit.pages import problems
+from tests.scripts.pages import WORDS, data, script, shell, shows
+from tests.support.cli import read_csv, wait_until
+from tests.support.server import Reply, links, slow, status, text
+
+MENU = "menu.innerHTML = `<a href=/by-menu${location.pathname}>More</a>`"
+
+
+def rendered(cli, site):
+    return {path for path, row in cli.pages(site).items() if row["rendered"] == "True"}
+
+
+def mixed_site(each):
+    plain, built = ([f"/{name}{n}" for n in range(each)] for name in ("plain", "built"))
+    return {
+        "/": links(*plain, *built),
+        **{path: f"<h1>{path}</h1>{WORDS}<script src=/plain.js></script>" for path in plain},
+        **{
+            p: f"<h1>{p}</h1>{WORDS}<nav id=menu></nav><script src=/menu.js></script>"
+            for p in built
+        },
+        **{f"/by-menu{path}": f"<h1>More of {path}</h1>" for path in built},
+        "/plain.js": script("document.body.className = 'ready'"),
+        "/menu.js": script(MENU),
+    }, set(built)
+
+
+def test_only_templates_whose_scripts_add_something_are_rendered(cli, serve, browser):
+    pages, built = mixed_site(6)
+    site = serve(pages)
+    for _ in range(2):  # A repeat map finds the same.
+        assert set(cli.map(site).rows) == {path for path in pages if not path.endswith(".js")}
+        assert rendered(cli, site) == built
+        found = {url for kind, url, _ in problems(cli, site) if kind == "needs_script"}
+        assert found == {f"/by-menu{path}" for path in built}
+
+
+def test_never_and_always(cli, serve, browser):
+    site = serve(
+        {
+            "/": links("/a") + WORDS,
+            "/a": WORDS + "<script>document.write('<a href=/b>b</a>')</script>",
+            "/b": "b",
+        }
+    )
+    assert set(cli.map(site, render="never").rows) == {"/", "/a"}
+    cli.map(site, render="always")
+    assert rendered(cli, site) == {"/", "/a", "/b"}
+
+
+def test_without_a_browser(cli, serve):
+    assert cli.map(serve(mixed_site(2)[0])).outcomes["/built0"] == "page"
+    assert cli.map(serve({"/": shows("Hi")}), expect=3).is_one_line_error(3, "needs a browser")
+    site = serve({"/": links("/app", "/plain"), "/app": shows("Hi"), "/plain": WORDS})
+    result = cli.map(site, expect=3)
+    assert f"{site.url}/app needs a browser" in result.err
+    assert result.outcomes["/plain"] == "page"
+
+
+def test_what_a_page_becomes(cli, serve, browser):
+    fill = "fetch('%s', %s).then(r => r.json()).then(show)"
+    pages = {
+        "/late": shell("setTimeout(() => show('<a href=/after-timer>Late</a>'), 900)"),
+        "/slow": shell(fill % ("/slow.json", "{}")),
+        "/posts": shell(fill % ("/query", "{method: 'POST', body: 'pages'}")),
+        "/clock": shows(WORDS, "setInterval(() => root.firstChild.id = Date.now(), 20)"),
+        "/shadow": shell("root.attachShadow({mode: 'open'}).innerHTML = '<a href=/inner>In</a>'"),
+        "/leaves": shell("location.replace('/left-for')"),
+        "/throws": shows(WORDS, "null.length"),
+        "/starved": shell("show('Loading...'); fetch('/lost.json').then(r => r.ok && show('Hi'))"),
+        "/secret": shows(WORDS, "fetch('/closed/data.json')"),
+    }
+    found = ["/after-timer", "/after-data", "/after-post", "/inner", "/left-for"]
+    site = serve(
+        {
+            "/": links(*pages),
+            **pages,
+            **{path: f"<h1>{path}</h1>" for path in found},
+            "/slow.json": slow(1, data("<a href=/after-data>Data</a>")),
+            "/query": lambda seen: data("<a href=/after-post>Post</a>" * (seen.body == b"pages")),
+            "/lost.json": status(500),
+            "/robots.txt": text("User-agent: *\nDisallow: /closed/"),
+        }
+    )
+    result = cli.map(site)
+    assert {result.outcomes[path] for path in found} == {"page"}
+    assert result.rows["/leaves"]["redirect_to"] == f"{site.url}/left-for"
+    errors = {url for kind, url, _ in problems(cli, site) if kind == "script_error"}
+    assert errors == {"/throws", "/starved"}
+    assert not site.hits["/closed/data.json"]
+
+
+def test_a_shell_that_has_not_changed_is_rendered_again(cli, serve, browser):
+    app = Reply(shell("fetch('/now').then(r => r.json()).then(show)"), headers={"ETag": '"1"'})
+    pages = {"/": links("/app") + WORDS, "/old": "Old", "/new": "New"}
+    pages["/app"] = lambda seen: status(304) if seen.headers["If-None-Match"] else app
+    site = serve(pages)
+    for path in ("/old", "/new"):
+        pages["/now"] = data(links(path))
+        assert set(cli.map(site).rows) == {"/", "/app", path}
+
+
+def test_a_page_that_hangs_or_eats_memory_fails_alone(cli, serve, browser):
+    bad = {
+        "/loops": shell("while (true);"),
+        "/eats": shell("for (const all = [];;) all.push(new Uint8Array(1e8).fill(1))"),
+    }
+    site = serve({"/": links(*bad, "/good"), **bad, "/good": shows(links("/end")), "/end": "End"})
+    result = cli.map(site)
+    assert result.outcomes["/end"] == "page"
+    assert {url for kind, url, _ in problems(cli, site) if kind == "script_error"} == set(bad)
+
+
+def chain(length):
+    return {
+        f"/{n or ''}": shows(f"<h1>{'I' * n}</h1>" + links(f"/{(n + 1) % length or ''}"))
+        for n in range(length)
+    }
+
+
+def test_no_browser_outlives_a_killed_crawl_and_it_resumes(cli, serve, browser):
+    pages = chain(5)
+    whole, pages["/3"] = pages["/3"], slow(60)
+    site = serve(pages)
+    crawl = cli.start(*cli.map_command(site.url))
+    wait_until(lambda: site.hits["/3"])
+    children = psutil.Process(crawl.pid).children(recursive=True)
+    assert any("chrom" in child.name() for child in children)
+    crawl.kill()
+    wait_until(lambda: all(map(has_ended, children)), 30)
+    pages["/3"] = whole
+    assert cli.map(site, resume="true").outcomes == dict.fromkeys(pages, "page")
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_a_race_through_an_app(cli, serve, browser):
+    site = serve(chain(4))
+    result = cli("crawl", "wikirace", "-a", f"start={site.url}/", "-a", "end=/3", "-O", "way.csv")
+    assert result.status == 0, result.err
+    assert read_csv(cli.folder / "way.csv")[0]["hops"] == "3"
