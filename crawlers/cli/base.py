@@ -37,17 +37,27 @@ class BaseCommand(ScrapyCommand):
     default_settings = {"TWISTED_REACTOR_ENABLED": False}
     settings: Settings
 
-    @abstractmethod
-    def more_help(self) -> str:
-        """The end of `--help`, with an example."""
+    about: str
+    usage: str  # What follows the command's name, as in `example`.
+    notes = ""
+    example = ""
 
     @abstractmethod
     def execute(self, options: argparse.Namespace) -> Exit: ...
 
+    def short_desc(self) -> str:
+        return self.about
+
+    def syntax(self) -> str:
+        return self.usage
+
+    def more_help(self) -> str:
+        """The end of `--help`."""
+        return f"{self.notes}\n\nExample: {self._invocation()} {self.example}".lstrip()
+
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        name = type(self).__module__.rpartition(".")[2]
-        parser.usage = f"{console.program()} {name} {self.syntax()}"
+        parser.usage = f"{self._invocation()} {self.usage}"
         parser.epilog = self.more_help()
         parser.formatter_class = argparse.RawDescriptionHelpFormatter
         parser.allow_abbrev = False
@@ -94,6 +104,9 @@ class BaseCommand(ScrapyCommand):
             refuse_store_as_output(output.path, self.settings["WEBWEFT_STORE"])
             refuse_input_as_output(output.path, *inputs)
         return output
+
+    def _invocation(self) -> str:
+        return f"{console.program()} {type(self).__module__.rpartition('.')[2]}"
 
     def _store_path(self) -> Path:
         return Path(self.settings["WEBWEFT_STORE"]).expanduser()

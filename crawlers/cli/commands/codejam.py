@@ -10,11 +10,8 @@ _SEPARATORS = {"\\t": "\t", "tab": "\t", "space": " "}
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "poll [--history FILE] [--separator TEXT] | serve FILE [--port N]"
-
-    def short_desc(self) -> str:
-        return "Play the AirPR code jam, or serve its feed API"
+    about = "Play the AirPR code jam, or serve its feed API"
+    usage = "poll [--history FILE] [--separator TEXT] | serve FILE [--port N]"
 
     def more_help(self) -> str:
         name = f"{console.program()} codejam"

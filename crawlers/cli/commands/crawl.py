@@ -25,11 +25,8 @@ _SWITCHES = ("COOKIES_ENABLED", "DOWNLOAD_VERIFY_CERTIFICATES", "RETRY_ENABLED",
 
 
 class Command(BaseCommand, BaseRunSpiderCommand):
-    def syntax(self) -> str:
-        return "JOB [-a NAME=VALUE ...] [-O FILE] [options]"
-
-    def short_desc(self) -> str:
-        return "Map a site, race between pages, follow feeds or collect shared links"
+    about = "Map a site, race between pages, follow feeds or collect shared links"
+    usage = "JOB [-a NAME=VALUE ...] [-O FILE] [options]"
 
     def more_help(self) -> str:
         spiders = self._spiders() if {"-h", "--help"}.intersection(sys.argv) else {}

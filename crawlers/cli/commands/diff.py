@@ -12,14 +12,9 @@ from webweft.pipelines.store.sitemap.reader import StoredMap
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "[RUN RUN] [-O FILE] [options]"
-
-    def short_desc(self) -> str:
-        return "Compare two maps of a site"
-
-    def more_help(self) -> str:
-        return f"Example: {console.program()} diff 3 7 -O changes.csv"
+    about = "Compare two maps of a site"
+    usage = "[RUN RUN] [-O FILE] [options]"
+    example = "3 7 -O changes.csv"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

@@ -9,11 +9,8 @@ from webweft.pipelines.output.files import Output
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "TABLE [--run N] [-O FILE] [options]"
-
-    def short_desc(self) -> str:
-        return "Write a table from the store"
+    about = "Write a table from the store"
+    usage = "TABLE [--run N] [-O FILE] [options]"
 
     def more_help(self) -> str:
         tables = console.table([("", name, export.about) for name, export in all_exports().items()])

@@ -22,17 +22,10 @@ PROGRESS_SECONDS = 0.2
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "ITEMS SUBSCRIBERS [--labels FILE] [--since TIME] [--limit N] [-O FILE] [options]"
-
-    def short_desc(self) -> str:
-        return "Give each subscriber the items that share a label with them"
-
-    def more_help(self) -> str:
-        return (
-            "Labels are joined by |. The output is subscriber_id,item_ids, oldest item first.\n\n"
-            f"Example: {console.program()} match items.csv subscribers.csv -O output.csv"
-        )
+    about = "Give each subscriber the items that share a label with them"
+    usage = "ITEMS SUBSCRIBERS [--labels FILE] [--since TIME] [--limit N] [-O FILE] [options]"
+    notes = "Labels are joined by |. The output is subscriber_id,item_ids, oldest item first."
+    example = "items.csv subscribers.csv -O output.csv"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

@@ -10,14 +10,9 @@ from webweft.pipelines.store.sitemap.pruning import delete_maps, surplus
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "(--keep N | --run N) [options]"
-
-    def short_desc(self) -> str:
-        return "Delete old site maps"
-
-    def more_help(self) -> str:
-        return f"Example: {console.program()} prune --keep 5"
+    about = "Delete old site maps"
+    usage = "(--keep N | --run N) [options]"
+    example = "--keep 5"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

@@ -27,17 +27,10 @@ HEADINGS = (
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "HISTORY [--from DATE] [--budget N] [-O FILE] [options]"
-
-    def short_desc(self) -> str:
-        return "Try the polling planner on recorded times, beside other readers' rules"
-
-    def more_help(self) -> str:
-        return (
-            "HISTORY has feed_id,published rows, or a row a feed with its id and its times.\n\n"
-            f"Example: {console.program()} replay news.csv --from 2023-06-12 -O polls.csv"
-        )
+    about = "Try the polling planner on recorded times, beside other readers' rules"
+    usage = "HISTORY [--from DATE] [--budget N] [-O FILE] [options]"
+    notes = "HISTORY has feed_id,published rows, or a row a feed with its id and its times."
+    example = "news.csv --from 2023-06-12 -O polls.csv"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

@@ -10,14 +10,9 @@ from webweft.pipelines.store.runs import Run, list_runs
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "[--run N] [-O FILE] [options]"
-
-    def short_desc(self) -> str:
-        return "Write the results as one HTML file that needs no network"
-
-    def more_help(self) -> str:
-        return f"Example: {console.program()} report -O report.html"
+    about = "Write the results as one HTML file that needs no network"
+    usage = "[--run N] [-O FILE] [options]"
+    example = "-O report.html"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

@@ -8,14 +8,9 @@ from webweft.pipelines.store.runs import RUN_COLUMNS, list_runs
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "[-O FILE] [options]"
-
-    def short_desc(self) -> str:
-        return "List the runs in the store"
-
-    def more_help(self) -> str:
-        return f"Example: {console.program()} runs -O runs.csv"
+    about = "List the runs in the store"
+    usage = "[-O FILE] [options]"
+    example = "-O runs.csv"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

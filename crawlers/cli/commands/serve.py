@@ -10,14 +10,9 @@ DEFAULT_PORT = 8377
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "[--port N] [options]"
-
-    def short_desc(self) -> str:
-        return "Show the report on loopback, live while crawls run"
-
-    def more_help(self) -> str:
-        return f"Example: {console.program()} serve --port 9000"
+    about = "Show the report on loopback, live while crawls run"
+    usage = "[--port N] [options]"
+    example = "--port 9000"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

@@ -17,18 +17,13 @@ if TYPE_CHECKING:
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "[FILE] [--topic TAG] [--method NAME] [-O FILE] [options]"
-
-    def short_desc(self) -> str:
-        return "Rank a topic's users by expertise and its links by quality"
-
-    def more_help(self) -> str:
-        return (
-            "FILE is CSV or JSON Lines with user, link (or url or resource), timestamp (ISO 8601\n"
-            "or Unix) and, if you like, tags joined by |.\n\n"
-            f"Example: {console.program()} spear activities.csv --topic horror -O ranks.csv"
-        )
+    about = "Rank a topic's users by expertise and its links by quality"
+    usage = "[FILE] [--topic TAG] [--method NAME] [-O FILE] [options]"
+    notes = (
+        "FILE is CSV or JSON Lines with user, link (or url or resource), timestamp (ISO 8601\n"
+        "or Unix) and, if you like, tags joined by |."
+    )
+    example = "activities.csv --topic horror -O ranks.csv"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

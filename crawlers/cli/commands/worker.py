@@ -7,18 +7,13 @@ from webweft.pipelines.errors import BadInput, Exit
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "[-s REDIS_URL=URL] [options]"
-
-    def short_desc(self) -> str:
-        return "Help with the site maps and feed polls that others start on a Redis"
-
-    def more_help(self) -> str:
-        return (
-            "It takes each run's arguments from Redis, and secrets from its own environment.\n"
-            "It runs until stopped. A REDIS_URL with a password belongs in the environment.\n\n"
-            f"Example: {console.program()} worker -s REDIS_URL=redis://host:6379/0"
-        )
+    about = "Help with the site maps and feed polls that others start on a Redis"
+    usage = "[-s REDIS_URL=URL] [options]"
+    notes = (
+        "It takes each run's arguments from Redis, and secrets from its own environment.\n"
+        "It runs until stopped. A REDIS_URL with a password belongs in the environment."
+    )
+    example = "-s REDIS_URL=redis://host:6379/0"
 
     def execute(self, options: argparse.Namespace) -> Exit:
         from webweft.crawlers.cluster.supervisor import Supervisor
