@@ -111,14 +111,11 @@ def pagerank(links: Mapping[int, Iterable[int]], damping: float = 0.85) -> dict[
 
 
 def _outlinks(site: Site, landings: dict[int, int]) -> dict[int, list[int]]:
-    return {
-        page: [
-            end
-            for end in dict.fromkeys(map(landings.get, targets))
-            if end is not None and end != page
-        ]
-        for page, targets in site.links.items()
-    }
+    outlinks = {}
+    for page, targets in site.links.items():
+        ends = dict.fromkeys(map(landings.get, targets))
+        outlinks[page] = [end for end in ends if end is not None and end != page]
+    return outlinks
 
 
 def _distances(links: Mapping[int, list[int]], sources: list[int]) -> dict[int, int]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from webweft.analysis.spear import lateness
 from webweft.analysis.spear.methods import Method
 from webweft.analysis.spear.rings import find_rings
 from webweft.analysis.spear.shares import Floats, Integers, Shares, components
@@ -16,6 +15,8 @@ TOLERANCE = 1e-12
 MAX_ITERATIONS = 2000
 QUALITY_CAP = 4  # Times a link's share of the votes.
 PRIVATE_VOTE = 1e-6  # Keeps a link that one user shared above zero, and below everything else.
+LATE_BY_CHANCE = 2  # Standard deviations.
+LATENESS_POWER = 4
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _reinforced(shares: Shares, credit_values: Floats) -> Scores:
 
 
 def _guarded(shares: Shares, credit_values: Floats) -> Scores:
-    """SPEAR with four guards, of which the first is in `rings` and the last in `lateness`.
+    """SPEAR with four guards, of which the first is in `rings`.
 
     1. The credit and the vote of a user with L links in a ring are divided by L, and in a closed
        circle by all their shares. One whom a ring follows gets no credit for those followers.
@@ -87,7 +88,7 @@ def _guarded(shares: Shares, credit_values: Floats) -> Scores:
     start = spread(votes)
     cap = QUALITY_CAP * start
     quality, converged = _settle(lambda q: spread(credit @ (by_user @ np.minimum(q, cap))), start)
-    timeliness = lateness.timeliness(shares)
+    timeliness = _timeliness(shares)
     expertise = by_user @ spread(np.minimum(quality, cap))
     return Scores(_unit(expertise * timeliness), quality, converged, ring_links, timeliness)
 
@@ -107,3 +108,17 @@ def _settle(step: Callable[[Floats], Floats], quality: Floats) -> tuple[Floats, 
 
 def _unit(values: NDArray[Any]) -> Floats:
     return np.asarray(values / values.sum(), float)
+
+
+def _timeliness(shares: Shares) -> Floats:
+    """For each user, 1 unless they come late more often than chance explains, and then less.
+
+    A share's lateness is (earlier - later) / n, between -1 and 1. At a random place among n it has
+    mean 0 and variance (1 - 1/n²) / 3. The factor is (1 - L)⁴, where L is the user's mean lateness
+    less two standard errors, or 0. One or two late shares therefore cost nothing.
+    """
+    lateness = shares.sum_by_user((shares.earlier - shares.later) / shares.voices[shares.links])
+    variance = shares.sum_by_user(((1 - shares.voices**-2.0) / 3)[shares.links])
+    surely_late = np.maximum(lateness - LATE_BY_CHANCE * np.sqrt(variance), 0)
+    factors: Floats = (1 - surely_late / shares.links_shared) ** LATENESS_POWER
+    return factors

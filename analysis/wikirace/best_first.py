@@ -10,7 +10,7 @@ from heapq import heappop, heappush
 from webweft.analysis.wikirace.graph import Goal, LinkGraph, Path, Reach
 
 NAME_WEIGHT = 2
-COMPANY_WEIGHT = 3
+SOURCE_WEIGHT = 3
 CONTENTS_WEIGHT = 2
 _CONTENTS = re.compile(r"\b(?:contents|toc|site ?map)\b", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]{2,}")
@@ -24,7 +24,7 @@ class _Clues:
     shared_stems: set[str]  # With the end's name.
     lists_pages: bool
     linked_from: int = 0
-    company: float = 0  # The best of the pages that link to it.
+    source_likeness: float = 0  # The best of the pages that link to it.
     score: float = 0
 
 
@@ -62,7 +62,7 @@ class BestFirst:
         self._reach = Reach(start, self._queue)
         self._clues: dict[str, _Clues] = {}
         self._stem_counts: Counter[str] = Counter()
-        self._line: list[tuple[int, float, str]] = []
+        self._heap: list[tuple[int, float, str]] = []
         self._taken = {start, end}
         self._in_flight: set[str] = set()
         self._fetched = 0
@@ -70,9 +70,9 @@ class BestFirst:
 
     def next_page(self) -> str | None:
         """A page to fetch, or None if there is none for now."""
-        if self.is_over() or not self._line:
+        if self.is_over() or not self._heap:
             return None
-        level, _, page = self._line[0]
+        level, _, page = self._heap[0]
         if self.goal.shortest and level > self._unseen_hops():
             return None
         self._taken.add(page)
@@ -96,9 +96,11 @@ class BestFirst:
         self._fetched += 1
         for target, text in links.items():
             self._clues_for(target, text).linked_from += 1
-        company = self._likeness_of_links(links) / len(links) ** 0.25
+        source_likeness = self._likeness_of_links(links) / len(links) ** 0.25
         for target, text in links.items():
-            self._clues[target].company = max(company, self._clues[target].company)
+            self._clues[target].source_likeness = max(
+                source_likeness, self._clues[target].source_likeness
+            )
             self._graph.add_link(page, target, text)
             self._reach.add_step(page, target, 1)
             self._queue(target)
@@ -115,10 +117,10 @@ class BestFirst:
 
     def _unseen_hops(self) -> float:
         """Any page that is still to be read may turn out to be a redirect to the end."""
-        while self._line and self._is_stale(*self._line[0]):
-            heappop(self._line)
+        while self._heap and self._is_stale(*self._heap[0]):
+            heappop(self._heap)
         levels = [self._reach.hops[page] for page in self._in_flight]
-        return min(levels + [level for level, _, _ in self._line[:1]], default=math.inf)
+        return min(levels + [level for level, _, _ in self._heap[:1]], default=math.inf)
 
     def _is_stale(self, level: int, negated_score: float, page: str) -> bool:
         return page in self._taken or self._clues[page].score != -negated_score
@@ -142,7 +144,7 @@ class BestFirst:
         if page in self._taken or page not in self._reach.hops:
             return
         clues = self._clues[page]
-        score = COMPANY_WEIGHT * clues.company + CONTENTS_WEIGHT * clues.lists_pages
+        score = SOURCE_WEIGHT * clues.source_likeness + CONTENTS_WEIGHT * clues.lists_pages
         if page in self._end_links:
             score += 1 - clues.linked_from / (self._fetched + 1)
         if clues.shared_stems:
@@ -151,7 +153,7 @@ class BestFirst:
             score += NAME_WEIGHT * weight / math.sqrt(len(self._end_stems) * clues.stems)
         clues.score = score
         level = self._reach.hops[page] if self.goal.shortest else 0
-        heappush(self._line, (level, -score, page))
+        heappush(self._heap, (level, -score, page))
 
     def _look_for_end(self) -> None:
         if self.end in self._reach.hops:

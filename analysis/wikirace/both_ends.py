@@ -113,7 +113,9 @@ class BothEnds:
             side.take(target for _, target in reply.redirects)
         side.take(reply.missing)
         self._record(reply, side)
-        if query.ask is Ask.TWO_HOPS and any(self._bars(alias) for alias, _ in reply.redirects):
+        if query.ask is Ask.TWO_HOPS and any(
+            self._is_excluded(alias) for alias, _ in reply.redirects
+        ):
             side.fresh[self.start] = None  # That reply hides a direct link to an alias's target.
         if reply.cursor is not None:
             side.unfinished.append(replace(query, cursor=reply.cursor))
@@ -151,7 +153,7 @@ class BothEnds:
     def _record(self, reply: Reply, side: Side) -> None:
         for steps, cost in ((reply.redirects, 0), (reply.links, 1)):
             for source, target in steps:
-                if self._bars(source) or self._bars(target):
+                if self._is_excluded(source) or self._is_excluded(target):
                     continue
                 if cost:
                     self._graph.add_link(source, target, via=target)
@@ -160,7 +162,7 @@ class BothEnds:
                 step = (source, target) if side is self._forward else (target, source)
                 side.reach.add_step(*step, cost)
 
-    def _bars(self, page: str) -> bool:
+    def _is_excluded(self, page: str) -> bool:
         return self._excluded(page) and page not in (self.start, self.end)
 
     def _look_for_meeting(self) -> None:

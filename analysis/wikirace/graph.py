@@ -73,14 +73,14 @@ class LinkGraph:
 
     def _shortest(self, start: str, end: str) -> Pages | None:
         came_from: dict[str, str | None] = {start: None}
-        line = deque([start])
-        while line and end not in came_from:
-            page = line.popleft()
+        queue = deque([start])
+        while queue and end not in came_from:
+            page = queue.popleft()
             for target in self.links.get(page, ()):
                 target = self.landing(target) if target in self.redirects else target
                 if target not in came_from:
                     came_from[target] = page
-                    line.append(target)
+                    queue.append(target)
         return _traced(came_from, end) if end in came_from else None
 
     def _via(self, source: str, page: str) -> str:
@@ -101,32 +101,32 @@ class _Ways:
                 sources[graph.landing(target) if target in graph.redirects else target].append(page)
         self._hops_left = {end: 0}
         self._onward: defaultdict[str, list[str]] = defaultdict(list)
-        line = [end]
-        for page in line:  # The list grows as it is walked.
+        queue = [end]
+        for page in queue:  # The list grows as it is walked.
             for source in sources[page]:
                 self._onward[source].append(page)
                 if source not in self._hops_left:
                     self._hops_left[source] = self._hops_left[page] + 1
-                    line.append(source)
+                    queue.append(source)
 
     def shortest_from(self, opening: Pages, not_next: Collection[str]) -> Pages | None:
         came_from: dict[str, str | None] = dict(zip(opening, (None, *opening), strict=False))
         # Of pages that promise the same length, the one that is furthest along comes first.
-        line = [
+        queue = [
             (self._hops_left[page], 0, page, opening[-1])
             for page in self._onward[opening[-1]]
             if page not in not_next
         ]
-        heapify(line)
-        while line:
-            _, behind, page, source = heappop(line)
+        heapify(queue)
+        while queue:
+            _, behind, page, source = heappop(queue)
             if page in came_from:
                 continue
             came_from[page] = source
             if page == self._end:
                 return _traced(came_from, page)
             for to in self._onward[page]:
-                heappush(line, (1 - behind + self._hops_left[to], behind - 1, to, page))
+                heappush(queue, (1 - behind + self._hops_left[to], behind - 1, to, page))
         return None
 
 
@@ -152,14 +152,14 @@ class Reach:
                 self._on_reached(page)
 
     def _lower(self, page: str, hops: int) -> Iterator[str]:
-        line = deque([(page, hops)])
-        while line:
-            page, hops = line.popleft()
+        queue = deque([(page, hops)])
+        while queue:
+            page, hops = queue.popleft()
             known = self.hops.get(page)
             if known is None or hops < known:
                 self.hops[page] = hops
                 yield page
-                line.extend((to, hops + cost) for to, cost in self._steps.get(page, {}).items())
+                queue.extend((to, hops + cost) for to, cost in self._steps.get(page, {}).items())
 
 
 class Goal(NamedTuple):

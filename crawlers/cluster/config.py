@@ -87,10 +87,8 @@ class RunConfig:
     @classmethod
     def loads(cls, text: bytes) -> Self:
         plain = json.loads(text)
-        if plain["version"] != __version__:
-            raise Unfit(
-                f"its coordinator has webweft {plain['version']}, and this is {__version__}"
-            )
+        if (version := plain["version"]) != __version__:
+            raise Unfit(f"its coordinator has webweft {version}, and this is {__version__}")
         return cls(**plain)
 
     def settings_for(self, own: BaseSettings) -> dict[str, Any]:

@@ -101,7 +101,7 @@ class RetryDeadline:
         self._server = f"Redis at {address}"
         self._tell = tell
 
-    def bear(self, error: RedisError, since: float) -> None:
+    def note_failure(self, error: RedisError, since: float) -> None:
         """Raises `CannotFinish` once a call has been failing for too long."""
         now = time.monotonic()
         if now - since > self._seconds:
@@ -122,7 +122,7 @@ class Connection:
             redis_cls=redis.asyncio.Redis, url=settings["REDIS_URL"], **_CLIENT
         )
         tell = (lambda _: None) if quiet else say
-        self.patience = RetryDeadline(settings, address_of(self.client), tell)
+        self.deadline = RetryDeadline(settings, address_of(self.client), tell)
         self._scripts = cache(lambda name: self.client.register_script(lua("common") + lua(name)))
 
     async def call(self, command: Callable[[], Awaitable[Any]]) -> Any:
@@ -133,7 +133,7 @@ class Connection:
             except RedisError as error:
                 # Not from the call's start: this process may have been suspended since then.
                 since = since or time.monotonic()
-                self.patience.bear(error, since)
+                self.deadline.note_failure(error, since)
             await asyncio.sleep(RETRY_SECONDS)
 
     async def script(self, name: str, *arguments: str | bytes | float) -> Any:

@@ -14,18 +14,14 @@ from scrapy import signals
 from scrapy.settings import BaseSettings
 
 from webweft.crawlers.cluster.config import RunConfig
-from webweft.crawlers.cluster.connection import (
-    RUNS,
-    Connection,
-    Keys,
-)
+from webweft.crawlers.cluster.connection import RUNS, Connection, Keys
 from webweft.crawlers.cluster.member import ABANDONED, BATCH, BLOCK_MS, Lease, Member
 from webweft.crawlers.cluster.tasks import Abandoned, HandedBack, Result, Task, Tasks
 from webweft.crawlers.download.errors import Halted
 from webweft.crawlers.runtime.spider import JobSpider
 from webweft.pipelines.components import halting
 from webweft.pipelines.errors import CannotFinish
-from webweft.pipelines.store.runs import ActiveRun, Run, list_runs
+from webweft.pipelines.store.runs import ActiveRun, run_numbered
 
 PAUSE_SECONDS = 0.08
 GATHER_MOST = 256
@@ -34,7 +30,7 @@ CLEAN_UP_SECONDS = 5
 
 def connection_for(settings: BaseSettings, run: ActiveRun) -> Connection:
     """A run has the same keys when it is resumed, and no other run has them."""
-    stored = _stored(run)
+    stored = run_numbered(run.store, run.id)
     family = _digest(socket.gethostname(), str(run.store.path.resolve()), stored.job, stored.target)
     return Connection(settings, f"{family}-{run.id}-{_digest(stored.started_at)[:6]}")
 
@@ -50,7 +46,8 @@ class Coordinator(Member[Task, Result]):
         self._abandoned: set[bytes] = set()  # Before a resumed run has asked for them.
         self._results = msgspec.json.Decoder(tuple[tasks.result_type | None, float | None])  # type: ignore[name-defined]
         self._token = secrets.token_hex(8)
-        self._config = RunConfig.of(spider, _stored(spider.run), self._token, tasks.facts).dumps()
+        run = run_numbered(spider.run.store, spider.run.id)
+        self._config = RunConfig.of(spider, run, self._token, tasks.facts).dumps()
         self._last_result = b"0"
         self._offered_again = time.monotonic()
         self._must_refill = False
@@ -184,10 +181,6 @@ class Coordinator(Member[Task, Result]):
             result, fetch_seconds = self._results.decode(encoded)
             self._crawler.stats.inc_value("cluster/from_workers", result is not None)
             answer.set_result(HandedBack(fetch_seconds) if result is None else result)
-
-
-def _stored(run: ActiveRun) -> Run:
-    return next(each for each in list_runs(run.store) if each.id == run.id)
 
 
 def _digest(*parts: str) -> str:

@@ -204,7 +204,7 @@ class Member(ABC, Generic[Task, Result]):
 
     def _is_steady(self) -> bool:
         """After an outage every lease looks expired, until the others have had time to renew."""
-        return time.monotonic() - self._connection.patience.last_failure > self._lease_seconds
+        return time.monotonic() - self._connection.deadline.last_failure > self._lease_seconds
 
     async def _reclaim(self, after_leases: int) -> None:
         room = 3 * self._tasks.at_once - len(self._working)

@@ -86,13 +86,12 @@ class LeasingScheduler(Scheduler):  # type: ignore[misc]
 
     def __init__(self, crawler: Crawler, server: Any) -> None:
         settings = crawler.settings
+        usual_key = f"webweft:{settings['BOT_NAME']}:%(spider)s"
         super().__init__(
             server,
             persist=settings.getbool("SCHEDULER_PERSIST"),
             flush_on_start=settings.getbool("SCHEDULER_FLUSH_ON_START"),
-            queue_key=settings.get(
-                "SCHEDULER_QUEUE_KEY", f"webweft:{settings['BOT_NAME']}:%(spider)s"
-            ),
+            queue_key=settings.get("SCHEDULER_QUEUE_KEY", usual_key),
             queue_cls=LeasingQueue,
             dupefilter=build_from_crawler(RFPDupeFilter, crawler),  # For those that stay here.
         )

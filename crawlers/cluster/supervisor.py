@@ -40,12 +40,10 @@ class Supervisor:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._client = blocking_client(settings)
-        self._patience = RetryDeadline(settings, address_of(self._client), say)
+        self._deadline = RetryDeadline(settings, address_of(self._client), say)
         self._processes: dict[str, BaseProcess] = {}
         self._not_before: dict[str, float] = {}
-        self._refused: dict[
-            str, bytes
-        ] = {}  # The coordinator of each run, which a resumed one changes.
+        self._refused: dict[str, bytes] = {}  # Each run's coordinator, which a resumed one changes.
         self._stopping = False
 
     def serve(self) -> None:
@@ -81,7 +79,7 @@ class Supervisor:
                 since = None
             except RedisError as error:
                 since = since or time.monotonic()
-                self._patience.bear(error, since)
+                self._deadline.note_failure(error, since)
             time.sleep(POLL_SECONDS)
 
     def _reap(self) -> None:

@@ -48,13 +48,12 @@ class Worker(Member[Task, Result]):
         for lease in list(self._working.values()):
             self._finish(lease, HandedBack(), failed=False)
         self._crawler.signals.send_catch_log(halting)
+        client, keys = self._connection.client, self._connection.keys
         with suppress(CannotFinish, TimeoutError):  # The leases will run out.
             async with asyncio.timeout(LEAVING_SECONDS):
                 await self._send_reports()
-                await self._connection.call(
-                    lambda: self._connection.client.zrem(self._connection.keys.members, self._name)
-                )
-        await self._connection.client.aclose()
+                await self._connection.call(lambda: client.zrem(keys.members, self._name))
+        await client.aclose()
 
     def leave(self) -> None:
         self._leaving.set()
@@ -62,11 +61,8 @@ class Worker(Member[Task, Result]):
     async def _join(self) -> None:
         try:
             await self._beat()
-            self._take_rests(
-                await self._connection.call(
-                    lambda: self._connection.client.xrange(self._connection.keys.rests)
-                )
-            )
+            client, keys = self._connection.client, self._connection.keys
+            self._take_rests(await self._connection.call(lambda: client.xrange(keys.rests)))
             self._start(self._keep_alive, self._listen, self._report, self._take)
         except Exception as error:
             self._fail(error)
@@ -116,9 +112,8 @@ class Worker(Member[Task, Result]):
 
     async def _keep_alive(self) -> None:
         beat = await self._beat()
-        if beat.coordinator != self._config.coordinator or (
-            self._is_steady() and not beat.coordinator_is_alive
-        ):
+        is_gone = self._is_steady() and not beat.coordinator_is_alive
+        if is_gone or beat.coordinator != self._config.coordinator:
             self.leave()
         elif beat.has_lapsed_leases and self._is_steady() and not self._is_in_doubt:
             await self._reclaim(after_leases=1)

@@ -38,7 +38,7 @@ _has_verb = re.compile(
     r"(?:delete|destroy|remove)(?!d$|r$)\w{1,12}|\w{1,12}(?:delete|destroy)"
 ).fullmatch
 _is_cart_verb = re.compile(_CART_VERB).fullmatch
-_is_deed = re.compile(f"{_SIGN_OUT}|{_CART_VERB}(?:to|from){_CART}").fullmatch
+_is_action = re.compile(f"{_SIGN_OUT}|{_CART_VERB}(?:to|from){_CART}").fullmatch
 _is_verb = re.compile(f"{_VERB}{_OBJECT}?").fullmatch
 _fills_cart = re.compile(
     f"{_CART_VERB}{_OBJECT}?(?:to|from)?{_CART}|{_CART}{_CART_VERB}{_OBJECT}?|buynow"
@@ -102,7 +102,7 @@ def action_of(url: str, text: str = "", rel: str = "", signed_in: bool = False) 
         return CHANGES
     path, _, query = path_of(url).partition("?")
     path, label = unquote(path).lower(), _bare(text[:40])
-    if not query and not any(map(_may_act, path.split("/"))) and not _is_deed(label):
+    if not query and not any(map(_may_act, path.split("/"))) and not _is_action(label):
         return None
     # What is filed under a date is an article.
     segments = [_SCRIPT.sub("", name) for name in _DATE.sub("/news/", path).split("/") if name]
@@ -154,30 +154,25 @@ def _by_segment(link: _Link, place: int) -> str | None:
     )
     if not fills_cart and not is_verb:
         return None
-    deed = FILLS_CART if fills_cart else CHANGES
+    effect = FILLS_CART if fills_cart else CHANGES
     if link.nofollow or (has_id and not (before[:1] == ["docs"] and place == 2)):  # Or a version.
-        return deed
+        return effect
     # A button's text begins with a capital. That of a command or a method is in one case.
     is_button = _is_verb(link.label) and link.text.istitle() and place + len(after) >= 1
     if any(map(_is_manual, before)) or link.path.endswith(".html"):
         return None
     if any(map(_is_section, before)):
-        return deed if is_button and place >= 2 else None
+        return effect if is_button and place >= 2 else None
     if fills_cart:  # /features/add-to-cart has nothing to add.
-        return deed if link.query or after or place != 1 or _is_cart(before[0]) else None
+        return effect if link.query or after or place != 1 or _is_cart(before[0]) else None
     if len(after) > 1:
         return None
     if link.is_static:
         is_button = is_button and link.signed_in and place >= 2
     is_own = bool(before) and all(map(_is_account, before))
     has_object = not after and (link.query or is_own)
-    return (
-        deed
-        if has_object
-        or _needs_no_object(name)
-        or (is_button and (link.signed_in or after or place >= 2))
-        else None
-    )
+    is_pressed = is_button and (link.signed_in or after or place >= 2)
+    return effect if has_object or is_pressed or _needs_no_object(name) else None
 
 
 def _signs_out(link: _Link, place: int) -> bool:

@@ -12,21 +12,11 @@ FEW_WORDS = 3
 SUGGESTED_WORDS = 50  # Under a heading that says it all, a page may go on to suggest others.
 
 # Such words alone prove nothing. They say where a probe is worth its request.
-_ENGLISH = (
-    *(
-        "404",
-        "not found",
-        "t be found",
-        "not find",
-        "n't find",
-        "unable to find",
-        "not exist",
-        "n't exist",
-        "oops",
-    ),
-    *("no longer", "no such", "no page", "nothing here", "not here", "n't here", "gone missing"),
-)
-_OTHER = """
+_ENGLISH_TEXT = """
+    404|not found|t be found|not find|n't find|unable to find|not exist|n't exist|oops|no longer
+    no such|no page|nothing here|not here|n't here|gone missing
+"""
+_OTHER_TEXT = """
     nicht gefunden|existiert n|gibt es nicht|introuvable|non trouvé|pas trouvé|n'existe p
     no encontrad|no se encontr|no exist|non trovat|non esiste|non existe|não encontrad|não existe
     niet gevonden|bestaat n|hittades inte|finns inte|ikke fundet|ikke funnet|eksisterer ikke
@@ -35,10 +25,11 @@ _OTHER = """
     δεν υπάρχει|لا يوجد|غير موجود|وجود ندارد|לא נמצא|לא קיים|tidak ditemukan|không tìm thấy|ไม่พบ
     見つかりません|存在しません|찾을 수 없|不存在|找不到|未找到
 """
+_ENGLISH, _OTHER = (re.split(r"\||\n\s*", text.strip()) for text in (_ENGLISH_TEXT, _OTHER_TEXT))
 # A search for what several share spares the searches for each.
 _STEMS = ("found", "find", "exist", "here", "trouv", "encontr", "ikke", "nie", "ei ")
 _BY_STEM: dict[str, list[str]] = {}
-for _phrase in (*_ENGLISH, *re.split(r"\||\n\s*", _OTHER.strip())):
+for _phrase in (*_ENGLISH, *_OTHER):
     _BY_STEM.setdefault(next((s for s in _STEMS if s in _phrase), _phrase), []).append(_phrase)
 _WORD = re.compile(r"[^\W_]+")
 

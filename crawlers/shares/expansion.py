@@ -121,11 +121,8 @@ class Expander:
         def goes_on(reply: Response, target: str) -> bool:
             is_past_limit = len(chain) > self.settings.getint("REDIRECT_MAX_TIMES")
             is_past_limit |= len(target) > self.settings.getint("URLLENGTH_LIMIT")
-            if (
-                is_past_limit
-                or identity(target) in chain
-                or not is_same_page(reply.url, reply.status, target)
-            ):
+            is_new = identity(target) not in chain
+            if is_past_limit or not (is_new and is_same_page(reply.url, reply.status, target)):
                 return False
             chain.append(identity(target))
             return not self._certain(chain[-1])

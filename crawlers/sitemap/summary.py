@@ -61,10 +61,8 @@ def summarize(
     if review.failing:
         lines += [review.verdict(), *_indented(map(_told, review.failing[:_FAILURES_SHOWN]))]
     report = command_line("report", "-O", "report.html", *options)
-    table = "problems" if review.problems else "pages"
-    export = command_line(
-        "export", table, "-O", f"{table}.csv" if review.problems else "map.csv", *options
-    )
+    table, file = ("problems", "problems.csv") if review.problems else ("pages", "map.csv")
+    export = command_line("export", table, "-O", file, *options)
     return "\n".join([*lines, f"Next: {export}", f"  or: {report}"])
 
 

@@ -31,11 +31,11 @@ class Exclusions:
     def add_title(self, title: str) -> None:
         self._exact.add(_folded(title))
 
-    def bars_title(self, title: str) -> bool:
+    def excludes_title(self, title: str) -> bool:
         title = _folded(title)
         return title in self._exact or title.startswith(self._title_prefixes)
 
-    def bars_url(self, url: str) -> bool:
+    def excludes_url(self, url: str) -> bool:
         return bool(self._path_prefixes) and unquote(path_of(url)).startswith(self._path_prefixes)
 
 

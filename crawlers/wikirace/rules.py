@@ -29,7 +29,9 @@ class LinkRules:
             if not title or not self.wiki.may_be_article(title):
                 return None
             url = self.wiki.url_of(title)
-        barred = self.exclusions.bars_url(url) or self.exclusions.bars_title(self.name_of(url))
+        barred = self.exclusions.excludes_url(url) or self.exclusions.excludes_title(
+            self.name_of(url)
+        )
         return None if barred and url not in self.ends else url
 
     def name_of(self, url: str) -> str:
@@ -46,7 +48,11 @@ class LinkRules:
         if self.wiki and not reply.is_article:
             self.wiki.learn_namespace_of(self.name_of(reply.leads_to or reply.url))
             return {}
-        if reply.title and reply.url not in self.ends and self.exclusions.bars_title(reply.title):
+        if (
+            reply.title
+            and reply.url not in self.ends
+            and self.exclusions.excludes_title(reply.title)
+        ):
             return {}
         links: dict[str, str] = {}
         for url, text in reply.links.items():

@@ -45,7 +45,7 @@ class ApiRace:
         for name in exclusions.titles:
             exclusions.add_title(opening.names[name].title)
         goal = Goal(options.paths, options.shortest)
-        search = BothEnds(first.title, last.title, goal, exclusions.bars_title)
+        search = BothEnds(first.title, last.title, goal, exclusions.excludes_title)
         search.learn_of_end(opening.near_end, opening.complete)
         return cls(client, search)
 

@@ -1,7 +1,7 @@
 """What needs mending on a site, worked out from its stored map."""
 
 from webweft.pipelines.audit.destinations import Destinations
-from webweft.pipelines.audit.kinds import KINDS, Finding
+from webweft.pipelines.audit.kinds import ORDER, Finding
 from webweft.pipelines.audit.links import link_problems
 from webweft.pipelines.audit.pages import page_problems
 from webweft.pipelines.audit.scripts import script_problems
@@ -27,7 +27,6 @@ def audit(stored: StoredMap, whole: bool) -> list[Finding]:
         *script_problems(contents, destinations),
         *page_problems(contents, measures_of(stored), whole),
     }
-    order = {kind: place for place, kind in enumerate(KINDS)}
     return sorted(
-        found, key=lambda f: (order[f.kind], f.url, f.found_on or "", f.text or "", f.detail)
+        found, key=lambda f: (ORDER[f.kind], f.url, f.found_on or "", f.text or "", f.detail)
     )

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from webweft.pipelines.audit.kinds import KINDS, Finding
+from webweft.pipelines.audit.kinds import ORDER, Finding
 
 TEMPLATE_PAGES = 5
 
@@ -27,8 +27,7 @@ def causes_of(problems: Iterable[Finding]) -> list[Cause]:
         Cause(min(group, key=_by_page), len({problem.found_on for problem in group}))
         for group in groups.values()
     ]
-    order = {kind: place for place, kind in enumerate(KINDS)}
-    return sorted(causes, key=lambda cause: (order[cause.first.kind], -cause.pages))
+    return sorted(causes, key=lambda cause: (ORDER[cause.first.kind], -cause.pages))
 
 
 def _as_written(problem: Finding) -> tuple[str, str, str] | None:

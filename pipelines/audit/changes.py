@@ -6,7 +6,7 @@ from typing import NamedTuple
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.kinds import Finding
 from webweft.pipelines.items import Outcome
-from webweft.pipelines.store.runs import State, list_runs
+from webweft.pipelines.store.runs import State, run_numbered
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
@@ -32,7 +32,7 @@ class _Map:
         self.sitemaps = set(map(contents.url, contents.listings))
         self._covers: bool | None = None
         self.problems = {problem.key: problem for problem in find_problems(stored)}
-        [self.run] = [run for run in list_runs(stored.store, "sitemap") if run.id == stored.run]
+        self.run = run_numbered(stored.store, stored.run)
 
     def counts(self, row: MapRow) -> bool:
         """Whether a URL was seen, and would be by any run. Variants are seen by chance."""
@@ -106,9 +106,8 @@ def compare(earlier: Sequence[StoredMap], after: StoredMap) -> Comparison:
         old = _Map(stored)
         runs.append(stored.run)
         for change in _page_changes(old, new):
-            if not any(
-                other.knows(change.url, old if change.url in old.by_url else new) for other in newer
-            ):
+            source = old if change.url in old.by_url else new
+            if not any(other.knows(change.url, source) for other in newer):
                 found.append(change)
         open_urls = {url for url in open_urls if not old.knows(url, new)}
         for key, problem in list(open_problems.items()):

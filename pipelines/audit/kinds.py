@@ -37,6 +37,9 @@ KINDS = {
 }
 
 
+ORDER = {kind: place for place, kind in enumerate(KINDS)}  # Worst first.
+
+
 class Finding(NamedTuple):
     kind: str
     url: str

@@ -1,10 +1,10 @@
 """Problems with a link, which are mended on the page that has it."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
+from urllib.parse import quote, unquote
 
 from webweft.pipelines.audit.destinations import TOO_LONG, Destination, Destinations
-from webweft.pipelines.audit.fragments import leads_somewhere
 from webweft.pipelines.audit.kinds import Finding, finding
 from webweft.pipelines.items import (
     ACTION,
@@ -18,6 +18,7 @@ from webweft.pipelines.items import (
 from webweft.pipelines.store.sitemap.contents import LinkList, MapContents
 
 _EMBEDDED = ("img", "script", "stylesheet", "font", "media", "object", "preload", "frame", "iframe")
+_KEPT_IN_A_FRAGMENT = "".join(set(map(chr, range(0x21, 0x7F))) - set('"<>`'))
 
 
 def link_problems(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
@@ -50,19 +51,16 @@ def link_problems(site: MapContents, destinations: Destinations) -> Iterator[Fin
     for sheet, links in site.stylesheets.items():
         found += problems_in(links, site.url(sheet), may_load=True)
     yield from found
-    yield from _only_on_samples(on_samples, {problem.url for problem in found})
+    # A variant counts for the errors that no other page has, unless they are variants too.
+    reported = {problem.url for problem in found}
+    for problem in on_samples:
+        if problem.severity == "error" and problem.url not in reported and "&" not in problem.url:
+            yield problem
     for source, listed in site.listings.items():
         for target in destinations.keys() & listed:
             if (verdict := verdicts[target]) and not verdict[0].endswith(("redirect", "chain")):
                 yield finding(verdict[0], site.url(target), verdict[1], site.url(source))
     yield from _fragments(site, destinations)
-
-
-def _only_on_samples(problems: list[Finding], reported: set[str]) -> Iterator[Finding]:
-    """A variant counts for the errors that no other page has, unless they are variants too."""
-    for problem in problems:
-        if problem.severity == "error" and problem.url not in reported and "&" not in problem.url:
-            yield problem
 
 
 def _verdict(site: MapContents, destination: Destination) -> tuple[str, str] | None:
@@ -71,10 +69,8 @@ def _verdict(site: MapContents, destination: Destination) -> tuple[str, str] | N
     way = f"redirects to {site.url(destination.end)}"
     detail = f"{way}: {destination.detail}" if destination.hops else destination.detail
     if destination.outcome == Outcome.BROKEN:
-        loops = destination.detail == TOO_LONG or (
-            end and (end.redirect_to or end in destination.hops)
-        )
-        return "redirect_loop" if loops else "broken", detail
+        goes_on = end and (end.redirect_to or end in destination.hops)
+        return "redirect_loop" if goes_on or destination.detail == TOO_LONG else "broken", detail
     if destination.outcome == Outcome.UNREACHABLE:
         if destination.detail.startswith("403") and _is_ours(site, destination.end):
             return "forbidden", detail
@@ -104,9 +100,8 @@ def _fragments(site: MapContents, destinations: Destinations) -> Iterator[Findin
         if destination := destinations.get(target):
             # A redirect that names a fragment of its own replaces the link's. A page that
             # refreshes leaves it to a script.
-            if any(hop.detail or hop.content for hop in destination.hops) or _is_login_wall(
-                site, destination
-            ):
+            is_replaced = any(hop.detail or hop.content for hop in destination.hops)
+            if is_replaced or _is_login_wall(site, destination):
                 return None
             target = destination.end
         row = site.rows.get(target)
@@ -120,3 +115,22 @@ def _fragments(site: MapContents, destinations: Destinations) -> Iterator[Findin
             name = "".join(filter(str.isprintable, fragment.strip()))
             detail = f"the page has no id or anchor named {name}"
             yield finding("fragment", f"{site.url(target)}#{name}", detail, page.url, text)
+
+
+def leads_somewhere(fragment: str, anchors: Container[str]) -> bool:
+    """Whether a browser finds a fragment among a page's ids and anchor names.
+
+    This is the HTML standard's "select the indicated part". A route, such as #/inbox, is for the
+    page's scripts to find.
+
+    >>> [leads_somewhere(name, {"é"}) for name in ("%C3%A9", "É", "TOP", ":~:text=x", "!/inbox")]
+    [True, False, True, True, True]
+    """
+    name = fragment.partition(":~:")[0].rstrip().translate({9: None, 10: None, 13: None})
+    decoded = unquote(name)
+    return (
+        decoded in anchors
+        or quote(name, safe=_KEPT_IN_A_FRAGMENT) in anchors
+        or decoded.lower() in ("", "top")
+        or name.startswith(("/", "!"))
+    )

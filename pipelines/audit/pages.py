@@ -1,6 +1,6 @@
 """Problems with a page itself."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from webweft.pipelines.audit.kinds import DEEPEST, Finding, finding
@@ -60,33 +60,26 @@ def _split(url: str) -> tuple[list[str], list[str]]:
 
 
 def _duplicates(pages: list[MapRow]) -> Iterator[Finding]:
-    for copies in _alike(pages, lambda page: page.fingerprint):
+    for copies in _alike(pages, "fingerprint"):
         # Every server gives a folder's index under both of its names.
         apart = list({without_index(page.url): page for page in reversed(copies)}.values())[::-1]
         for page in apart if len(apart) > 1 else ():
             yield finding("duplicate_content", page.url, f"the same as {_others(page, apart)}")
     # Copies share their title and description as a matter of course, so one stands for them all.
-    distinct = list(
-        {page.fingerprint: page for page in sorted(pages, key=_by_length, reverse=True)}.values()
-    )
-    for group in _alike(distinct, lambda page: page.title):
-        for page in group:
-            yield finding(
-                "duplicate_title", page.url, f"also on {_others(page, group)}", text=page.title
-            )
-    for group in _alike(distinct, lambda page: page.description):
-        for page in group:
-            detail = f"also on {_others(page, group)}"
-            yield finding("duplicate_description", page.url, detail, text=page.description)
+    longest_first = sorted(pages, key=_by_length, reverse=True)
+    distinct = list({page.fingerprint: page for page in longest_first}.values())
+    for part in ("title", "description"):
+        for group in _alike(distinct, part):
+            for page in group:
+                detail = f"also on {_others(page, group)}"
+                yield finding(f"duplicate_{part}", page.url, detail, text=getattr(page, part))
 
 
-def _alike(pages: list[MapRow], fact: Callable[[MapRow], str | None]) -> Iterator[list[MapRow]]:
+def _alike(pages: list[MapRow], part: str) -> Iterator[list[MapRow]]:
     groups: dict[str | None, list[MapRow]] = {}
     for page in pages:
-        groups.setdefault(fact(page), []).append(page)
-    return (
-        sorted(group, key=_by_length) for key, group in groups.items() if key and len(group) > 1
-    )
+        groups.setdefault(getattr(page, part), []).append(page)
+    return (sorted(same, key=_by_length) for key, same in groups.items() if key and len(same) > 1)
 
 
 def _by_length(page: MapRow) -> tuple[int, str]:

@@ -98,10 +98,8 @@ def _unfit_for_sitemap(
 
 
 def _not_there(destination: Destination | None) -> str | None:
-    if destination and destination.outcome == Outcome.BROKEN and not destination.hops:
-        return destination.detail
-    return (
-        "it redirects"
-        if destination and (destination.hops or destination.outcome == Outcome.REDIRECT)
-        else None
-    )
+    if not destination:
+        return None
+    if destination.hops or destination.outcome == Outcome.REDIRECT:
+        return "it redirects"
+    return destination.detail if destination.outcome == Outcome.BROKEN else None

@@ -11,6 +11,7 @@ from webweft.pipelines.output.exporters import EXPORTERS
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import Run, State, choose_run, list_runs
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 RUN_OPTION = {"run": "read this run, not the latest"}
 
@@ -41,6 +42,9 @@ class ExportRequest:
         self.say(line)
         return run
 
+    def stored_map(self) -> StoredMap:
+        return StoredMap(self.store, self.run("sitemap").id)
+
 
 @dataclass(frozen=True)
 class Export:
@@ -62,7 +66,5 @@ def table(
 
 
 def all_exports() -> dict[str, Export]:
-    modules = [
-        import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
-    ]
+    modules = [import_module(f"{__name__}.{name}") for _, name, _ in pkgutil.iter_modules(__path__)]
     return {name: export for module in modules for name, export in module.EXPORTS.items()}

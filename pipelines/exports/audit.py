@@ -12,7 +12,7 @@ from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
 from webweft.pipelines.output.files import is_stream
 from webweft.pipelines.store.sitemap.contents import MapContents
-from webweft.pipelines.store.sitemap.reader import StoredMap
+from webweft.pipelines.wording import counted
 
 # The limits of the protocol at sitemaps.org.
 MAX_URLS, MAX_BYTES, MAX_URL_LENGTH = 50_000, 52_428_800, 2047
@@ -39,30 +39,27 @@ def _write_sitemap(request: ExportRequest) -> None:
         request.say(f"Left out as noindex, copies, too long or not on {origin}: {left_out:,}.")
     parts, output = list(split_at_limits(urls)), request.output
     if len(parts) == 1:
-        with output.open() as file:
-            file.write(_document("urlset", parts[0]))
+        output.write(_document("urlset", parts[0]))
         return
     if output.path is None or is_stream(output.path):
         raise BadInput(f"this sitemap needs {len(parts)} files: name the first with -O")
     names = [f"{output.path.stem}-{number}.xml" for number in range(1, len(parts) + 1)]
     for name, part in zip(names, parts, strict=True):
-        with replace(output, path=output.path.with_name(name)).open() as file:
-            file.write(_document("urlset", part))
-    with output.open() as file:
-        entries = [_entry("sitemap", f"{origin}/{quote(name)}") for name in names]
-        file.write(_document("sitemapindex", entries))
+        replace(output, path=output.path.with_name(name)).write(_document("urlset", part))
+    entries = [_entry("sitemap", f"{origin}/{quote(name)}") for name in names]
+    output.write(_document("sitemapindex", entries))
     request.say(f"{output.path} is an index of {len(parts)} files. Put them all at {origin}/.")
 
 
 def split_at_limits(urls: list[str]) -> Iterator[list[bytes]]:
     part: list[bytes] = []
     size = empty = len(_document("urlset", []))
-    for row in (_entry("url", url) for url in urls):
-        if len(part) == MAX_URLS or size + len(row) > MAX_BYTES:
+    for entry in (_entry("url", url) for url in urls):
+        if len(part) == MAX_URLS or size + len(entry) > MAX_BYTES:
             yield part
             part, size = [], empty
-        part.append(row)
-        size += len(row)
+        part.append(entry)
+        size += len(entry)
     yield part
 
 
@@ -90,17 +87,14 @@ def _write_tree(request: ExportRequest) -> None:
     with request.output.open() as file:
         for names, count in sorted(counts.items()):
             name = unquote(names[-1]) if unquote(names[-1]).isprintable() else names[-1]
-            pages = f"{count:,} page{'' if count == 1 else 's'}"
-            file.write(f"{'  ' * (len(names) - 1)}{name}/  {pages}\n".encode())
+            file.write(f"{'  ' * (len(names) - 1)}{name}/  {counted(count, 'page')}\n".encode())
 
 
 EXPORTS = {
     "problems": table(
         "each place on a site that needs mending",
         Finding._fields,
-        lambda request: map(
-            tuple, find_problems(StoredMap(request.store, request.run("sitemap").id))
-        ),
+        lambda request: map(tuple, find_problems(request.stored_map())),
     ),
     "sitemap": Export(
         "a site's indexable pages, as an XML sitemap", _write_sitemap, RUN_OPTION, ("xml",)

@@ -13,10 +13,6 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-def _stored(request: ExportRequest) -> StoredMap:
-    return StoredMap(request.store, request.run("sitemap").id)
-
-
 def _pages(stored: StoredMap) -> Iterator[tuple[Any, ...]]:
     measures, scripts = measures_of(stored), MapContents(stored.store, stored.run).scripts
     for number, url, outcome, detail, *rest in stored.rows():
@@ -70,29 +66,27 @@ def graph_of(stored: StoredMap) -> "nx.DiGraph[str]":
 def _write_graph(request: ExportRequest) -> None:
     import networkx as nx
 
-    graph = graph_of(_stored(request))
+    graph = graph_of(request.stored_map())
     with request.output.open() as file:
-        if request.output.format == "gexf":
-            nx.write_gexf(graph, file)
-        else:
-            nx.write_graphml(graph, file)
+        write = nx.write_gexf if request.output.format == "gexf" else nx.write_graphml
+        write(graph, file)
 
 
 EXPORTS = {
     "pages": table(
         "every URL of a site, with its place in the link graph",
         (*Visit.columns, "depth", "inlinks", "outlinks", "pagerank", "rendered"),
-        lambda request: _pages(_stored(request)),
+        lambda request: _pages(request.stored_map()),
     ),
     "links": table(
         "every link of a site, those to other sites included",
         ("source", "target", "text", "rel", "kind"),
-        lambda request: _stored(request).links(),
+        lambda request: request.stored_map().links(),
     ),
     "stranded": table(
         "a site's dead ends, and its pages with no way back to the start",
         ("url", "kind"),
-        lambda request: _stranded(_stored(request)),
+        lambda request: _stranded(request.stored_map()),
     ),
     "graph": Export(
         "a site's link graph, as .graphml or .gexf", _write_graph, RUN_OPTION, ("graphml", "gexf")

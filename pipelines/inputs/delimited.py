@@ -42,10 +42,8 @@ def _split_plain(layout: Layout, lines: list[str]) -> dict[str, list[str]] | Non
         return None
     cells = {name: list(map(str.strip, flat[at::width])) for name, at in layout.positions.items()}
     name, at = next(iter(layout.positions.items()))
-    may_be_no_row = not {"", layout.header[at], f"\ufeff{layout.header[at]}"}.isdisjoint(
-        cells[name]
-    )
-    return None if may_be_no_row else cells
+    not_data = {"", layout.header[at], f"\ufeff{layout.header[at]}"}
+    return cells if not_data.isdisjoint(cells[name]) else None
 
 
 def _parse(layout: Layout, lines: list[str], rest: IO[str], first: int) -> tuple[Block, int]:

@@ -103,10 +103,10 @@ def _without_backlog(table: Table) -> Table:
     """The undated entries of a feed's first poll did not appear then. One stays, as its start."""
     first_polls: dict[str, str] = {}
     begun, kept = set[str](), []
-    rows = zip(table["feed_id"], table["published"], table["first_seen"], strict=True)
-    for feed, _, seen in (facts := list(rows)):
+    rows = list(zip(table["feed_id"], table["published"], table["first_seen"], strict=True))
+    for feed, _, seen in rows:
         first_polls[feed] = min(first_polls.get(feed, seen), seen)
-    for feed, published, seen in facts:
+    for feed, published, seen in rows:
         is_backlog = bool(seen) and not published and seen == first_polls[feed]
         kept.append(not (is_backlog and feed in begun))
         if is_backlog:

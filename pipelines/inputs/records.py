@@ -45,7 +45,7 @@ def record_blocks(source: Source, columns: Sequence[Column]) -> Iterator[Block]:
 
     records = _records(source)
     while batch := list(islice(records, BLOCK_ROWS)):
-        by_column = zip(columns, zip(*(row(*entry) for entry in batch), strict=True), strict=True)
+        by_column = zip(columns, zip(*(row(*each) for each in batch), strict=True), strict=True)
         yield {column.name: list(cells) for column, cells in by_column}, [line for line, _ in batch]
 
 

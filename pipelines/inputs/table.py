@@ -52,11 +52,10 @@ def read_table(path: str | Path | Source, columns: Sequence[Column]) -> Table:
 def read_parts(source: Source, columns: Sequence[Column]) -> Iterator[Table]:
     """The table some thousands of rows at a time, for a file too large to hold as text."""
     from_json = is_json(source)
-    blocks = (
-        record_blocks(source, columns)
-        if from_json
-        else delimited_blocks(find_layout(source, columns))
-    )
+    if from_json:
+        blocks = record_blocks(source, columns)
+    else:
+        blocks = delimited_blocks(find_layout(source, columns))
     for cells, lines in blocks:
         part = Table(source, cells, lines)
         for column in columns:

@@ -81,9 +81,8 @@ class TimeReader:
             if np.isfinite(numbers := np.fromiter(map(float, texts), float, len(texts))).all():
                 return self.in_seconds(numbers)
         with suppress(ValueError):
-            times = np.fromiter(
-                map(_seconds, map(datetime.fromisoformat, texts)), float, len(texts)
-            )
+            moments = map(datetime.fromisoformat, texts)
+            times = np.fromiter(map(_seconds, moments), float, len(texts))
             # `fromisoformat` takes the 30 of 14.30 for a fraction of a second.
             past_quarter = times - np.floor(times / 900) * 900  # `%` is many times slower.
             suspects = np.flatnonzero((past_quarter > 0) & (past_quarter < 1))
@@ -136,9 +135,8 @@ class TimeReader:
             first, second = int(date[1]), int(date[3])
             if (first > 12) != (second > 12):
                 if self.day_first == (second > 12):
-                    raise ValueError(
-                        f"{shown(text)} has day and month in another order than before"
-                    )
+                    cause = "has day and month in another order than before"
+                    raise ValueError(f"{shown(text)} {cause}")
                 self.day_first = first > 12
 
     def value(self, text: str) -> float:

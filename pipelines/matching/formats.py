@@ -51,9 +51,7 @@ def _csv(items: Rows, subscribers: Rows) -> tuple[bytes, Style, bytes]:
         needs_quotes[:] = list(map(_needs_quotes, names))
         names = [name.replace('"', '""') for name in names]
     if _needs_quotes("".join(heads)):
-        heads = [
-            '"' + head.replace('"', '""') + '"' if _needs_quotes(head) else head for head in heads
-        ]
+        heads = ['"' + h.replace('"', '""') + '"' if _needs_quotes(h) else h for h in heads]
     style = Style(
         pack_texts(heads, ",").take(subscribers.order),
         pack_texts(names, SEPARATOR).take(items.order),

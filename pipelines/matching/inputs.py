@@ -1,5 +1,6 @@
 """The items, subscribers and labels files, checked and put in order for the engine."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,9 +14,8 @@ from webweft.analysis.matching.packed import Lists, Offsets, join_lists, pack_te
 from webweft.analysis.matching.vocabulary import Vocabulary
 from webweft.pipelines.inputs.joined import SEPARATOR, JoinedReader
 from webweft.pipelines.inputs.layout import Column
-from webweft.pipelines.inputs.source import Source, shown
+from webweft.pipelines.inputs.source import INVISIBLE, Source, shown
 from webweft.pipelines.inputs.table import Table, read_parts, read_table
-from webweft.pipelines.matching.respelling import respellings
 from webweft.pipelines.matching.tables import (
     ITEM_COLUMNS,
     LABEL_COLUMNS,
@@ -28,6 +28,9 @@ from webweft.pipelines.matching.timestamps import Since, time_order
 
 PARTS_WAITING = 32
 MOST_LOOKED_AT = 500
+WIDEST_PADDING = 12
+MOST_PARTS = 4
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0{1,2})?")
 
 
 @dataclass(frozen=True)
@@ -118,3 +121,18 @@ def _id_order(ids: list[str]) -> Offsets:
             if np.diff(numbers[order]).all():
                 return order
     return np.array(id_order(ids), np.int64)
+
+
+def respellings(label: str) -> list[str]:
+    """What a label may have been before a person or a spreadsheet spelled it otherwise.
+
+    >>> respellings("News"), respellings("7.0")[:3]
+    (['news', 'NEWS'], ['7', '07', '007'])
+    """
+    bare = " ".join(INVISIBLE.sub("", label).strip("=\"'“”‘’").split())  # noqa: RUF001
+    if number := _WHOLE_NUMBER.fullmatch(bare):
+        others = [*(number[1].zfill(width) for width in range(WIDEST_PADDING + 1)), f"{bare}.0"]
+    else:
+        others = [bare, bare.lower(), bare.upper(), bare.capitalize(), bare.title()]
+        others += [bare.replace(",", ""), *re.split("[,;]", bare)[:MOST_PARTS]]
+    return [other for other in dict.fromkeys(map(str.strip, others)) if other not in ("", label)]

@@ -59,15 +59,14 @@ class Output:
         except OSError as error:
             raise unwritable(self.path or "standard output", error) from error
 
+    def write(self, data: bytes) -> None:
+        with self.open() as file:
+            file.write(data)
+
     def write_table(self, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> None:
         with self.open() as file:
-            options: dict[str, Any] = {
-                "fields_to_export": columns,
-                "encoding": "utf-8",
-                "indent": 0,
-            }
             exporter_class: Any = EXPORTERS[self.format]
-            exporter = exporter_class(file, **options)
+            exporter = exporter_class(file, fields_to_export=columns, encoding="utf-8", indent=0)
             exporter.start_exporting()
             if isinstance(exporter, CsvExporter):
                 remaining = iter(rows)

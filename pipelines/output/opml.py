@@ -26,10 +26,10 @@ def opml_of(feeds: Iterable[Outline]) -> bytes:
 
     for feed in feeds:
         title = feed.title or feed.url
-        facts = {"type": "rss", "text": title, "title": title, "xmlUrl": feed.url}
+        attributes = {"type": "rss", "text": title, "title": title, "xmlUrl": feed.url}
         if feed.site:
-            facts["htmlUrl"] = feed.site
+            attributes["htmlUrl"] = feed.site
         for folder in feed.folders or [()]:
-            ElementTree.SubElement(node_of(folder), "outline", facts)
+            ElementTree.SubElement(node_of(folder), "outline", attributes)
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, "UTF-8", xml_declaration=True)) + b"\n"

@@ -1,16 +1,14 @@
 """Which parts a store's report has, and the runs that each is drawn from."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
-
-from markupsafe import Markup
 
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import Run, State, list_runs
 
-SITES, FEEDS, TOPICS, RACES = "Sites", "Feeds", "Topics", "Races"
+GROUPS = {"sitemap": "Sites", "feeds": "Feeds", "shares": "Topics", "wikirace": "Races"}
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,6 @@ class Part:
     """An entry of the menu. While none of its runs is going, equal parts look the same."""
 
     id: str
-    group: str
     title: str
     runs: Sequence[Run]  # Oldest first.
     later: Run | None = None  # A newer run of the site that is not the one shown.
@@ -28,12 +25,12 @@ class Part:
         return self.runs[-1]
 
     @property
+    def group(self) -> str:
+        return GROUPS[self.run.job]
+
+    @property
     def is_going(self) -> bool:
         return any(run.state is State.RUNNING for run in self.runs)
-
-
-Drawing = Callable[[Store, Part], Markup | None]
-"""Gives None for a part with nothing to show."""
 
 
 def parts_of(store: Store, only: Run | None = None) -> list[Part]:
@@ -42,16 +39,11 @@ def parts_of(store: Store, only: Run | None = None) -> list[Part]:
     for run in [only] if only else list_runs(store):
         runs[run.job][run.target].append(run)
     parts = [part for of_site in runs["sitemap"].values() for part in _site_parts(of_site)]
-    parts += [
-        Part(_id("topic", name), TOPICS, name, of_topic)
-        for name, of_topic in runs["shares"].items()
-    ]
-    parts += [
-        Part(_id("races", site), RACES, site, races) for site, races in runs["wikirace"].items()
-    ]
+    for job, kind in (("shares", "topic"), ("wikirace", "races")):
+        parts += [Part(_id(kind, name), name, its_runs) for name, its_runs in runs[job].items()]
     if lists := runs["feeds"].values():
         latest = sorted((of_list[-1] for of_list in lists), key=lambda run: run.id)
-        parts.append(Part("feeds", FEEDS, "All feeds", latest))
+        parts.append(Part("feeds", "All feeds", latest))
     return sorted(parts, key=lambda part: -part.run.id)
 
 
@@ -59,11 +51,11 @@ def _site_parts(runs: Sequence[Run]) -> Iterator[Part]:
     """A run that is going stands beside the last whole map, and never in its place."""
     if not (usable := [run for run in runs if run.state is not State.FAILED]):
         return
-    ended = [run for run in usable if run.state in (State.FINISHED, State.PARTIAL)]
+    ended = [run for run in usable if run.has_ended]
     shown, latest = (ended or usable)[-1], runs[-1]
     # The runs that it is compared with belong to it, since the user may delete them.
     earlier = [run for run in ended if run.id < shown.id]
-    part = Part(_id("site", shown.target), SITES, shown.target, [*earlier, shown])
+    part = Part(_id("site", shown.target), shown.target, [*earlier, shown])
     if latest is shown:
         yield part
     elif latest.state is State.RUNNING:

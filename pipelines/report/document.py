@@ -9,19 +9,18 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from webweft.pipelines.report.contents import FEEDS, RACES, SITES, TOPICS, Drawing, Part
-from webweft.pipelines.report.feeds import draw_feeds
-from webweft.pipelines.report.shares import draw_topic
-from webweft.pipelines.report.site import draw_site
+from webweft.pipelines.report import feeds, shares, sitemap, wikirace
+from webweft.pipelines.report.contents import GROUPS, Part
 from webweft.pipelines.report.templating import render
-from webweft.pipelines.report.wikirace import draw_races
 from webweft.pipelines.store.database import Store
 
-_DRAWINGS: dict[str, Drawing] = {
-    SITES: draw_site,
-    FEEDS: draw_feeds,
-    TOPICS: draw_topic,
-    RACES: draw_races,
+_SCRIPTS = ("dom.js", "week.js", "table.js", "page.js", "views.js")
+# Each gives None for a part with nothing to show.
+_DRAW = {
+    "sitemap": sitemap.draw,
+    "feeds": feeds.draw,
+    "shares": shares.draw,
+    "wikirace": wikirace.draw,
 }
 
 
@@ -31,15 +30,13 @@ class Drawn(NamedTuple):
 
 
 def draw(store: Store, part: Part) -> Drawn | None:
-    html = _DRAWINGS[part.group](store, part)
+    html = _DRAW[part.run.job](store, part)
     return Drawn(part, html) if html else None
 
 
 def document(drawn: Sequence[Drawn], *, live: bool = False, trouble: str = "") -> bytes:
     """It opens at the first part."""
-    script = _asset(
-        "dom.js", "week.js", "table.js", "page.js", "views.js", *(["live.js"] if live else [])
-    )
+    script = _asset(*_SCRIPTS, "live.js") if live else _asset(*_SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # The second line of defence: no other script may run, and nothing may be loaded.
     policy = (
@@ -51,7 +48,7 @@ def document(drawn: Sequence[Drawn], *, live: bool = False, trouble: str = "") -
     return render(
         "document.html",
         drawn=drawn,
-        groups=list(_DRAWINGS),
+        groups=list(GROUPS.values()),
         live=live,
         trouble=trouble,
         policy=policy,

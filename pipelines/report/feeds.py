@@ -33,7 +33,7 @@ _COLUMNS = (
 )
 
 
-def draw_feeds(store: Store, part: Part) -> Markup | None:
+def draw(store: Store, part: Part) -> Markup | None:
     now = time.time()
     rows = [_row(store, feed, now) for feed in listed_feeds(store)]
     rows.sort(key=lambda row: row[1] == "ok")

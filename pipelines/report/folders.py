@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from webweft.pipelines.report.site_pages import SitePages, folders_of
+from webweft.pipelines.report.sitemap_pages import SitePages, folders_of
 
 DEEPEST = 12
 

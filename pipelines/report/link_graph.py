@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from webweft.analysis.graph import link_graph
 from webweft.analysis.grouping import group_tree
 from webweft.pipelines.report.folders import DEEPEST
-from webweft.pipelines.report.site_pages import Place, SitePages, folders_of
+from webweft.pipelines.report.sitemap_pages import MappedUrl, SitePages, folders_of
 from webweft.pipelines.store.sitemap.measures import site_of
 
 MOST_GROUPS = 32
@@ -26,7 +26,7 @@ Links: TypeAlias = Mapping[int, Sequence[int]]
 @dataclass(frozen=True)
 class Group:
     label: str
-    pages: Sequence[Place]
+    pages: Sequence[MappedUrl]
     x: float  # From the centre of the ring.
     y: float
     radius: float
@@ -49,9 +49,8 @@ class Ring:
     def hubs(self) -> set[int]:
         """Groups that nearly all link to, as through a menu. Their lines would hide the rest."""
         ways_in = Counter(line.target for line in self.lines)
-        return {
-            group for group, number in ways_in.items() if number > max(8, len(self.groups) * 0.7)
-        }
+        most = max(8, len(self.groups) * 0.7)
+        return {group for group, number in ways_in.items() if number > most}
 
 
 def ring_of(site: SitePages) -> Ring:
@@ -60,7 +59,7 @@ def ring_of(site: SitePages) -> Ring:
     links = {page: [end for end in graph.adj[page] if end in pages] for page in pages}
     weights: dict[Head, int] = dict.fromkeys(pages, 1)
     head_of = group_tree(_tree(pages, links), weights, MOST_GROUPS)
-    members: dict[Head, list[Place]] = defaultdict(list)
+    members: dict[Head, list[MappedUrl]] = defaultdict(list)
     for number, page in pages.items():
         members[head_of[number]].append(page)
 
@@ -75,7 +74,7 @@ def ring_of(site: SitePages) -> Ring:
     return Ring(groups, _lines(groups, links), (rows + 1) * row_height)
 
 
-def _tree(pages: Mapping[int, Place], links: Links) -> dict[Head, Head | None]:
+def _tree(pages: Mapping[int, MappedUrl], links: Links) -> dict[Head, Head | None]:
     """Pages hang from their folders. Where one folder holds much of the site, as on a wiki, a page
     hangs from the page there that leads to it: of several, the one with the fewest links."""
     parents: dict[Head, Head | None] = {"": None}
@@ -100,7 +99,7 @@ def _tree(pages: Mapping[int, Place], links: Links) -> dict[Head, Head | None]:
     return parents
 
 
-def _label(head: Head, held: Sequence[Place], pages: Mapping[int, Place]) -> str:
+def _label(head: Head, held: Sequence[MappedUrl], pages: Mapping[int, MappedUrl]) -> str:
     if len(held) == 1:
         return held[0].name
     if isinstance(head, int):
@@ -130,9 +129,8 @@ def _lines(groups: Sequence[Group], links: Links) -> list[Line]:
     for (source, target), number in between.most_common():
         if source != target and (drawn_from[source] < LINES_A_GROUP or target not in reached):
             heaviest = max(lines[0].links if lines else number, 16)
-            lines.append(
-                Line(source, target, number, round(0.6 + 5 * math.sqrt(number / heaviest), 1))
-            )
+            width = round(0.6 + 5 * math.sqrt(number / heaviest), 1)
+            lines.append(Line(source, target, number, width))
             drawn_from[source] += 1
             reached.add(target)
     return lines

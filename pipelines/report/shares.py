@@ -29,7 +29,7 @@ _LINKS = (
 )
 
 
-def draw_topic(store: Store, part: Part) -> Markup | None:
+def draw(store: Store, part: Part) -> Markup | None:
     # It brings scipy, which a store with no topic should not wait for.
     from webweft.pipelines.spear.stored import rank_topic
 
@@ -38,7 +38,7 @@ def draw_topic(store: Store, part: Part) -> Markup | None:
     experts = [(at.rank, at.name, at.score, *why) for at, *why in ranking.top_users(MOST_ROWS)]
     links = [(at.rank, at.name, at.score, *why) for at, *why in ranking.top_links(MOST_ROWS)]
     return render(
-        "topic.html",
+        "shares.html",
         part=part,
         ranking=ranking,
         experts=Table(_EXPERTS, [(rank, _shown(user), *rest) for rank, user, *rest in experts]),

@@ -10,8 +10,8 @@ from webweft.pipelines.store.wikirace import stored_routes
 MOST_RACES = 200
 
 
-def draw_races(store: Store, part: Part) -> Markup | None:
+def draw(store: Store, part: Part) -> Markup | None:
     races = [(run, stored_routes(store, run.id)) for run in reversed(part.runs[-MOST_RACES:])]
     if not any(routes for _, routes in races):
         return None
-    return render("races.html", part=part, races=races)
+    return render("wikirace.html", part=part, races=races)

@@ -135,7 +135,6 @@ def _places(names: list[str], scores: Floats, most: int) -> Iterator[Place]:
     by_name = np.array(sorted(contenders, key=names.__getitem__))
     best = by_name[np.argsort(-scores[by_name], kind="stable")[:most]]
     ranks = len(names) + 1 - np.searchsorted(rising, scores[best], side="right")
-    for number, rank, value in zip(
-        best.tolist(), ranks.tolist(), scores[best].tolist(), strict=True
-    ):
+    columns = best.tolist(), ranks.tolist(), scores[best].tolist()
+    for number, rank, value in zip(*columns, strict=True):
         yield Place(rank, names[number], float(f"{value:.12g}"), number)

@@ -22,14 +22,8 @@ def _missing(topic: StoredTopic, up_to: int | None) -> list[str]:
     bookmarks = topic.bookmarks() if run is runs[-1] else []
     if run.state in (State.FINISHED, State.RUNNING):
         # Such a run may have read other sources than an earlier one did, or be one that repeats.
-        missing = [
-            f"{each.source} has posts that are still unread" for each in bookmarks if each.gaps
-        ]
+        missing = [f"{b.source} has posts that are still unread" for b in bookmarks if b.gaps]
     else:
         missing = [f"run {run.id} is {run.state} ({run.note})"]
-    lost = [
-        f"some posts on {each.source} may have grown too old to search"
-        for each in bookmarks
-        if each.has_lost
-    ]
-    return missing + lost
+    lost = [bookmark.source for bookmark in bookmarks if bookmark.has_lost]
+    return missing + [f"some posts on {source} may have grown too old to search" for source in lost]

@@ -47,7 +47,7 @@ class Store:
     ) -> None:
         self.path = Path(path).expanduser()
         check_path(self.path, create=create, write=access is Access.WRITE)
-        self._patience: float = BUSY_SECONDS
+        self._most_wait: float = BUSY_SECONDS
         self._url_ids: dict[str, int] = {}
         address = self.path.absolute().as_uri()
         if access is Access.READ_UNLOCKED:
@@ -65,7 +65,7 @@ class Store:
                         self._switch_to_copy()
                     self._migrate()
                 # In WAL mode this can lose the last commits to a power cut, but never corrupts.
-                self._patiently("PRAGMA synchronous = NORMAL")
+                self._execute_when_free("PRAGMA synchronous = NORMAL")
             except BaseException:
                 self.db.close()
                 raise
@@ -75,7 +75,7 @@ class Store:
 
     def check(self) -> None:
         """SQLite reads some damage as missing rows or empty cells, unless it is asked to look."""
-        [verdict] = self._patiently("PRAGMA quick_check(1)").fetchone()
+        [verdict] = self._execute_when_free("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
             raise damaged(self.path, "it fails SQLite's check")
         [page_size] = self.db.execute("PRAGMA page_size").fetchone()
@@ -86,7 +86,7 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         with self.explaining_errors():
-            self._patiently("BEGIN IMMEDIATE")
+            self._execute_when_free("BEGIN IMMEDIATE")
             try:
                 yield self.db
                 self.db.commit()
@@ -114,7 +114,7 @@ class Store:
         return str(url)
 
     def _version(self) -> int:
-        owner, version, tables = self._patiently(
+        owner, version, tables = self._execute_when_free(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
@@ -131,7 +131,7 @@ class Store:
             original.backup(self.db)
 
     def _migrate(self) -> None:
-        self._patiently("PRAGMA journal_mode = WAL")
+        self._execute_when_free("PRAGMA journal_mode = WAL")
         with self.transaction() as db:
             # Read again under the lock: another job may have just done this.
             for statements in MIGRATIONS[self._version() :]:
@@ -140,7 +140,7 @@ class Store:
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
-    def _patiently(self, statement: str) -> sqlite3.Cursor:
+    def _execute_when_free(self, statement: str) -> sqlite3.Cursor:
         """SQLite's own waiting is deaf to Ctrl-C, and does not cover every statement."""
         began, warned = time.monotonic(), False
         while True:
@@ -150,8 +150,8 @@ class Store:
                 waited = time.monotonic() - began
                 if code_of(error) != sqlite3.SQLITE_BUSY:
                     raise
-                if waited > self._patience:
-                    self._patience = 0  # Or each step of the job's ending would wait as long.
+                if waited > self._most_wait:
+                    self._most_wait = 0  # Or each step of the job's ending would wait as long.
                     raise
             if waited > QUIET_SECONDS and not warned:
                 warned = True

@@ -36,6 +36,11 @@ class Run:
     started_at: str
     ended_at: str | None
 
+    @property
+    def has_ended(self) -> bool:
+        """With results, and without being cut off."""
+        return self.state in (State.FINISHED, State.PARTIAL)
+
     def cells(self) -> tuple[Any, ...]:
         times = self.started_at, self.ended_at
         return self.id, self.job, self.target, self.state.value, self.rows, *times, self.note
@@ -49,13 +54,19 @@ def list_runs(store: Store, job: str | None = None, target: str | None = None) -
         (job, target),
     ).fetchall()
     runs = []
-    for number, name, aim, arguments, state, note, count, *times in rows:
-        if state == State.RUNNING and not _is_claimed(store, number):
+    for number, its_job, its_target, arguments, state, note, count, *times in rows:
+        if state == State.RUNNING and not _is_locked(store, number):
             state, note = State.UNFINISHED if count else State.FAILED, "its process was killed"
-        runs.append(
-            Run(number, name, aim, json.loads(arguments), State(state), note, count, *times)
-        )
+        given = json.loads(arguments)
+        runs.append(Run(number, its_job, its_target, given, State(state), note, count, *times))
     return runs
+
+
+def run_numbered(store: Store, number: int) -> Run:
+    for run in list_runs(store):
+        if run.id == number:
+            return run
+    raise BadInput(f"{store.path} has no run {number}")
 
 
 def choose_run(store: Store, job: str, number: int | None) -> Run:
@@ -66,18 +77,14 @@ def choose_run(store: Store, job: str, number: int | None) -> Run:
     if not runs:
         raise BadInput(f"{store.path} has no {job} run{'' if number is None else f' {number}'}")
     latest = ([run for run in runs if run.state is not State.FAILED] or runs)[-1]
-    ended = [
-        run
-        for run in runs
-        if run.target == latest.target and run.state in (State.FINISHED, State.PARTIAL)
-    ]
+    ended = [run for run in runs if run.target == latest.target and run.has_ended]
     return ended[-1] if ended else latest
 
 
 def runs_before(store: Store, run: Run) -> list[Run]:
     """The runs of the same target to compare one with: those that were not cut off."""
     earlier = [other for other in list_runs(store, run.job, run.target) if other.id < run.id]
-    return [other for other in earlier if other.state in (State.FINISHED, State.PARTIAL)]
+    return [other for other in earlier if other.has_ended]
 
 
 class AlreadyRunning(Exception):
@@ -116,15 +123,14 @@ class ActiveRun:
                     " VALUES (?, ?, ?, ?, '', 0, ?) RETURNING id",
                     (job, target, json.dumps(arguments), State.RUNNING, _now()),
                 )
-            self._claim = _claim_on(store, self.id)
+            self._lock = _lock_of(store, self.id)
             try:
-                self._claim.acquire(timeout=0.1)
+                self._lock.acquire(timeout=0.1)
             except Timeout:
                 raise BadInput(f"run {self.id} is still going in another process") from None
             except OSError as error:
-                raise CannotFinish(
-                    f"cannot lock {self._claim.lock_file}: {error.strerror}"
-                ) from None
+                lock = self._lock.lock_file
+                raise CannotFinish(f"cannot lock {lock}: {error.strerror}") from None
 
     def remember(self, memo: object) -> None:
         with self.store.transaction() as db:
@@ -148,26 +154,26 @@ class ActiveRun:
                     (state, note, _now(), self.id),
                 )
         finally:
-            self._claim.release()
-            remove_claim(self.store, self.id)
+            self._lock.release()
+            remove_lock(self.store, self.id)
 
 
-def remove_claim(store: Store, run: int) -> None:
+def remove_lock(store: Store, run: int) -> None:
     with suppress(OSError):
-        Path(_claim_on(store, run).lock_file).unlink()
+        Path(_lock_of(store, run).lock_file).unlink()
 
 
-def _claim_on(store: Store, run: int) -> BaseFileLock:
+def _lock_of(store: Store, run: int) -> BaseFileLock:
     # A lock, since the system drops it when its process dies. A process id may be reused.
     return FileLock(f"{store.path.resolve()}-run{run}", thread_local=False)
 
 
-def _is_claimed(store: Store, run: int) -> bool:
-    claim = _claim_on(store, run)
-    if not Path(claim.lock_file).exists():
+def _is_locked(store: Store, run: int) -> bool:
+    lock = _lock_of(store, run)
+    if not Path(lock.lock_file).exists():
         return False
     # Another reader may be asking at the same moment. One who may not write cannot ask.
-    with suppress(OSError), claim.acquire(timeout=0.005, poll_interval=0.002):
+    with suppress(OSError), lock.acquire(timeout=0.005, poll_interval=0.002):
         return False
     return True
 

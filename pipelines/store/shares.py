@@ -88,12 +88,8 @@ class StoredTopic:
         """Call it in a transaction. False if the topic has it already."""
         known = read_expansion(self.store, activity.url)
         is_as_found = activity.link == (known[0] if known else activity.url)
-        who = (
-            self.name,
-            activity.user,
-            activity.url if is_as_found else activity.link,
-            activity.post,
-        )
+        url = activity.url if is_as_found else activity.link
+        who = self.name, activity.user, url, activity.post
         rest = activity.timestamp, json.dumps(activity.tags), activity.source, run.id
         added = self.store.db.execute(
             "INSERT OR IGNORE INTO activities VALUES (?,?,?,?,?,?,?,?,?)",

@@ -46,8 +46,10 @@ def shop(tmp_path_factory):
 def test_the_overview_leads_with_what_is_broken_in_most_places(shop, visit):
     tab = visit(shop.report)
     expect(tab.view.locator(".tile")).to_have_text(["65 pages", "2 errors", "1 warning", "1 note"])
-    expect(tab.view.locator(".chores h3 a")).to_have_text(["Broken", "Fragment", "Redirect"])
-    expect(tab.view.locator(".chores .url").first).to_have_text("/lost")
+    expect(tab.view.locator(".problem-groups h3 a")).to_have_text(
+        ["Broken", "Fragment", "Redirect"]
+    )
+    expect(tab.view.locator(".problem-groups .url").first).to_have_text("/lost")
     expect(tab.view.locator(".depths b")).to_have_text(["1", "3", "61"])
     tab.view.get_by_label("Depth 1").click()
     expect(tab.column("Title")).to_have_text(["Shop", "Blog", "Looms"])

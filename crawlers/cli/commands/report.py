@@ -5,8 +5,7 @@ from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
 from webweft.pipelines.errors import BadInput, Exit
 from webweft.pipelines.output.files import Output
-from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.runs import Run, list_runs
+from webweft.pipelines.store.runs import run_numbered
 
 
 class Command(BaseCommand):
@@ -28,7 +27,7 @@ class Command(BaseCommand):
         if not options.output and sys.stdout.isatty():
             raise BadInput("a report is for a browser: name a file with -O report.html")
         with self.open_store() as store:
-            only = None if options.run is None else _run(store, options.run)
+            only = None if options.run is None else run_numbered(store, options.run)
             drawn = [found for part in parts_of(store, only) if (found := draw(store, part))]
         if not drawn and only:
             raise BadInput(f"run {only.id} has no results{only.note and ': '}{only.note}")
@@ -38,15 +37,7 @@ class Command(BaseCommand):
             run = part.run
             console.say(f"Reading run {run.id}: {run.job} of {run.target}, {run.state}.")
         html = document(drawn)
-        with output.open() as file:
-            file.write(html)
+        output.write(html)
         if output.path:
             console.say(f"Wrote {output.path} ({len(html) / 1000:,.0f} kB). Open it in a browser.")
         return Exit.DONE
-
-
-def _run(store: Store, number: int) -> Run:
-    for run in list_runs(store):
-        if run.id == number:
-            return run
-    raise BadInput(f"{store.path} has no run {number}")

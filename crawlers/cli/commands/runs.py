@@ -23,6 +23,5 @@ class Command(BaseCommand):
         if options.output:
             output.write_table(RUN_COLUMNS, rows)
         else:
-            with output.open() as file:
-                file.write(console.table([RUN_COLUMNS, *rows]).encode())
+            output.write(console.table([RUN_COLUMNS, *rows]).encode())
         return Exit.DONE

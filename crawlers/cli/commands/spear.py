@@ -29,20 +29,11 @@ class Command(BaseCommand):
         super().add_options(parser)
         add, number = parser.add_argument, explained(whole_number(1))
         add("file", metavar="FILE", nargs="?", help="activities; without it, the store is read")
-        add(
-            "--topic",
-            metavar="TAG",
-            help="rank only this tag of a file, or this topic of the store",
-        )
+        about = "rank only this tag of a file, or this topic of the store"
+        add("--topic", metavar="TAG", help=about)
         about = "SPEAR guarded against spam rings (the default) or as published, HITS, or counts"
         add("--method", choices=list(map(str, Method)), default="guarded", help=about)
-        add(
-            "--top",
-            metavar="N",
-            type=number,
-            default=10,
-            help="the users and links to print (10)",
-        )
+        add("--top", metavar="N", type=number, default=10, help="the users and links to print (10)")
         add("--run", metavar="N", type=number, help="read the store as it was after this run")
         self.add_output_option(parser, "write everyone to FILE, in the format of its extension")
 
@@ -55,8 +46,7 @@ class Command(BaseCommand):
             _write(ranking, output)
         rows_may_be_on_screen = options.output and (not output.path or is_stream(output.path))
         if ranking.has_evidence and not rows_may_be_on_screen:
-            with Output.parse(None).open() as screen:
-                screen.write(_tables(ranking, options.top).encode())
+            Output.parse(None).write(_tables(ranking, options.top).encode())
         console.say(_summary(ranking, options))
         return Exit.DONE
 

@@ -59,16 +59,16 @@ def _malformed(source: Source, error: etree.XMLSyntaxError, lines_above: int) ->
 
 def _outlines(parent: etree._Element, folder: Folder, lines_above: int) -> Iterator[Row]:
     for node in parent.iterchildren(etree.Element):
-        facts = {name.lower(): value.strip() for name, value in node.attrib.items()}
-        if facts.get("iscomment") == "true":
+        attrs = {name.lower(): value.strip() for name, value in node.attrib.items()}
+        if attrs.get("iscomment") == "true":
             continue
         line = lines_above + node.sourceline
-        name = clean_text(html.unescape(facts.get("text") or facts.get("title") or ""))
-        is_feed = facts.get("type", "").lower() in _FEED_TYPES
-        url = facts.get("xmlurl") or (is_feed and facts.get("url"))
+        name = clean_text(html.unescape(attrs.get("text") or attrs.get("title") or ""))
+        is_feed = attrs.get("type", "").lower() in _FEED_TYPES
+        url = attrs.get("xmlurl") or (is_feed and attrs.get("url"))
         if url:
-            categories = folders_in(facts.get("category", "").split(","))
+            categories = folders_in(attrs.get("category", "").split(","))
             yield Row(line, url, name, tuple(filter(None, [folder, *categories])))
-        elif not len(node) and any(key.endswith("url") for key in facts):
+        elif not len(node) and any(key.endswith("url") for key in attrs):
             yield Row(line, "", fault="the outline has no xmlUrl")
         yield from _outlines(node, (*folder, name) if name and not url else folder, lines_above)

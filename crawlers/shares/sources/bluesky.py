@@ -111,12 +111,8 @@ def _sort_time(view: Any) -> str:
 
 def _post(view: Any) -> Post:
     record, author = view["record"], view["author"]
-    features = [
-        feature
-        for listed in values(record.get("facets"), "features")
-        if isinstance(listed, list)
-        for feature in listed
-    ]
+    lists = values(record.get("facets"), "features")
+    features = [feature for listed in lists if isinstance(listed, list) for feature in listed]
     embeds = [record.get("embed"), *values([record.get("embed")], "media")]
     links = values(features + values(embeds, "external"), "uri")
     did, _, key = view["uri"].removeprefix("at://").split("/")

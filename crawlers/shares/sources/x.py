@@ -59,9 +59,8 @@ class X:
             if not body or not isinstance(meta, dict) or not isinstance(body.get("data", []), list):
                 raise self.service.failure(answer, "check WEBWEFT_X_TOKEN and its app's access")
             is_last = meta.get("next_token") in (None, query.get("next_token"))
-            page = Page.read(
-                body.get("data", []), partial(_post, _names(body)), identifier, is_last
-            )
+            post = partial(_post, _names(body))
+            page = Page.read(body.get("data", []), post, identifier, is_last)
             yield replace(page, has_lost=query["since_id"] != span.after)
             if is_last:
                 return

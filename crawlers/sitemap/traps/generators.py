@@ -18,7 +18,7 @@ FIRST_PROBE = 100  # Pages that led on. The next comes after twice as many, and 
 REMEMBERED = 1000
 
 
-class Look(NamedTuple):
+class Profile(NamedTuple):
     size_bytes: int
     old_links: int
     new_links: list[str]
@@ -28,22 +28,22 @@ class Look(NamedTuple):
 class Generator:
     prefix: str
     example: str
-    looks: tuple[Look, Look]  # Of two pages that it made up.
+    profiles: tuple[Profile, Profile]  # Of two pages that it made up.
 
-    def may_have_made(self, url: str, look: Look) -> bool:
+    def may_have_made(self, url: str, profile: Profile) -> bool:
         """A real page gives itself away by its size, or by links to the rest of its site."""
         return (
             _is_like(url, self.example)
-            and all(link.startswith(self.prefix) for link in [url, *look.new_links])
-            and look.size_bytes <= 3 * max(made.size_bytes for made in self.looks)
-            and look.old_links <= 2 + max(made.old_links for made in self.looks)
+            and all(link.startswith(self.prefix) for link in [url, *profile.new_links])
+            and profile.size_bytes <= 3 * max(made.size_bytes for made in self.profiles)
+            and profile.old_links <= 2 + max(made.old_links for made in self.profiles)
         )
 
 
 class Generators:
     def __init__(self, known: dict[str, Lead]) -> None:
         self._known = known
-        self._recent: deque[tuple[str, Look]] = deque(maxlen=REMEMBERED)
+        self._recent: deque[tuple[str, Profile]] = deque(maxlen=REMEMBERED)
         self._pages, self._next_probe = 0, FIRST_PROBE
         self._found: list[Generator] = []
         self._made_up: dict[str, str] = {}  # Each such page, with its generator's prefix.
@@ -55,10 +55,10 @@ class Generators:
     def observe(self, reading: Reading) -> list[Suspicion]:
         """Learn from a page that led to new URLs. The answer is what to probe."""
         url = reading.visit.url
-        look = _look_of(reading, [lead.url for lead in reading.visit.leads])
-        if self._mark(url, look):
+        profile = _profile_of(reading, [lead.url for lead in reading.visit.leads])
+        if self._mark(url, profile):
             return []
-        self._recent.append((url, look))
+        self._recent.append((url, profile))
         self._pages += 1
         if self._pages < self._next_probe:
             return []
@@ -72,9 +72,8 @@ class Generators:
     def _suspicion(
         self, origin: str, probe: Probe, second: Probe | None, earlier: Reading | None
     ) -> Suspicion:
-        fallback = (
-            self._suspicion(origin, probe.fallback, second, earlier) if probe.fallback else None
-        )
+        other = probe.fallback
+        fallback = self._suspicion(origin, other, second, earlier) if other else None
         weigh = partial(self._weigh, origin, probe, second, earlier)
         return Suspicion(origin + probe.path, weigh, fallback)
 
@@ -95,20 +94,25 @@ class Generators:
         text = SeenText()
         text.add(earlier.text())
         if text.add(reading.text()).word_pairs >= NEW_WORD_PAIRS:
-            looks = _look_of(earlier, self._new(earlier)), _look_of(reading, self._new(reading))
-            prefix = _shared_prefix([reading.visit.url, *looks[0].new_links, *looks[1].new_links])
-            self._found.append(Generator(prefix, reading.visit.url, looks))
-            for url, look in self._recent:
-                self._mark(url, look)
+            profiles = (
+                _profile_of(earlier, self._new(earlier)),
+                _profile_of(reading, self._new(reading)),
+            )
+            prefix = _shared_prefix(
+                [reading.visit.url, *profiles[0].new_links, *profiles[1].new_links]
+            )
+            self._found.append(Generator(prefix, reading.visit.url, profiles))
+            for url, profile in self._recent:
+                self._mark(url, profile)
         return None
 
     def _new(self, reading: Reading) -> list[str]:
         url = reading.visit.url
         return [to for to in reading.request_urls() if to not in self._known and _is_like(to, url)]
 
-    def _mark(self, url: str, look: Look) -> bool:
+    def _mark(self, url: str, profile: Profile) -> bool:
         for generator in self._found:
-            if generator.may_have_made(url, look):
+            if generator.may_have_made(url, profile):
                 self._made_up[url] = generator.prefix
         return url in self._made_up
 
@@ -129,6 +133,6 @@ def _shared_prefix(urls: list[str]) -> str:
     return [prefix for prefix in ends if all(url.startswith(prefix) for url in urls)][-1]
 
 
-def _look_of(reading: Reading, new_links: list[str]) -> Look:
+def _profile_of(reading: Reading, new_links: list[str]) -> Profile:
     old_links = len(reading.request_urls()) - len(new_links)
-    return Look(reading.visit.size_bytes or 0, old_links, new_links)
+    return Profile(reading.visit.size_bytes or 0, old_links, new_links)

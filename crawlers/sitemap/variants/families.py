@@ -4,13 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from webweft.crawlers.parsing.url_parts import (
-    PAGE,
-    about_page,
-    form_of,
-    mask_names,
-    names_of_page,
-)
+from webweft.crawlers.parsing.url_parts import PAGE, about_page, form_of, mask_names, names_of_page
 from webweft.crawlers.sitemap.variants.paging import Paging
 from webweft.crawlers.sitemap.variants.sampling import Families, Sampler
 from webweft.crawlers.sitemap.variants.similarity import Clues, Similarity
@@ -43,9 +37,7 @@ class Seen:
     terms: set[str] = field(default_factory=set)  # Of their URLs.
     real: set[str] = field(default_factory=set)
     real_forms: set[str] = field(default_factory=set)
-    aliases: dict[str, str] = field(
-        default_factory=dict
-    )  # Real by their text, and their canonical.
+    aliases: dict[str, str] = field(default_factory=dict)  # Real by their text: their canonical.
     variants: dict[str, Sample] = field(default_factory=dict)
     leading_back: Counter[str] = field(default_factory=Counter)  # Copies of their finder, by form.
     vouched_for: set[str] = field(default_factory=set)
@@ -85,9 +77,8 @@ class Classifier:
     def _families_of(self, lead: Lead, sample: Sample, names: list[str]) -> Families:
         family, clues, form = self._sampler.family, sample.clues, form_of(lead.url)
         is_index = clues.on_variant and clues.is_novel and not clues.about_finder
-        link = family(
-            "link", *self._link_of(lead, clues, names), patience=ONE_LINK, is_index=is_index
-        )
+        shape, text = self._link_of(lead, clues, names)
+        link = family("link", shape, text, patience=ONE_LINK, is_index=is_index)
         link.is_in_order |= not clues.on_variant and not self._similarity.is_combination(lead.url)
         if not clues.on_variant and (clues.is_novel or "?" not in form):
             return (link,)  # There are no more of these than real pages have links.
@@ -115,10 +106,7 @@ class Classifier:
 
     def family_name(self, lead: Lead, clues: Clues) -> str:
         path, form = lead.url.partition("?")[0], form_of(lead.url)
-        if (
-            clues.about_finder
-            and not clues.on_variant
-            and (path not in self._seen.real or "?" not in form)
-        ):
+        is_own_view = path in self._seen.real and "?" in form
+        if clues.about_finder and not clues.on_variant and not is_own_view:
             return clues.about_finder.replace(PAGE, "*")
         return re.sub(r"\?.*", "?*", form)

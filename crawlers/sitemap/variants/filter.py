@@ -6,10 +6,7 @@ turn out to be variants that lead to no new page.
 
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import Scope
-from webweft.crawlers.parsing.url_parts import (
-    form_of,
-    terms_of,
-)
+from webweft.crawlers.parsing.url_parts import form_of, terms_of
 from webweft.crawlers.sitemap.frontier import DOUBTFUL, Frontier
 from webweft.crawlers.sitemap.resuming import SiteFacts
 from webweft.crawlers.sitemap.variants.families import Classifier, Sample, Seen
@@ -171,9 +168,8 @@ class Variants:
             return False
         if self._sampler.take(lead, sample.families):
             return True
-        self._frontier.set_aside(
-            lead, VARIANT + self._classifier.family_name(lead, clues), for_good=True
-        )
+        reason = VARIANT + self._classifier.family_name(lead, clues)
+        self._frontier.set_aside(lead, reason, for_good=True)
         return False
 
     def _forget_links_on_variants(self, reading: Reading) -> None:
@@ -199,9 +195,8 @@ class Variants:
 
     def _count_miss(self, sample: Sample, stands_for: str | None) -> None:
         clues, finders = sample.clues, (sample.finder, self._seen.aliases.get(sample.finder))
-        is_item = clues.has_new_title or (
-            stands_for in self._seen.real and stands_for not in finders
-        )
+        is_elsewhere = stands_for in self._seen.real and stands_for not in finders
+        is_item = clues.has_new_title or is_elsewhere
         if is_item and not (clues.on_variant or clues.about_finder or sample.list_url):
             self._sampler.excuse(sample.families[:1])  # It says nothing of the next in its list.
             return

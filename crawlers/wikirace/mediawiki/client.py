@@ -96,20 +96,15 @@ class Client:
         }
         if self._located and len(self.url) + len(form) > LONGEST_URL:
             response = await fetch(
-                self.url,
-                method="POST",
-                headers=_POST_HEADERS,
-                body=form.encode(),
-                **meta,
+                self.url, method="POST", headers=_POST_HEADERS, body=form.encode(), **meta
             )
         else:
             response = await fetch(f"{self.url}?{form}", redirects=Redirects(), **meta)
             self.url = response.url.partition("?")[0]
         if self._etiquette and response.request:
-            facts = response.request.meta
-            self._etiquette.record(
-                time.monotonic() - facts["fetch_seconds"], facts["download_latency"]
-            )
+            timing = response.request.meta
+            started = time.monotonic() - timing["fetch_seconds"]
+            self._etiquette.record(started, timing["download_latency"])
         return response
 
     def _hint(self) -> None:
@@ -123,9 +118,8 @@ def _checked(answer: dict[str, Any], parameters: Mapping[str, object]) -> dict[s
     if not is_as_asked(answer, parameters):
         raise OddAnswer
     # A module that is turned off gets only a warning.
-    if unknown := re.search(
-        r"Unrecognized values? for parameter[^'\\]*", str(answer.get("warnings"))
-    ):
+    warnings = str(answer.get("warnings"))
+    if unknown := re.search(r"Unrecognized values? for parameter[^'\\]*", warnings):
         raise ApiError("with a warning", unknown[0])
     return answer
 
@@ -135,11 +129,9 @@ def _answer_in(response: Response) -> dict[str, Any]:
         answer = json.loads(response.body)
     except (ValueError, RecursionError):
         answer = None
-    if isinstance(answer, dict) and (
-        "query" in answer
-        or "batchcomplete" in answer
-        or "continue" in answer
-        or (isinstance(answer.get("error"), dict) and answer["error"].keys() >= {"code", "info"})
-    ):
-        return answer
+    if isinstance(answer, dict):
+        error = answer.get("error")
+        is_error = isinstance(error, dict) and error.keys() >= {"code", "info"}
+        if is_error or answer.keys() & {"query", "batchcomplete", "continue"}:
+            return answer
     raise NoApi(f"the wiki's API answered {response.status}, and not with a result")

@@ -3,13 +3,9 @@
 import re
 from collections import deque
 
-_DOMAINS = tuple(
-    f".{name}.org"
-    for name in (
-        *("wikipedia", "wiktionary", "wikibooks", "wikinews", "wikiquote", "wikisource"),
-        *("wikiversity", "wikivoyage", "wikimedia", "wikidata", "wikifunctions", "mediawiki"),
-    )
-)
+_PROJECTS = """wikipedia wiktionary wikibooks wikinews wikiquote wikisource wikiversity wikivoyage
+wikimedia wikidata wikifunctions mediawiki"""
+_DOMAINS = tuple(f".{name}.org" for name in _PROJECTS.split())
 UNIDENTIFIED_A_MINUTE, IDENTIFIED_A_MINUTE = 10, 200
 LEAST_GAP = 0.21  # Under 5 a second.
 SLOW_REPLY, REST_AFTER_SLOW_REPLY = 1.0, 5.0

@@ -81,9 +81,8 @@ class MapContents:
     @cached_property
     def checks(self) -> dict[int, tuple[str, str | None]]:
         """The outcome and detail of what was checked outside the map."""
-        rows = self.store.db.execute(
-            "SELECT url, outcome, detail FROM checks WHERE run = ?", (self.run,)
-        )
+        query = "SELECT url, outcome, detail FROM checks WHERE run = ?"
+        rows = self.store.db.execute(query, (self.run,))
         return {url: (outcome, detail) for url, outcome, detail in rows}
 
     @cached_property
@@ -142,12 +141,8 @@ class MapContents:
         return self.canonical_of(page) in (None, page.number)
 
     def link_list(self, number: int | None) -> LinkList:
-        row = (
-            number
-            and self.store.db.execute(
-                "SELECT targets, labels FROM link_lists WHERE id = ?", (number,)
-            ).fetchone()
-        )
+        query = "SELECT targets, labels FROM link_lists WHERE id = ?"
+        row = number and self.store.db.execute(query, (number,)).fetchone()
         return LinkList(*row or (None, None))
 
     def spellings(self) -> dict[str, str]:

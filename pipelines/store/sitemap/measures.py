@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from webweft.pipelines.items import Outcome
+from webweft.pipelines.store.sitemap.contents import unpack
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 if TYPE_CHECKING:
@@ -34,10 +35,17 @@ def site_of(stored: StoredMap) -> "Site":
     from webweft.analysis.graph import Site
 
     site = Site(has_start=stored.has_start())
-    for url, outcome, detail, title, redirect_to, targets in stored.structure():
+    rows = stored.store.db.execute(
+        "SELECT url, outcome, detail, title, redirect_to, targets FROM pages"
+        " LEFT JOIN contents ON contents.id = content"
+        " LEFT JOIN link_lists ON link_lists.id = links"
+        " WHERE run = ? ORDER BY found_on IS NOT NULL, pages.id",  # The start comes first.
+        (stored.run,),
+    )
+    for url, outcome, detail, title, redirect_to, targets in rows:
         site.urls.append(url)
         if outcome == Outcome.PAGE:
-            site.links[url], site.titles[url] = targets, title
+            site.links[url], site.titles[url] = unpack(targets), title
             if detail:
                 site.variants.add(url)
         elif outcome == Outcome.REDIRECT and redirect_to:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.runs import Run, State, list_runs, remove_claim
+from webweft.pipelines.store.runs import Run, State, list_runs, remove_lock
 
 _TABLES = ("pages", "measures", "checks", "listings", "stylesheets", "site_feeds")
 
@@ -22,8 +22,8 @@ def delete_maps(store: Store, runs: Sequence[Run]) -> None:
     with store.transaction() as db:
         # Asked under the lock, since one may have been resumed after it was chosen.
         going = {run.id for run in list_runs(store) if run.state is State.RUNNING}
-        doomed = [run.id for run in runs if run.id not in going]
-        numbers = [(number,) for number in doomed]
+        deleted = [run.id for run in runs if run.id not in going]
+        numbers = [(number,) for number in deleted]
         for table in _TABLES:
             db.executemany(f"DELETE FROM {table} WHERE run = ?", numbers)
         db.executemany("DELETE FROM runs WHERE id = ?", numbers)
@@ -35,5 +35,5 @@ def delete_maps(store: Store, runs: Sequence[Run]) -> None:
             " UNION SELECT coalesce(resources, 0) FROM contents"
             " UNION SELECT coalesce(jumps, 0) FROM contents)"
         )
-    for number in doomed:
-        remove_claim(store, number)  # A run that was killed left it.
+    for number in deleted:
+        remove_lock(store, number)  # A run that was killed left it.

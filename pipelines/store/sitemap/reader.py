@@ -7,7 +7,7 @@ from typing import Any
 
 from webweft.pipelines.items import DROPPED, Lead, Outcome, SiteFeed, Visit
 from webweft.pipelines.store.database import Store, read_extra
-from webweft.pipelines.store.sitemap.contents import MapContents, unpack
+from webweft.pipelines.store.sitemap.contents import MapContents
 
 _PAGES_WITH_URLS = """
     pages
@@ -57,20 +57,6 @@ class StoredMap:
             (self.run,),
         )
 
-    def structure(
-        self,
-    ) -> Iterator[tuple[int, str | None, str | None, str | None, int | None, tuple[int, ...]]]:
-        """Each URL's outcome, detail, title, redirect and links. The start comes first."""
-        rows = self.store.db.execute(
-            "SELECT url, outcome, detail, title, redirect_to, targets FROM pages"
-            " LEFT JOIN contents ON contents.id = content"
-            " LEFT JOIN link_lists ON link_lists.id = links"
-            " WHERE run = ? ORDER BY found_on IS NOT NULL, pages.id",
-            (self.run,),
-        )
-        for url, outcome, detail, title, redirect_to, targets in rows:
-            yield url, outcome, detail, title, redirect_to, unpack(targets)
-
     def links(self) -> Iterator[tuple[str, str, str, str, str]]:
         """Source, target, text, rel and kind."""
         url_of, contents = cache(self.url), MapContents(self.store, self.run)
@@ -80,10 +66,8 @@ class StoredMap:
 
     def feeds(self) -> list[SiteFeed]:
         """Those that the site advertises."""
-        rows = self.store.db.execute(
-            "SELECT url, title, found_on FROM site_feeds WHERE run = ? ORDER BY rowid", (self.run,)
-        )
-        return list(map(SiteFeed._make, rows))
+        query = "SELECT url, title, found_on FROM site_feeds WHERE run = ? ORDER BY rowid"
+        return list(map(SiteFeed._make, self.store.db.execute(query, (self.run,))))
 
     def details(self, outcome: Outcome) -> list[tuple[str, int]]:
         """Each detail that URLs with that outcome have, and how many do, commonest first."""

@@ -6,7 +6,17 @@ import sqlite3
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 
-from webweft.pipelines.items import DROPPED, PARSER, Check, Content, Link, Outcome, SiteFeed, Visit
+from webweft.pipelines.items import (
+    DROPPED,
+    PARSER,
+    Check,
+    Content,
+    Lead,
+    Link,
+    Outcome,
+    SiteFeed,
+    Visit,
+)
 from webweft.pipelines.store.database import extra_json
 from webweft.pipelines.store.runs import ActiveRun
 
@@ -17,7 +27,7 @@ _ADD_LEAD = """
         (request_url, found_on, clicks, link_text, link_rel) = (?3, ?4, ?5, ?6, ?7)
     WHERE outcome IS NULL
 """
-_SETTLE = """
+_ADD_VISIT = """
     INSERT INTO pages (run, url, found_on, outcome, detail, status, content_type, title,
                        redirect_to, size_bytes, fetch_ms, etag, modified, content, extra)
     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
@@ -44,44 +54,8 @@ def write_visits(run: ActiveRun, visits: Sequence[Visit], dropped: Sequence[Visi
             # A jump's target is the page itself, or one of its links.
             urls += [link[0] for link in content.links] + [link[0] for link in content.resources]
         ids = store.url_ids(urls)
-        db.executemany(
-            _ADD_LEAD,
-            [
-                (
-                    run.id,
-                    ids[lead.url],
-                    None if lead.request_url == lead.url else lead.request_url,
-                    lead.found_on and ids[lead.found_on],
-                    lead.clicks,
-                    lead.text or None,
-                    lead.rel or None,
-                )
-                for lead in leads
-            ],
-        )
-        db.executemany(
-            _SETTLE,
-            [
-                (
-                    run.id,
-                    ids[visit.url],
-                    visit.found_on and ids[visit.found_on],
-                    str(visit.outcome),
-                    visit.detail,
-                    visit.status,
-                    visit.content_type,
-                    visit.title,
-                    visit.redirect_to and ids[visit.redirect_to],
-                    visit.size_bytes,
-                    visit.fetch_ms,
-                    visit.etag,
-                    visit.modified,
-                    visit.content and _content(db, visit.content, ids),
-                    extra_json(visit.extra),
-                )
-                for visit in visits
-            ],
-        )
+        db.executemany(_ADD_LEAD, [(run.id, *_lead_row(lead, ids)) for lead in leads])
+        db.executemany(_ADD_VISIT, [(run.id, *_visit_row(db, visit, ids)) for visit in visits])
         gone = [(run.id, ids[visit.url]) for visit in dropped]
         db.executemany("DELETE FROM pages WHERE run = ? AND url = ? AND outcome IS NULL", gone)
         notes = [(*row, Outcome.SKIPPED.value, DROPPED) for row in gone]
@@ -144,6 +118,21 @@ def take_back(run: ActiveRun, urls: Sequence[str]) -> None:
             [(run.id, ids[url]) for url in urls],
         )
         run.add_rows(-taken.rowcount)
+
+
+def _lead_row(lead: Lead, ids: Mapping[str, int]) -> tuple[object, ...]:
+    request_url = None if lead.request_url == lead.url else lead.request_url
+    finder = lead.found_on and ids[lead.found_on]
+    return ids[lead.url], request_url, finder, lead.clicks, lead.text or None, lead.rel or None
+
+
+def _visit_row(db: sqlite3.Connection, visit: Visit, ids: Mapping[str, int]) -> tuple[object, ...]:
+    finder = visit.found_on and ids[visit.found_on]
+    target = visit.redirect_to and ids[visit.redirect_to]
+    content = visit.content and _content(db, visit.content, ids)
+    reply = str(visit.outcome), visit.detail, visit.status, visit.content_type, visit.title, target
+    transfer = visit.size_bytes, visit.fetch_ms, visit.etag, visit.modified
+    return ids[visit.url], finder, *reply, *transfer, content, extra_json(visit.extra)
 
 
 def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -> int:

@@ -18,7 +18,7 @@ _ESCAPED_LETTERS = re.compile("(?:%[89A-F][0-9A-F])+")
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class MappedUrl:
     number: int
     name: str
     visit: Visit
@@ -34,14 +34,14 @@ class SitePages:
         origins = Counter(_origin(row[1]) for row in rows if row[2] == Outcome.PAGE)
         self.origin = origins.most_common(1)[0][0] if origins else ""
         self.places = [
-            Place(number, self.name(url), Visit(url, Outcome(outcome), *rest), measures[number])
+            MappedUrl(number, self.name(url), Visit(url, Outcome(outcome), *rest), measures[number])
             for number, url, outcome, *rest in rows
             if outcome
         ]
         self.to_go = len(rows) - len(self.places)
 
     @cached_property
-    def pages(self) -> Sequence[Place]:
+    def pages(self) -> Sequence[MappedUrl]:
         return [place for place in self.places if place.visit.outcome is Outcome.PAGE]
 
     def name(self, url: str) -> str:

@@ -14,7 +14,7 @@ from webweft.pipelines.audit.kinds import KINDS, Finding
 from webweft.pipelines.report.contents import Part
 from webweft.pipelines.report.folders import folder_tree
 from webweft.pipelines.report.link_graph import Ring, ring_of
-from webweft.pipelines.report.site_pages import SitePages
+from webweft.pipelines.report.sitemap_pages import SitePages
 from webweft.pipelines.report.tables import Column, Table
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
@@ -53,7 +53,7 @@ _CHANGES = (
 
 
 @dataclass(frozen=True)
-class Chore:
+class ProblemGroup:
     """All the problems of one kind, and the URLs that have most of them."""
 
     kind: str
@@ -64,7 +64,7 @@ class Chore:
     examples: Sequence[tuple[str, str, int]]  # Name, detail and pages.
 
 
-def draw_site(store: Store, part: Part) -> Markup | None:
+def draw(store: Store, part: Part) -> Markup | None:
     stored = StoredMap(store, part.run.id)
     site = SitePages(stored)
     if not site.places:
@@ -82,12 +82,12 @@ def draw_site(store: Store, part: Part) -> Markup | None:
     compared = compare([StoredMap(store, run.id) for run in earlier], stored) if earlier else None
     errors = Counter(found.found_on or found.url for found in findings if found.severity == "error")
     return render(
-        "site.html",
+        "sitemap.html",
         part=part,
         site=site,
         outcomes=Counter(place.visit.outcome.value for place in site.places),
         severities=Counter(cause.first.severity for cause in causes),
-        chores=_chores(findings, causes),
+        problem_groups=_problem_groups(findings, causes),
         depths=_depths(site),
         problems=Table(_PROBLEMS, [(found.severity, *found[:5]) for found in findings]),
         pages=_pages(site, findings, ring),
@@ -101,13 +101,13 @@ def draw_site(store: Store, part: Part) -> Markup | None:
     )
 
 
-def _chores(findings: Sequence[Finding], causes: Sequence[Cause]) -> list[Chore]:
-    places, chores = Counter(found.kind for found in findings), []
+def _problem_groups(findings: Sequence[Finding], causes: Sequence[Cause]) -> list[ProblemGroup]:
+    places, groups = Counter(found.kind for found in findings), []
     for kind, group in groupby(causes, lambda cause: cause.first.kind):
         of_kind = list(group)
         examples = [(first.url, first.detail, pages) for first, pages in of_kind[:EXAMPLES]]
-        chores.append(Chore(kind, *KINDS[kind], places[kind], len(of_kind), examples))
-    return chores
+        groups.append(ProblemGroup(kind, *KINDS[kind], places[kind], len(of_kind), examples))
+    return groups
 
 
 def _depths(site: SitePages) -> list[tuple[str, int | None, int]]:
@@ -131,29 +131,17 @@ def _pages(site: SitePages, findings: Sequence[Finding], ring: Ring) -> Table:
     rows = []
     for place in site.places:
         visit, measures = place.visit, place.measures
-        rows.append(
-            (
-                *(place.name, visit.title, visit.outcome.value, visit.status),
-                *(measures.depth, measures.inlinks, measures.outlinks, problems[place.name]),
-                group_of.get(place.number),
-                visit.detail,
-                visit.redirect_to and site.name(visit.redirect_to),
-                *(visit.content_type, visit.size_bytes, visit.fetch_ms),
-            )
-        )
+        reply = place.name, visit.title, visit.outcome.value, visit.status
+        counts = measures.depth, measures.inlinks, measures.outlinks, problems[place.name]
+        target = visit.redirect_to and site.name(visit.redirect_to)
+        unseen = visit.detail, target, visit.content_type, visit.size_bytes, visit.fetch_ms
+        rows.append((*reply, *counts, group_of.get(place.number), *unseen))
     return Table(_PAGES, rows)
 
 
 def _changes(site: SitePages, compared: Comparison) -> Table:
-    return Table(
-        _CHANGES,
-        [
-            (
-                row.change,
-                site.name(row.url),
-                site.with_names(row.before),
-                site.with_names(row.after),
-            )
-            for row in compared.changes
-        ],
-    )
+    rows = [
+        (change, site.name(url), site.with_names(before), site.with_names(after))
+        for change, url, before, after in compared.changes
+    ]
+    return Table(_CHANGES, rows)
