@@ -43,7 +43,8 @@ class BaseCommand(ScrapyCommand):
     example = ""
 
     @abstractmethod
-    def execute(self, options: argparse.Namespace) -> Exit: ...
+    def execute(self, options: argparse.Namespace) -> Exit | None:
+        """None means that it is done."""
 
     def short_desc(self) -> str:
         return self.about
@@ -81,7 +82,7 @@ class BaseCommand(ScrapyCommand):
         try:
             with restoring_signals(), explaining_errors(self._store_path()):
                 leave_on_signal(discard_drafts)
-                self.exitcode = self.execute(opts)
+                self.exitcode = self.execute(opts) or Exit.DONE
         except WebweftError as problem:
             console.say(f"error: {problem}")
             self.exitcode = problem.status

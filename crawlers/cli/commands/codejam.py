@@ -2,7 +2,7 @@ import argparse
 
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.output.files import Output
 
 USUAL_PORT = 8000
@@ -39,14 +39,13 @@ class Command(BaseCommand):
         opts.file = args.pop(0) if has_file else None
         super().process_options(args, opts)
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         others = ("history", "separator", "output") if options.action == "serve" else ("port",)
         for name in others:
             if vars(options)[name] is not None:
                 flag = "-O" if name == "output" else f"--{name}"
                 raise BadInput(f"codejam {options.action} takes no {flag}")
         (self._serve if options.action == "serve" else self._poll)(options)
-        return Exit.DONE
 
     def _poll(self, options: argparse.Namespace) -> None:
         from webweft.crawlers.feeds.codejam.contestant import Task, play

@@ -4,7 +4,7 @@ from collections import Counter
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
 from webweft.pipelines.audit.changes import Change, compare
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import Run, State, choose_run, runs_before
@@ -22,7 +22,7 @@ class Command(BaseCommand):
         parser.add_argument("runs", metavar="RUN", type=int, nargs="*", help=about)
         self.add_output_option(parser, "write to FILE, in the format of its extension")
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         output = self.check_output(Output.parse(options.output))
         with self.open_store() as store:
             earlier, after = _runs(store, options.runs)
@@ -38,7 +38,6 @@ class Command(BaseCommand):
             urls = console.counted(found.uncovered, "URL")
             told += f", but no earlier map reached {urls} of this one"
         console.say(f"{told}.")
-        return Exit.DONE
 
 
 def _runs(store: Store, numbers: list[int]) -> tuple[list[Run], Run]:

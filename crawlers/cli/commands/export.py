@@ -3,7 +3,7 @@ import argparse
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import suggestion
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import ExportRequest, all_exports
 from webweft.pipelines.output.files import Output
 
@@ -25,7 +25,7 @@ class Command(BaseCommand):
         parser.add_argument("--salvage", action="store_true", help=about)
         self.add_output_option(parser, "write to FILE, in the format of its extension")
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         exports, name = all_exports(), options.table
         if name not in exports:
             raise BadInput(f"there is no table {name!r}{suggestion(name, exports)}")
@@ -36,7 +36,6 @@ class Command(BaseCommand):
         output = self.check_output(Output.parse(options.output, export.formats))
         with self.open_store(check=not options.salvage) as store:
             export.write(ExportRequest(store, output, given, console.say))
-        return Exit.DONE
 
 
 def _options() -> dict[str, str]:

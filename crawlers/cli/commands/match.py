@@ -9,7 +9,6 @@ from webweft.crawlers.cli.base import BaseCommand, explained
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import time_or_age, whole_number
 from webweft.crawlers.runtime.console import counted
-from webweft.pipelines.errors import Exit
 from webweft.pipelines.inputs.source import Source, shown
 from webweft.pipelines.output.files import Output
 
@@ -38,7 +37,7 @@ class Command(BaseCommand):
         parser.add_argument("--limit", metavar="N", type=explained(whole_number(1)), help=about)
         self.add_output_option(parser, "write to FILE: .csv, .jsonl or .json")
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         _prepare_process()
         inputs = options.items, options.subscribers, options.labels
         output = self.check_output(Output.parse(options.output, FORMATS), *inputs)
@@ -68,7 +67,6 @@ class Command(BaseCommand):
             lambda done: show(f"Matching: {done.subscribers:,} of {everyone}"),
         )
         console.say(_summary(tally, items, output))
-        return Exit.DONE
 
 
 def _summary(tally: "Tally", items: "Rows", output: Output) -> str:

@@ -3,7 +3,7 @@ from contextlib import closing
 
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import State, choose_run, list_runs
 from webweft.pipelines.store.sitemap.pruning import delete_maps, surplus
@@ -20,7 +20,7 @@ class Command(BaseCommand):
         choice.add_argument("--keep", type=int, metavar="N", help="keep each site's latest N runs")
         choice.add_argument("--run", type=int, metavar="N", help="delete run N")
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         if options.keep is not None and options.keep < 1:
             raise BadInput("--keep takes 1 or more")
         with closing(Store(self.settings["WEBWEFT_STORE"])) as store:
@@ -34,4 +34,3 @@ class Command(BaseCommand):
                     raise BadInput(f"run {options.run} is still going")
             delete_maps(store, doomed)
         console.say(f"Deleted {console.counted(len(doomed), 'run')}.")
-        return Exit.DONE

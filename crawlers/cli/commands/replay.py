@@ -9,7 +9,7 @@ from webweft.analysis.polling.policy import DAY, JAM_POLICY, Objective, Policy
 from webweft.crawlers.cli.base import BaseCommand, explained
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import duration, positive_number, whole_number
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.items import iso_time
 from webweft.pipelines.output.exporters import AsTyped
 from webweft.pipelines.output.files import Output
@@ -57,7 +57,7 @@ class Command(BaseCommand):
         parser.add_argument("--objective", choices=goals, default="delay", help=about)
         self.add_output_option(parser, "write feed_id,poll_time to FILE")
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         from webweft.analysis.polling.peers import PEERS, at_polls
         from webweft.pipelines.inputs.history import read_history
 
@@ -82,7 +82,6 @@ class Command(BaseCommand):
                 file.write(console.table([HEADINGS, *rows]).encode())
         if not options.output:
             console.say("Add -O polls.csv to keep the polls.")
-        return Exit.DONE
 
 
 def _day(text: str) -> float:

@@ -3,7 +3,7 @@ import sys
 
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.runs import run_numbered
 
@@ -19,7 +19,7 @@ class Command(BaseCommand):
         parser.add_argument("--run", type=int, metavar="N", help=about)
         self.add_output_option(parser, "write to FILE, which ends with .html")
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         from webweft.pipelines.report.contents import parts_of
         from webweft.pipelines.report.document import document, draw
 
@@ -40,4 +40,3 @@ class Command(BaseCommand):
         output.write(html)
         if output.path:
             console.say(f"Wrote {output.path} ({len(html) / 1000:,.0f} kB). Open it in a browser.")
-        return Exit.DONE

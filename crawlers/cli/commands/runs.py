@@ -2,7 +2,6 @@ import argparse
 
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
-from webweft.pipelines.errors import Exit
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.runs import RUN_COLUMNS, list_runs
 
@@ -16,7 +15,7 @@ class Command(BaseCommand):
         super().add_options(parser)
         self.add_output_option(parser, "write the list to FILE, in the format of its extension")
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         output = self.check_output(Output.parse(options.output))
         with self.open_store() as store:
             rows = [run.cells() for run in list_runs(store)]
@@ -24,4 +23,3 @@ class Command(BaseCommand):
             output.write_table(RUN_COLUMNS, rows)
         else:
             output.write(console.table([RUN_COLUMNS, *rows]).encode())
-        return Exit.DONE

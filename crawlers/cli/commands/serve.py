@@ -4,7 +4,7 @@ from pathlib import Path
 
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 
 DEFAULT_PORT = 8377
 
@@ -19,7 +19,7 @@ class Command(BaseCommand):
         about = f"listen here, not on {DEFAULT_PORT}; 0 picks a free port"
         parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N", help=about)
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         from webweft.crawlers.cli.viewer import serve
         from webweft.pipelines.report.live import LiveReport
 
@@ -36,4 +36,3 @@ class Command(BaseCommand):
             console.say(f"Serving {path} at {url} until Ctrl-C.")
 
         asyncio.run(serve(LiveReport(path), options.port, announce))
-        return Exit.DONE

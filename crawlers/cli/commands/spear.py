@@ -6,7 +6,7 @@ from webweft.analysis.spear.methods import Method
 from webweft.crawlers.cli.base import BaseCommand, explained
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import whole_number
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.source import Source
 from webweft.pipelines.output.exporters import AsTyped
 from webweft.pipelines.output.files import Output, is_stream
@@ -37,7 +37,7 @@ class Command(BaseCommand):
         add("--run", metavar="N", type=number, help="read the store as it was after this run")
         self.add_output_option(parser, "write everyone to FILE, in the format of its extension")
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         output = self.check_output(Output.parse(options.output), options.file)
         if options.topic is not None and not topic_name(options.topic):
             raise BadInput("--topic is empty")
@@ -48,7 +48,6 @@ class Command(BaseCommand):
         if ranking.has_evidence and not rows_may_be_on_screen:
             Output.parse(None).write(_tables(ranking, options.top).encode())
         console.say(_summary(ranking, options))
-        return Exit.DONE
 
     def _load(self, options: argparse.Namespace) -> "Ranking":
         from webweft.pipelines.spear.stored import rank_topic

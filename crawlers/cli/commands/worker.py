@@ -3,7 +3,7 @@ import argparse
 from webweft.crawlers.addon import Addon
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 
 
 class Command(BaseCommand):
@@ -15,7 +15,7 @@ class Command(BaseCommand):
     )
     example = "-s REDIS_URL=redis://host:6379/0"
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         from webweft.crawlers.cluster.supervisor import Supervisor
 
         if not self.settings["REDIS_URL"]:
@@ -23,4 +23,3 @@ class Command(BaseCommand):
         Addon().update_settings(self.settings)
         console.format_log(self.settings)
         Supervisor(self.settings).serve()
-        return Exit.DONE
