@@ -35,7 +35,7 @@ class Block(NamedTuple):
     unmatched: int  # The subscribers who have no item.
 
 
-class _Desk(NamedTuple):
+class _Buffers(NamedTuple):
     """What it takes to make one block."""
 
     workspace: Workspace
@@ -52,19 +52,19 @@ def render(
     slots = _slots(style.items)
     any_quotes = bool(style.needs_quotes.any())
 
-    def make(first: int, last: int, desk: _Desk) -> Block:
+    def make(first: int, last: int, buffers: _Buffers) -> Block:
         end, matches, unmatched = _write_rows(
-            index, subscribers, style, slots, any_quotes, first, last, *desk
+            index, subscribers, style, slots, any_quotes, first, last, *buffers
         )
-        return Block(desk.output[:end].data, int(last - first), matches, unmatched)
+        return Block(buffers.output[:end].data, int(last - first), matches, unmatched)
 
-    desks = [_Desk(new_workspace(index), np.empty(size, np.uint8)) for _ in range(2 * threads)]
+    spare = [_Buffers(new_workspace(index), np.empty(size, np.uint8)) for _ in range(2 * threads)]
     pending: deque[Future[Block]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for number, (first, last) in enumerate(pairwise(cuts)):
-            if len(pending) == len(desks):
+            if len(pending) == len(spare):
                 yield pending.popleft().result()
-            pending.append(pool.submit(make, first, last, desks[number % len(desks)]))
+            pending.append(pool.submit(make, first, last, spare[number % len(spare)]))
         while pending:
             yield pending.popleft().result()
 

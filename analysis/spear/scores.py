@@ -57,7 +57,9 @@ def score(shares: Shares, method: Method = Method.GUARDED) -> Scores:
 
 def _reinforced(shares: Shares, credit_values: Floats) -> Scores:
     credit, by_user = shares.matrix(shares.weighted(credit_values)), shares.matrix(credit_values).T
-    quality, converged = _settle(lambda q: _unit(credit @ (by_user @ q)), np.ones(credit.shape[0]))
+    quality, converged = _converge(
+        lambda q: _unit(credit @ (by_user @ q)), np.ones(credit.shape[0])
+    )
     return Scores(_unit(by_user @ quality), quality, converged)
 
 
@@ -87,7 +89,7 @@ def _guarded(shares: Shares, credit_values: Floats) -> Scores:
 
     start = spread(votes)
     cap = QUALITY_CAP * start
-    quality, converged = _settle(lambda q: spread(credit @ (by_user @ np.minimum(q, cap))), start)
+    quality, converged = _converge(lambda q: spread(credit @ (by_user @ np.minimum(q, cap))), start)
     timeliness = _timeliness(shares)
     expertise = by_user @ spread(np.minimum(quality, cap))
     return Scores(_unit(expertise * timeliness), quality, converged, ring_links, timeliness)
@@ -98,7 +100,7 @@ def groups(shares: Shares) -> tuple[Integers, Integers]:
     return components(shares.matrix(np.ones(len(shares.users))))
 
 
-def _settle(step: Callable[[Floats], Floats], quality: Floats) -> tuple[Floats, bool]:
+def _converge(step: Callable[[Floats], Floats], quality: Floats) -> tuple[Floats, bool]:
     for _ in range(MAX_ITERATIONS):
         before, quality = quality, step(quality)
         if np.abs(quality - before).sum() < TOLERANCE:

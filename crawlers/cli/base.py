@@ -18,12 +18,8 @@ from webweft.crawlers.addon import Addon
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.interrupts import leave_on_signal, restoring_signals
 from webweft.pipelines.errors import BadInput, Exit, WebweftError
-from webweft.pipelines.output.files import (
-    Output,
-    discard_drafts,
-    refuse_input_as_output,
-    refuse_store_as_output,
-)
+from webweft.pipelines.output import files
+from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.failures import explaining_errors
 from webweft.pipelines.store.snapshot import snapshot
@@ -81,7 +77,7 @@ class BaseCommand(ScrapyCommand):
         self.exitcode = Exit.UNFINISHED
         try:
             with restoring_signals(), explaining_errors(self._store_path()):
-                leave_on_signal(discard_drafts)
+                leave_on_signal(files.discard_drafts)
                 self.exitcode = self.execute(opts) or Exit.DONE
         except WebweftError as problem:
             console.say(f"error: {problem}")
@@ -102,8 +98,8 @@ class BaseCommand(ScrapyCommand):
 
     def check_output(self, output: Output, *inputs: str | None) -> Output:
         if output.path:
-            refuse_store_as_output(output.path, self.settings["WEBWEFT_STORE"])
-            refuse_input_as_output(output.path, *inputs)
+            files.refuse_store_as_output(output.path, self.settings["WEBWEFT_STORE"])
+            files.refuse_input_as_output(output.path, *inputs)
         return output
 
     def _invocation(self) -> str:

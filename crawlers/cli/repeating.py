@@ -10,11 +10,11 @@ import subprocess
 import sys
 import threading
 import time
-from datetime import UTC, datetime, timedelta
 from types import FrameType
 
 from webweft.crawlers.runtime.console import say
 from webweft.pipelines.errors import Exit
+from webweft.pipelines.items import iso_time
 
 _ONE_RUN = "_WEBWEFT_ONE_RUN"
 
@@ -46,7 +46,7 @@ def repeat_this_command(seconds: float) -> Exit:
             return Exit.DONE if status in (Exit.DONE, Exit.ANSWER_IS_NO) else Exit.UNFINISHED
         elapsed = time.monotonic() - began
         wait = math.ceil(elapsed / seconds) * seconds - elapsed
-        say(f"The next run is at {datetime.now(UTC) + timedelta(seconds=wait):%Y-%m-%dT%H:%M:%SZ}.")
+        say(f"The next run is at {iso_time(time.time() + wait)}.")
         due = time.monotonic() + wait
         while (left := due - time.monotonic()) > 0 and not stop.wait(min(left, 1)):
             pass  # On Windows a signal is handled only between waits.

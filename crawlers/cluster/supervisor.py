@@ -15,15 +15,8 @@ from typing import Any
 from redis.exceptions import RedisError
 from scrapy.settings import Settings
 
+from webweft.crawlers.cluster import connection
 from webweft.crawlers.cluster.config import RunConfig, Unfit
-from webweft.crawlers.cluster.connection import (
-    RUNS,
-    Keys,
-    RetryDeadline,
-    address_of,
-    blocking_client,
-    check_server,
-)
 from webweft.crawlers.cluster.process import import_components, work_on
 from webweft.crawlers.runtime.console import say
 from webweft.crawlers.runtime.interrupts import SIGNALS, hold_signals
@@ -39,8 +32,10 @@ START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 class Supervisor:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._client = blocking_client(settings)
-        self._deadline = RetryDeadline(settings, address_of(self._client), say)
+        self._client = connection.blocking_client(settings)
+        self._deadline = connection.RetryDeadline(
+            settings, connection.address_of(self._client), say
+        )
         self._processes: dict[str, BaseProcess] = {}
         self._not_before: dict[str, float] = {}
         self._refused: dict[str, bytes] = {}  # Each run's coordinator, which a resumed one changes.
@@ -67,8 +62,8 @@ class Supervisor:
 
     def _watch(self) -> None:
         try:
-            check_server(self._client)
-            say(f"Waiting for runs on Redis at {address_of(self._client)}.")
+            connection.check_server(self._client)
+            say(f"Waiting for runs on Redis at {connection.address_of(self._client)}.")
         except CannotFinish:
             pass  # It may be starting too.
         since = None
@@ -92,7 +87,7 @@ class Supervisor:
                 self._processes.pop(name).close()
 
     def _join_runs(self) -> None:
-        runs: Any = self._client.zrange(RUNS, 0, -1, withscores=True)
+        runs: Any = self._client.zrange(connection.RUNS, 0, -1, withscores=True)
         for encoded, alive_until in runs:
             name = encoded.decode()
             if name in self._processes or time.monotonic() < self._not_before.get(name, 0):
@@ -100,7 +95,7 @@ class Supervisor:
             seconds, microseconds = self._client.time()
             if alive_until < seconds + microseconds / 1e6:
                 continue
-            job: Any = self._client.hmget(Keys.of(name).job, "coordinator", "config")
+            job: Any = self._client.hmget(connection.Keys.of(name).job, "coordinator", "config")
             if all(job) and job[0] != self._refused.get(name):
                 self._join(name, *job)
 

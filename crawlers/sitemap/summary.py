@@ -59,14 +59,14 @@ def summarize(
         )
     lines += _findings(StoredMap(run.store, run.id), review.problems)
     if review.failing:
-        lines += [review.verdict(), *_indented(map(_told, review.failing[:_FAILURES_SHOWN]))]
+        lines += [review.verdict(), *_indented(map(_described, review.failing[:_FAILURES_SHOWN]))]
     report = command_line("report", "-O", "report.html", *options)
     table, file = ("problems", "problems.csv") if review.problems else ("pages", "map.csv")
     export = command_line("export", table, "-O", file, *options)
     return "\n".join([*lines, f"Next: {export}", f"  or: {report}"])
 
 
-def _told(cause: Cause) -> str:
+def _described(cause: Cause) -> str:
     problem = cause.first
     place = f", on {problem.found_on}" if problem.found_on else ""
     others = f" and {counted(cause.pages - 1, 'more page')}" if cause.pages > 1 else ""
@@ -98,7 +98,7 @@ def _findings(stored: StoredMap, problems: list[Finding]) -> list[str]:
         if kinds:
             listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
             lines.append(f"{counted(kinds.total(), severity)}: {listed}")
-    lines += [_told(cause) for cause in causes[:_EXAMPLES] if cause.first.severity == "error"]
+    lines += [_described(cause) for cause in causes[:_EXAMPLES] if cause.first.severity == "error"]
     lines += _left_out(stored)
     if doubled := stored.pages_on_both_schemes():
         lines.append(f"both http and https serve {counted(doubled, 'page')}, so each has two rows")

@@ -114,7 +114,7 @@ def compare(earlier: Sequence[StoredMap], after: StoredMap) -> Comparison:
             if key in old.problems or old.clears(problem, new):
                 del open_problems[key]
                 if key not in old.problems:
-                    found.append(Change("new_problem", problem.url, None, _told(problem)))
+                    found.append(Change("new_problem", problem.url, None, _described(problem)))
         found += _mended(old, new, newer)
         newer.append(old)
         if old.run.state is State.FINISHED and not open_urls:
@@ -130,7 +130,7 @@ def _mended(old: _Map, new: _Map, newer: list[_Map]) -> Iterator[Change]:
         if key in new.problems or not stays or not new.clears(problem, old):
             continue
         if not any(key in other.problems or other.clears(problem, old) for other in newer):
-            yield Change("mended", problem.url, _told(problem), None)
+            yield Change("mended", problem.url, _described(problem), None)
 
 
 def _page_changes(old: _Map, new: _Map) -> Iterator[Change]:
@@ -178,6 +178,6 @@ def _changed_part(was: MapRow, now: MapRow, old: _Map, new: _Map) -> str | None:
     return "indexing" if was.noindex != now.noindex else None
 
 
-def _told(problem: Finding) -> str:
+def _described(problem: Finding) -> str:
     place = f", on {problem.found_on}" if problem.found_on else ""
     return f"{problem.kind}: {problem.detail}{place}"

@@ -16,14 +16,7 @@ from webweft.pipelines.inputs.joined import SEPARATOR, JoinedReader
 from webweft.pipelines.inputs.layout import Column
 from webweft.pipelines.inputs.source import INVISIBLE, Source, shown
 from webweft.pipelines.inputs.table import Table, read_parts, read_table
-from webweft.pipelines.matching.tables import (
-    ITEM_COLUMNS,
-    LABEL_COLUMNS,
-    SUBSCRIBER_COLUMNS,
-    id_order,
-    refuse_repeated_ids,
-    refuse_separator_in_ids,
-)
+from webweft.pipelines.matching import tables
 from webweft.pipelines.matching.timestamps import Since, time_order
 
 PARTS_WAITING = 32
@@ -53,23 +46,23 @@ class Reader:
         self._allowed: Table | None = None
         self._item_labels = 0  # The labels with lower numbers are those of items.
         if labels_file is not None:
-            self._allowed = read_table(labels_file, LABEL_COLUMNS)
+            self._allowed = read_table(labels_file, tables.LABEL_COLUMNS)
             ids = self._allowed["id"]
             if not "".join(ids).isascii():
                 ids[:] = [unicodedata.normalize("NFC", name) for name in ids]
-            refuse_repeated_ids(self._allowed)
-            refuse_separator_in_ids(self._allowed)
+            tables.refuse_repeated_ids(self._allowed)
+            tables.refuse_separator_in_ids(self._allowed)
             self.vocabulary.number(pack_texts(ids, SEPARATOR))
 
     def items(self, source: Source, since: Since | None = None) -> Rows:
-        table, labels = self._read(source, ITEM_COLUMNS)
-        refuse_separator_in_ids(table)
+        table, labels = self._read(source, tables.ITEM_COLUMNS)
+        tables.refuse_separator_in_ids(table)
         order = time_order(table, _id_order(table["id"]), since)
         self._item_labels = self.vocabulary.size
         return Rows(table["id"], order, labels.take(order))
 
     def subscribers(self, source: Source) -> Rows:
-        table, labels = self._read(source, SUBSCRIBER_COLUMNS)
+        table, labels = self._read(source, tables.SUBSCRIBER_COLUMNS)
         order = _id_order(table["id"])
         return Rows(table["id"], order, labels.take(order))
 
@@ -98,7 +91,7 @@ class Reader:
                 self._show_progress(f"Reading {table.source.name}: {len(lines):,} rows")
                 if len(numbered) > PARTS_WAITING:
                     numbered[-PARTS_WAITING].result()
-            refuse_repeated_ids(table)
+            tables.refuse_repeated_ids(table)
         labels = join_lists([future.result() for future in numbered])
         if self._allowed is None or self.vocabulary.size > len(self._allowed):
             joined.refuse_other_joints()
@@ -113,14 +106,14 @@ class Reader:
 
 
 def _id_order(ids: list[str]) -> Offsets:
-    """`id_order`, with a quick way for plain numbers that all differ."""
+    """`tables.id_order`, with a quick way for plain numbers that all differ."""
     if "".join(ids).encode().isdigit():
         with suppress(OverflowError, ValueError):
             numbers = np.fromiter(map(int, ids), np.int64, len(ids))
             order = numbers.argsort()
             if np.diff(numbers[order]).all():
                 return order
-    return np.array(id_order(ids), np.int64)
+    return np.array(tables.id_order(ids), np.int64)
 
 
 def respellings(label: str) -> list[str]:

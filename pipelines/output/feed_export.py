@@ -19,12 +19,7 @@ from scrapy.utils.misc import build_from_crawler
 
 from webweft.pipelines.components import problem_met, reporting_problems
 from webweft.pipelines.errors import BadInput, CannotFinish, Exit
-from webweft.pipelines.output.files import (
-    is_stream,
-    refuse_input_as_output,
-    refuse_store_as_output,
-    unwritable,
-)
+from webweft.pipelines.output import files
 
 FLUSH_SECONDS = 0.25
 LINE_FORMATS = ("csv", "jsonl", "jsonlines", "jl")
@@ -152,7 +147,7 @@ class CheckedFeedExporter(FeedExporter):
                 if slot.file and isinstance(slot.storage, FileFeedStorage):
                     with suppress(OSError):
                         slot.file.close()
-            problem = unwritable(" or ".join(slot.uri.rstrip(":") for slot in slots), error)
+            problem = files.unwritable(" or ".join(slot.uri.rstrip(":") for slot in slots), error)
             self.crawler.signals.send_catch_log(problem_met, problem=problem)
 
     def _render(self, slot: FeedSlot, item: Any) -> bytes:
@@ -170,9 +165,9 @@ class CheckedFeedExporter(FeedExporter):
         return row.getvalue()
 
     def _prepare(self, slot: FeedSlot, path: Path) -> None:
-        if is_stream(path):
+        if files.is_stream(path):
             return
-        refuse_store_as_output(path, self.settings["WEBWEFT_STORE"])
+        files.refuse_store_as_output(path, self.settings["WEBWEFT_STORE"])
         appending = not slot.feed_options.get("overwrite")
         if appending and slot.format in ("json", "xml"):
             raise BadInput(f"appending to {path} would break it: use -O, or -o with .jsonl")
@@ -181,7 +176,7 @@ class CheckedFeedExporter(FeedExporter):
             if appending and path.exists() and path.stat().st_size:
                 _prepare_to_append(slot, path, getattr(slot.spider, "columns", ()))
         except OSError as error:
-            raise unwritable(path, error) from error
+            raise files.unwritable(path, error) from error
 
 
 def _is_plain_lines(slot: FeedSlot) -> bool:
@@ -195,7 +190,7 @@ def _is_plain_lines(slot: FeedSlot) -> bool:
 
 def _regular_file(slot: FeedSlot) -> Path | None:
     path = Path(slot.storage.path) if isinstance(slot.storage, FileFeedStorage) else None
-    return path if path and path.is_file() and not is_stream(path) else None
+    return path if path and path.is_file() and not files.is_stream(path) else None
 
 
 def _find_rows(path: Path, rows: Sequence[bytes]) -> set[int]:
@@ -240,7 +235,7 @@ def _prepare_to_append(slot: FeedSlot, path: Path, usual_columns: Sequence[str])
 
 def refuse_inputs_as_feeds(settings: BaseSettings, *inputs: str | None) -> None:
     for output in settings.getdict("FEEDS"):
-        refuse_input_as_output(Path(output), *inputs)
+        files.refuse_input_as_output(Path(output), *inputs)
 
 
 def appended_files(settings: BaseSettings) -> list[str]:

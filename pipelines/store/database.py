@@ -11,13 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from webweft.pipelines.errors import BadInput
-from webweft.pipelines.store.failures import (
-    check_path,
-    code_of,
-    damaged,
-    explaining_errors,
-    log_size,
-)
+from webweft.pipelines.store import failures
 from webweft.pipelines.store.schema import APPLICATION_ID, MIGRATIONS
 
 logger = logging.getLogger(__name__)
@@ -46,7 +40,7 @@ class Store:
         check: bool = True,
     ) -> None:
         self.path = Path(path).expanduser()
-        check_path(self.path, create=create, write=access is Access.WRITE)
+        failures.check_path(self.path, create=create, write=access is Access.WRITE)
         self._most_wait: float = BUSY_SECONDS
         self._url_ids: dict[str, int] = {}
         address = self.path.absolute().as_uri()
@@ -77,11 +71,11 @@ class Store:
         """SQLite reads some damage as missing rows or empty cells, unless it is asked to look."""
         [verdict] = self._execute_when_free("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
-            raise damaged(self.path, "it fails SQLite's check")
+            raise failures.damaged(self.path, "it fails SQLite's check")
         [page_size] = self.db.execute("PRAGMA page_size").fetchone()
         # Half a page is harmless only while the log has the whole of it.
-        if self.path.stat().st_size % page_size and not log_size(self.path):
-            raise damaged(self.path, "its end is missing")
+        if self.path.stat().st_size % page_size and not failures.log_size(self.path):
+            raise failures.damaged(self.path, "its end is missing")
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -96,7 +90,7 @@ class Store:
                 raise
 
     def explaining_errors(self) -> AbstractContextManager[None]:
-        return explaining_errors(self.path)
+        return failures.explaining_errors(self.path)
 
     def url_ids(self, urls: Iterable[str]) -> Mapping[str, int]:
         """Number the URLs, inside a transaction. The answer may hold others too."""
@@ -148,7 +142,7 @@ class Store:
                 return self.db.execute(statement)
             except sqlite3.OperationalError as error:
                 waited = time.monotonic() - began
-                if code_of(error) != sqlite3.SQLITE_BUSY:
+                if failures.code_of(error) != sqlite3.SQLITE_BUSY:
                     raise
                 if waited > self._most_wait:
                     self._most_wait = 0  # Or each step of the job's ending would wait as long.

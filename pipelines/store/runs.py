@@ -1,9 +1,9 @@
 """Runs: each crawl is a numbered run of a job on a target."""
 
 import json
+import time
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from webweft.pipelines.errors import BadInput, CannotFinish
+from webweft.pipelines.items import iso_time
 from webweft.pipelines.store.database import Store
 
 RUN_COLUMNS = ("run", "job", "target", "state", "rows", "started_at", "ended_at", "note")
@@ -121,7 +122,7 @@ class ActiveRun:
                 [[self.id]] = db.execute(
                     "INSERT INTO runs (job, target, arguments, state, note, rows, started_at)"
                     " VALUES (?, ?, ?, ?, '', 0, ?) RETURNING id",
-                    (job, target, json.dumps(arguments), State.RUNNING, _now()),
+                    (job, target, json.dumps(arguments), State.RUNNING, iso_time(time.time())),
                 )
             self._lock = _lock_of(store, self.id)
             try:
@@ -151,7 +152,7 @@ class ActiveRun:
             with self.store.transaction() as db:
                 db.execute(
                     "UPDATE runs SET state = ?, note = ?, ended_at = ? WHERE id = ?",
-                    (state, note, _now(), self.id),
+                    (state, note, iso_time(time.time()), self.id),
                 )
         finally:
             self._lock.release()
@@ -176,7 +177,3 @@ def _is_locked(store: Store, run: int) -> bool:
     with suppress(OSError), lock.acquire(timeout=0.005, poll_interval=0.002):
         return False
     return True
-
-
-def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -70,7 +70,7 @@ class Command(BaseCommand):
 
 
 def _summary(tally: "Tally", items: "Rows", output: Output) -> str:
-    matches = "1 match" if tally.matches == 1 else f"{tally.matches:,} matches"
+    matches = counted(tally.matches, "match", "matches")
     sides = f"{counted(len(items.order), 'item')} to {counted(tally.subscribers, 'subscriber')}"
     sentences = [f"{matches} of {sides}" + (f", in {output.path}" if output.path else "")]
     if too_old := len(items.ids) - len(items.order):

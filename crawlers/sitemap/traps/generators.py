@@ -94,14 +94,9 @@ class Generators:
         text = SeenText()
         text.add(earlier.text())
         if text.add(reading.text()).word_pairs >= NEW_WORD_PAIRS:
-            profiles = (
-                _profile_of(earlier, self._new(earlier)),
-                _profile_of(reading, self._new(reading)),
-            )
-            prefix = _shared_prefix(
-                [reading.visit.url, *profiles[0].new_links, *profiles[1].new_links]
-            )
-            self._found.append(Generator(prefix, reading.visit.url, profiles))
+            one, other = (_profile_of(page, self._new(page)) for page in (earlier, reading))
+            prefix = _shared_prefix([reading.visit.url, *one.new_links, *other.new_links])
+            self._found.append(Generator(prefix, reading.visit.url, (one, other)))
             for url, profile in self._recent:
                 self._mark(url, profile)
         return None

@@ -106,7 +106,7 @@ class Classifier:
 
     def family_name(self, lead: Lead, clues: Clues) -> str:
         path, form = lead.url.partition("?")[0], form_of(lead.url)
-        is_own_view = path in self._seen.real and "?" in form
-        if clues.about_finder and not clues.on_variant and not is_own_view:
+        queries_real_page = path in self._seen.real and "?" in form
+        if clues.about_finder and not clues.on_variant and not queries_real_page:
             return clues.about_finder.replace(PAGE, "*")
         return re.sub(r"\?.*", "?*", form)

@@ -10,7 +10,7 @@ MOST_REMEMBERED = 2_000_000
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-class News(NamedTuple):
+class NewText(NamedTuple):
     lines: int
     word_pairs: int  # Within a line, so that a list in another order brings none.
     images: int
@@ -21,11 +21,11 @@ class SeenText:
         self._lines: set[int] = set()
         self._pairs: set[int] = set()
 
-    def add(self, text: str, images: Iterable[str] = ()) -> News:
+    def add(self, text: str, images: Iterable[str] = ()) -> NewText:
         """
         >>> seen = SeenText()
         >>> seen.add("Red hat\\nBlue hat\\n2 results"), seen.add("Blue hat\\n 1 results")
-        (News(lines=3, word_pairs=2, images=0), News(lines=1, word_pairs=0, images=0))
+        (NewText(lines=3, word_pairs=2, images=0), NewText(lines=1, word_pairs=0, images=0))
         """
         if len(self._lines) + len(self._pairs) > MOST_REMEMBERED:
             self._lines, self._pairs = set(), set()
@@ -33,7 +33,7 @@ class SeenText:
         lines = [line for line in written if line and hash(line) not in self._lines]
         pairs = {hash(pair) for line in lines for pair in pairwise(_WORD.findall(line.lower()))}
         shown = set(map(hash, images)) - self._lines
-        news = News(len(lines), len(pairs - self._pairs), len(shown))
+        news = NewText(len(lines), len(pairs - self._pairs), len(shown))
         self._lines.update(map(hash, lines), shown)
         self._pairs |= pairs
         return news

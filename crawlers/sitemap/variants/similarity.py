@@ -9,7 +9,7 @@ from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.parsing.url_parts import PAGE, name_of, pairs_of, with_pairs
 from webweft.crawlers.sitemap.resuming import SiteFacts
-from webweft.crawlers.sitemap.variants.repeats import News, SeenText
+from webweft.crawlers.sitemap.variants.repeats import NewText, SeenText
 from webweft.pipelines.items import Content, Lead
 
 FEW_WORD_PAIRS = 5
@@ -76,7 +76,7 @@ class Similarity:
             return _NOT_CANONICAL if names_other else "it has nothing new"
         return None
 
-    def read(self, reading: Reading) -> News | None:
+    def read(self, reading: Reading) -> NewText | None:
         text, content = reading.text(), reading.visit.content
         assert content
         # An image with a query is often a counter of visits.
@@ -94,7 +94,7 @@ class Similarity:
         lead: Lead,
         clues: Clues,
         reading: Reading,
-        news: News,
+        news: NewText,
         has_old_title: bool,
         names_other: bool,
     ) -> bool:
@@ -117,7 +117,8 @@ class Similarity:
         pairs = pairs_of(url)
         if len(pairs) < 2:
             return False
-        free = {pair for pair in pairs if with_pairs(url, _but(pairs, pair)) in self._known}
+        shorter = {pair: [other for other in pairs if other != pair] for pair in pairs}
+        free = {pair for pair, rest in shorter.items() if with_pairs(url, rest) in self._known}
         for other in map(pairs_of, _same_path(url, reading)):
             gone, come = set(pairs).difference(other), set(other).difference(pairs)
             if len(gone) == 1 and set(map(name_of, gone)) == set(map(name_of, come)):
@@ -131,10 +132,6 @@ def _is_repeated(fact: object, seen: set[int]) -> bool:
     is_repeated = hash(fact) in seen
     seen.add(hash(fact))
     return is_repeated
-
-
-def _but(pairs: list[str], left_out: str) -> list[str]:
-    return [pair for pair in pairs if pair != left_out]
 
 
 def _same_path(url: str, reading: Reading | None) -> list[str]:

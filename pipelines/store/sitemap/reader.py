@@ -36,7 +36,7 @@ class StoredMap:
     def dropped(self) -> list[str]:
         """The URLs whose rows a user's code did not let through."""
         query = "SELECT url FROM checks WHERE run = ? AND detail = ?"
-        return [self.url(url) for [url] in self.store.db.execute(query, (self.run, DROPPED))]
+        return [self.store.url(url) for [url] in self.store.db.execute(query, (self.run, DROPPED))]
 
     def leads(self) -> Iterator[Lead]:
         """The URLs that are still to do."""
@@ -59,7 +59,7 @@ class StoredMap:
 
     def links(self) -> Iterator[tuple[str, str, str, str, str]]:
         """Source, target, text, rel and kind."""
-        url_of, contents = cache(self.url), MapContents(self.store, self.run)
+        url_of, contents = cache(self.store.url), MapContents(self.store, self.run)
         for page in contents.pages:
             for target, text, rel, kind in contents.link_list(page.links):
                 yield page.url, url_of(target), text, rel, kind
@@ -93,6 +93,3 @@ class StoredMap:
             (self.run,),
         ).fetchone()
         return None if depth is None else (depth, dead_ends, no_way_back)
-
-    def url(self, number: int) -> str:
-        return self.store.url(number)

@@ -178,7 +178,5 @@ def _shared_row(db: sqlite3.Connection, table: str, key: bytes, values: Sequence
     found = db.execute(f"SELECT id FROM {table} WHERE digest = ?", (digest,)).fetchone()
     if found:
         return int(found[0])
-    added = db.execute(
-        f"INSERT INTO {table} VALUES (NULL, ?{', ?' * len(values)})", (digest, *values)
-    )
-    return added.lastrowid or 0
+    insert = f"INSERT INTO {table} VALUES (NULL, ?{', ?' * len(values)})"
+    return db.execute(insert, (digest, *values)).lastrowid or 0
