@@ -16,7 +16,7 @@ from webweft.crawlers.runtime.arguments import read_arguments
 
 @pytest.fixture(autouse=True)
 def as_webweft(monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["webweft"])
+    monkeypatch.setattr(sys, "argv", ["webweft", "--help"])
 
 
 def parser_of(name):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from webweft.analysis.matching.index import build_index
 from webweft.pipelines.errors import BadInput
+from webweft.pipelines.inputs.source import Source
 from webweft.pipelines.matching.formats import write_matches
 from webweft.pipelines.matching.inputs import Reader
 from webweft.pipelines.matching.tables import Subscriber, read_subscribers
@@ -31,8 +32,8 @@ def match(items=ITEMS, subscribers=SUBSCRIBERS, labels=None, since=None, limit=N
             return f"{folder}/{name}"
 
         reader = Reader(labels and saved("labels.csv", labels), lambda text: None)
-        items = reader.items(saved("items.csv", items), since and Since.parse(since))
-        subscribers = reader.subscribers(saved("subscribers.csv", subscribers))
+        items = reader.items(Source(saved("items.csv", items)), since and Since.parse(since))
+        subscribers = reader.subscribers(Source(saved("subscribers.csv", subscribers)))
         index = build_index(items.labels, reader.vocabulary.size, limit)
         output = Output(Path(folder, "output"), form)
         write_matches(output, index, items, subscribers, lambda tally: None)
@@ -261,8 +262,8 @@ def test_a_label_that_is_spelled_otherwise_in_the_items(tmp_path, wanted, meant)
     (tmp_path / "i").write_text("id,timestamp,labels\n1,1,007|12|news\n")
     (tmp_path / "s").write_text(f'id,labels\n1,"other|{wanted}"\n')
     reader = Reader(None, lambda text: None)
-    reader.items(str(tmp_path / "i"))
-    reader.subscribers(str(tmp_path / "s"))
+    reader.items(Source(tmp_path / "i"))
+    reader.subscribers(Source(tmp_path / "s"))
     assert reader.near_miss() == (meant and (wanted, meant))
 
 
