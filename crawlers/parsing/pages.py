@@ -15,7 +15,7 @@ from webweft.crawlers.parsing.routes import split_route
 from webweft.crawlers.parsing.templates import Template, template_of
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import WEB
-from webweft.pipelines.audit.links import leads_somewhere
+from webweft.pipelines.audit.fragments import leads_somewhere
 from webweft.pipelines.items import Content, Link
 
 SHORT_TEXT = 4000  # Characters, with the page's indentation.

@@ -1,10 +1,10 @@
 """Problems with a link, which are mended on the page that has it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from functools import cache
-from urllib.parse import quote, unquote
 
 from webweft.pipelines.audit.destinations import TOO_LONG, Destination, Destinations
+from webweft.pipelines.audit.fragments import leads_somewhere
 from webweft.pipelines.audit.kinds import Finding, finding
 from webweft.pipelines.items import (
     ACTION,
@@ -18,7 +18,6 @@ from webweft.pipelines.items import (
 from webweft.pipelines.store.sitemap.contents import LinkList, MapContents
 
 _EMBEDDED = ("img", "script", "stylesheet", "font", "media", "object", "preload", "frame", "iframe")
-_KEPT_IN_A_FRAGMENT = "".join(set(map(chr, range(0x21, 0x7F))) - set('"<>`'))
 
 
 def link_problems(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
@@ -115,22 +114,3 @@ def _fragments(site: MapContents, destinations: Destinations) -> Iterator[Findin
             name = "".join(filter(str.isprintable, fragment.strip()))
             detail = f"the page has no id or anchor named {name}"
             yield finding("fragment", f"{site.url(target)}#{name}", detail, page.url, text)
-
-
-def leads_somewhere(fragment: str, anchors: Container[str]) -> bool:
-    """Whether a browser finds a fragment among a page's ids and anchor names.
-
-    This is the HTML standard's "select the indicated part". A route, such as #/inbox, is for the
-    page's scripts to find.
-
-    >>> [leads_somewhere(name, {"é"}) for name in ("%C3%A9", "É", "TOP", ":~:text=x", "!/inbox")]
-    [True, False, True, True, True]
-    """
-    name = fragment.partition(":~:")[0].rstrip().translate({9: None, 10: None, 13: None})
-    decoded = unquote(name)
-    return (
-        decoded in anchors
-        or quote(name, safe=_KEPT_IN_A_FRAGMENT) in anchors
-        or decoded.lower() in ("", "top")
-        or name.startswith(("/", "!"))
-    )
