@@ -17,7 +17,7 @@ from webweft.crawlers.download.errors import NO_REPLY, Halted, NoConnection
 from webweft.crawlers.download.fetch import Redirects, download
 from webweft.crawlers.download.guard import guard_of
 from webweft.crawlers.download.named import name_site
-from webweft.crawlers.parsing.forms import PASSWORD, LoginForm, fill_login_form, refusal_in
+from webweft.crawlers.parsing.forms import LoginForm, fill_login_form, refusal_in
 from webweft.crawlers.parsing.headers import web_target
 from webweft.crawlers.parsing.markup import TooComplex, parse_body, parse_html
 from webweft.crawlers.parsing.statuses import describe_status
@@ -58,8 +58,7 @@ class Login:
             if page.status >= 300 and page.status not in (401, 403):
                 raise CannotFinish(f"it answers {describe_status(page.status)}")
             self._check_origin(page.url)
-            form = fill_login_form(page, self._user, self._password)
-            refusal = await (self._send(page, form) if form else self._type_in(page))
+            refusal = await self._submit(page)
         except Halted:
             raise
         except NoBrowser as advice:
@@ -89,8 +88,17 @@ class Login:
             self._crawler, url, redirects=Redirects(), probing_tls=probing_tls, **_OPTIONS
         )
 
-    async def _send(self, page: Response, form: LoginForm) -> str | None:
+    async def _submit(self, page: Response) -> str | None:
+        """What the site says, if it refuses."""
+        if not (form := fill_login_form(page, self._user, self._password)):
+            return await self._type_in(page, None)
         self._check_origin(form.action)
+        if form.has_scripts:
+            with suppress(NoBrowser):
+                return await self._type_in(page, form.password_name)
+        return await self._send(page, form)
+
+    async def _send(self, page: Response, form: LoginForm) -> str | None:
         headers = {"Content-Type": "application/x-www-form-urlencoded", "Referer": page.url}
         reply = await download(
             self._crawler,
@@ -115,11 +123,12 @@ class Login:
             describe_status(reply.status) if reply.status >= 300 else ""
         )
 
-    async def _type_in(self, page: Response) -> str | None:
+    async def _type_in(self, page: Response, field: str | None) -> str | None:
         async with self._browser.tab(for_login=True) as tab:
-            before, after = await tab.sign_in(page, self._user, self._password, self._is_named)
-            if (tree := parse_html(after.encode())).css_first(PASSWORD):
-                return refusal_in(tree, parse_html(before.encode()))
+            tab.is_named = self._is_named
+            before, after = await tab.sign_in(page, self._user, self._password, field)
+            if await tab.is_refused():
+                return refusal_in(parse_html(after.encode()), parse_html(before.encode()))
             self._credentials.keep_state(await tab.state())
         return None
 

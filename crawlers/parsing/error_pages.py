@@ -57,6 +57,7 @@ class Wording:
     lines: list[str]  # Without the texts of links.
     references: list[str]  # The targets of its links and images.
     url_words: frozenset[str]  # An error page tends to repeat them.
+    is_rendered: bool
 
     @classmethod
     def of(cls, reading: Reading) -> "Wording":
@@ -71,8 +72,10 @@ class Wording:
         return cls(
             reading.excerpt.headline,
             list(map(lowered, lines)),
-            [unquote_plus(link[0]).lower() for link in [*content.links, *images]],
+            [unquote_plus(link[0]).lower() for link in [*content.links, *images]]
+            + list(content.anchors) * bool(content.scripts),
             frozenset(_WORD.findall(unquote_plus(path_of(reading.visit.url)).lower())),
+            bool(content.scripts),
         )
 
 
@@ -95,7 +98,8 @@ class ErrorPage:
         words = [word for line in _masked(first.lines, self._url_words) for word in line]
         is_named = not first.url_words.isdisjoint(_WORD.findall(first.headline))
         is_steady = self._is_same(first, second, frozenset(), numbers=False)
-        return len(words) >= FEW_WORDS and is_steady and not is_named
+        # An app with no view for unknown routes shows only its menus.
+        return (len(words) >= FEW_WORDS or first.is_rendered) and is_steady and not is_named
 
     def matches(self, page: Wording) -> bool:
         if not self.says_so:

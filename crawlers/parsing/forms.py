@@ -19,6 +19,8 @@ class LoginForm(NamedTuple):
     action: str
     fields: list[tuple[str, str]]
     codec: str
+    password_name: str
+    has_scripts: bool  # On its page. They may have a part in sending it.
 
 
 def fill_login_form(reply: Response, user: str, password: str) -> LoginForm | None:
@@ -52,7 +54,11 @@ def fill_login_form(reply: Response, user: str, password: str) -> LoginForm | No
     ]
     action = _value(forms[0], "action")
     return LoginForm(
-        to_request(resolve(page.base, action) if action else reply.url), fields, page.codec
+        to_request(resolve(page.base, action) if action else reply.url),
+        fields,
+        page.codec,
+        _value(controls[secret], "name"),
+        bool(page.tree.tags("script")),
     )
 
 

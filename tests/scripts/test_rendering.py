@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from tests.audit.pages import problems
 from tests.scripts.pages import WORDS, data, script, shell, shows
@@ -149,3 +150,15 @@ def test_a_race_through_an_app(cli, serve, browser):
     result = cli("crawl", "wikirace", "-a", f"start={site.url}/", "-a", "end=/3", "-O", "way.csv")
     assert result.status == 0, result.err
     assert read_csv(cli.folder / "way.csv")[0]["hops"] == "3"
+
+
+@pytest.mark.parametrize(
+    "otherwise", ["show(menu)", "history.replaceState(0, '', '/'); show(home)"]
+)
+def test_an_app_with_no_view_for_unknown_routes(cli, serve, browser, otherwise):
+    app = shell(f"""
+        const menu = '{links("/chart", "/gone")}', home = '<h1>Home</h1>' + menu;
+        if (location.pathname == '/') show(home);
+        else if (location.pathname == '/chart') show('<canvas id=chart></canvas>' + menu);
+        else {{ {otherwise} }}""")
+    assert cli.map(serve({"*": app})).outcomes == {"/": "page", "/chart": "page", "/gone": "broken"}
