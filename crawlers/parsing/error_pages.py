@@ -55,7 +55,7 @@ def may_say_missing(reading: Reading) -> bool:
 class Wording:
     headline: str
     lines: list[str]  # Without the texts of links.
-    references: list[str]  # The targets of its links and images.
+    references: list[str]  # The targets of its links and images, and its ids if it was rendered.
     url_words: frozenset[str]  # An error page tends to repeat them.
     is_rendered: bool
 
@@ -73,7 +73,7 @@ class Wording:
             reading.excerpt.headline,
             list(map(lowered, lines)),
             [unquote_plus(link[0]).lower() for link in [*content.links, *images]]
-            + list(content.anchors) * bool(content.scripts),
+            + ["".join(content.anchors)] * bool(content.scripts),
             frozenset(_WORD.findall(unquote_plus(path_of(reading.visit.url)).lower())),
             bool(content.scripts),
         )
