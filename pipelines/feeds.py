@@ -2,14 +2,17 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
+
+from itemadapter import ItemAdapter
 
 from webweft.pipelines.items import Entry
 from webweft.pipelines.matching.tables import Subscriber
 from webweft.pipelines.store.feeds.entries import entries_in_batches
 from webweft.pipelines.store.feeds.writer import FeedWriter, Queue
-from webweft.pipelines.storing import OutboxPipeline
+from webweft.pipelines.storing import OutboxPipeline, original_item
 
 
 class FeedsPipeline(OutboxPipeline):
@@ -36,14 +39,16 @@ class FeedsPipeline(OutboxPipeline):
             self.catch_up((entry.number, entry) for entry in self._queued("unemitted"))
 
     def process_item(self, item: Any) -> Any:
-        if entry := Entry.of(item):
+        if entry := Entry.of(item, original_item.get()):
             with self.run.store.transaction():
                 number = entry.number = self._writer.add_entry(entry)
                 self._deliver(entry)
                 if self.exporter:
                     self._writer.enqueue("unemitted", number)
                     self.note_queued(item, number)
-            item["number"] = number
+            if "number" in (fields := ItemAdapter(item)):
+                with suppress(AttributeError):  # A user's class may be frozen.
+                    fields["number"] = number
             self.entries += 1
         return item
 

@@ -1,12 +1,14 @@
 """The records that spiders hand to the pipelines."""
 
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 from itemadapter.adapter import DictAdapter, ItemAdapter
+
+from webweft.pipelines.errors import BadInput
 
 
 @dataclass(slots=True)
@@ -20,17 +22,30 @@ class Row(MutableMapping[str, Any]):
     """
 
     columns: ClassVar[tuple[str, ...]]
+    needed: ClassVar[tuple[str, ...]]  # The columns that cannot be stored empty.
+    blanks: ClassVar[dict[str, Any]] = {}  # How the others are, if not as None.
     extra: dict[str, Any] | None = field(default=None, kw_only=True)
 
     @classmethod
-    def of(cls, item: object) -> Self | None:
-        """The row that an item is, or is a copy of. None for an item of another kind."""
+    def of(cls, item: object, original: object = None) -> Self | None:
+        """The row that an item is, or is a copy of. None for an item of another kind.
+
+        `original` is what the pipelines made the item from.
+        """
         if isinstance(item, cls):
             return item
-        if not isinstance(item, Mapping) or not item.keys() >= set(cls.columns):
-            return None
-        extra = {name: value for name, value in item.items() if name not in cls.columns}
-        return cls(**{name: item[name] for name in cls.columns}, extra=extra or None)
+        extra = dict(ItemAdapter(item)) if ItemAdapter.is_item(item) else {}
+        if lacking := [name for name in cls.needed if name not in extra]:
+            has_most = 2 * len(extra.keys() & cls.columns) > len(cls.columns)
+            if not (has_most or isinstance(original, cls)):
+                return None
+            raise BadInput(
+                f"your code made a {type(item).__name__} with no {lacking[0]!r} of a"
+                f" webweft.{cls.__name__}: the store needs {', '.join(cls.needed)}"
+            )
+        cells = {name: extra.pop(name, cls.blanks.get(name)) for name in cls.columns}
+        cells["extra"] = extra or None
+        return replace(original, **cells) if isinstance(original, cls) else cls(**cells)
 
     def cells(self) -> tuple[Any, ...]:
         return tuple(map(self.__getattribute__, self.columns))
@@ -160,6 +175,7 @@ class Visit(Row):
         *("url", "outcome", "detail", "status", "content_type", "title", "redirect_to"),
         *("found_on", "size_bytes", "fetch_ms"),
     )
+    needed = ("url", "outcome")
 
     url: str
     outcome: Outcome
@@ -175,6 +191,7 @@ class Visit(Row):
     modified: str | None = None
     content: Content | None = None
     leads: Sequence[Lead] = ()
+    yielded_url: str | None = field(default=None, compare=False)  # Before any user's code.
 
 
 @dataclass(slots=True)
@@ -182,6 +199,7 @@ class Route(Row):
     """A path that a race found."""
 
     columns = ("path", "hops", "requests", "elapsed_ms", "via")
+    needed = ("path", "requests", "elapsed_ms", "via")
 
     path: list[str]
     hops: int
@@ -209,6 +227,8 @@ class Entry(Row):
         *("feed", "id", "url", "title", "author", "published", "first_seen", "labels", "summary"),
         *("links", "number"),
     )
+    needed = ("feed", "first_seen")
+    blanks = {"labels": (), "links": (), "number": 0}
 
     feed: str
     id: str | None  # As its feed gave it, so it need not be unique.
@@ -234,6 +254,8 @@ class Activity(Row):
     """A user's sharing of a link."""
 
     columns = ("user", "link", "timestamp", "tags", "source", "post")
+    needed = ("user", "link", "timestamp")
+    blanks = {"tags": (), "source": "", "post": ""}
 
     user: str
     link: str

@@ -12,7 +12,7 @@ from webweft.pipelines.output.files import is_stream
 from webweft.pipelines.spear.boilerplate import stored_shares
 from webweft.pipelines.store.runs import ActiveRun
 from webweft.pipelines.store.shares import Bookmark, StoredTopic
-from webweft.pipelines.storing import OutboxPipeline
+from webweft.pipelines.storing import OutboxPipeline, original_item
 
 if TYPE_CHECKING:
     from webweft.pipelines.spear.ranking import Ranking
@@ -53,7 +53,7 @@ class SharesPipeline(OutboxPipeline):
         self.caught_up = 0
 
     def process_item(self, item: Any) -> Any:
-        if activity := Activity.of(item):
+        if activity := Activity.of(item, original_item.get()):
             with self.run.store.transaction():
                 if not self.topic.add(self.run, activity):
                     raise DropItem("the topic has it already", log_level="DEBUG")

@@ -9,11 +9,12 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from webweft.pipelines.components import reporting_problems
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.items import Visit
 from webweft.pipelines.store.sitemap.measures import save_measures
 from webweft.pipelines.store.sitemap.reader import StoredMap
 from webweft.pipelines.store.sitemap.writer import write_visits
-from webweft.pipelines.storing import StorePipeline
+from webweft.pipelines.storing import StorePipeline, original_item
 
 COMMIT_SECONDS = 0.5  # The most work that `kill -9` can undo.
 
@@ -30,11 +31,17 @@ class SitemapPipeline(StorePipeline):
     def expect(self, visit: Visit) -> Visit:
         """The spider is about to yield it. If it never comes, it was dropped."""
         self._coming[visit.url] = visit, visit.cells()
+        visit.yielded_url = visit.url
         return visit
 
     def process_item(self, item: Any) -> Any:
-        if not (visit := Visit.of(item)):
+        if not (visit := Visit.of(item, original_item.get())):
             return item
+        if visit.url != visit.yielded_url and (visit.yielded_url or visit.url not in self._coming):
+            raise BadInput(
+                f"your code changed a page's url to {visit.url!r}, by which links find it:"
+                " add a field instead"
+            )
         found, cells = self._coming.pop(visit.url, (visit, None))
         if visit is not found or visit.extra or visit.cells() != cells:
             # After a 304, the next run would take the edited row for the page.

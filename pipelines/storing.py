@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from itertools import islice
 from typing import Any
 
@@ -14,6 +15,16 @@ from webweft.pipelines.output.feed_export import CheckedFeedExporter
 from webweft.pipelines.store.runs import ActiveRun
 
 MOST_UNFLUSHED = 1000
+
+original_item: ContextVar[object] = ContextVar("original_item", default=None)
+
+
+class FirstPipeline:
+    """Notes each item, so that whatever the user's pipelines make of it is known to be that row."""
+
+    def process_item(self, item: Any) -> Any:
+        original_item.set(item)
+        return item
 
 
 class StorePipeline(Component):

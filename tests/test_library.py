@@ -6,6 +6,7 @@ import sys
 from datetime import UTC, datetime
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -130,6 +131,27 @@ def test_match_takes_lists_or_joined_labels_and_keeps_the_type_of_ids(cli):
     assert dict(webweft.match(items, "people.csv", limit=1).to_numpy()) == {"007": [10]}
     assert list(webweft.match(items[:0], people).item_ids) == [[], [], []]
     assert list(webweft.match(items, people[:0]).columns) == ["subscriber_id", "item_ids"]
+
+
+@pytest.mark.parametrize("kind", [pd.Series, np.array, frozenset, iter])
+def test_arguments_may_be_any_collection_or_number(server, kind):
+    webweft.map_site(server.url, exclude=kind(["^/a", "^/gone"]), max_pages=np.int64(9))
+    assert set(server.page_hits()) == {"/"}
+
+
+def test_a_column_that_is_not_read_may_hold_anything():
+    frame = pd.DataFrame({"user": ["a", "b"], "link": "x", "timestamp": [1, 2]})
+    assert webweft.spear(frame.assign(raw=b"\xff")).equals(webweft.spear(frame))
+
+
+def test_match_takes_sets_other_headings_and_entries(cli, server):
+    items = pd.DataFrame({"item_id": [7], "time": 1, "labels": [frozenset(["news", "x"])]})
+    people = pd.DataFrame({"Subscriber ID": [1], "labels": "news"})
+    assert dict(webweft.match(items, people).to_numpy()) == {1: [7]}
+    Follower(cli, f"{server.url}/feed").poll()
+    entries = webweft.open_store().table("entries")
+    wanted = entries.query("title == 'one'").number.tolist()
+    assert dict(webweft.match(entries, people).to_numpy()) == {1: wanted}
 
 
 def test_the_import_loads_nothing_heavy(cli):

@@ -1,6 +1,6 @@
 """Between DataFrames and webweft's own tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from datetime import datetime
 from io import BytesIO
 from os import PathLike
@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from webweft.pipelines.errors import BadInput
+from webweft.pipelines.inputs.layout import Column
 from webweft.pipelines.inputs.source import Source
 
 FrameOrPath: TypeAlias = pd.DataFrame | str | PathLike[str]
@@ -46,11 +47,13 @@ def _series(name: str, values: Sequence[Any]) -> "pd.Series[Any]":
 class _FrameSource(Source):
     """A DataFrame goes through the one reader for users' tables, as JSON Lines."""
 
-    def __init__(self, frame: pd.DataFrame, name: str) -> None:
+    def __init__(self, frame: pd.DataFrame, name: str, columns: Sequence[Column]) -> None:
         self.name = name
         frame = with_index(frame)
         if not frame.columns.is_unique:
             raise BadInput(f"{name} has two columns of one name")
+        if used := sorted({at for column in columns for at in places_in(frame, column)}):
+            frame = frame.iloc[:, used]  # The others may hold anything.
         if frame.empty:
             text = frame.to_csv(index=False)
         else:  # Whole numbers become floats beside a missing value, and must not read "1.0".
@@ -60,7 +63,7 @@ class _FrameSource(Source):
                 date_format="iso",
                 date_unit="ns",
                 double_precision=15,
-                default_handler=str,
+                default_handler=lambda cell: list(cell) if isinstance(cell, Set) else str(cell),
             )
         self._keep(BytesIO(text.encode()))
 
@@ -68,12 +71,16 @@ class _FrameSource(Source):
         return BadInput(f"{self.name}, at iloc[{line - 1}]: {cause}")
 
 
-def source_of(table: FrameOrPath, name: str) -> Source:
+def source_of(table: FrameOrPath, name: str, columns: Sequence[Column]) -> Source:
     if isinstance(table, pd.DataFrame):
-        return _FrameSource(table, name)
+        return _FrameSource(table, name, columns)
     if not isinstance(table, str | PathLike):
         raise BadInput(f"{name} is a {type(table).__name__}: give a DataFrame or a file's path")
     return Source(Path(table))
+
+
+def places_in(frame: pd.DataFrame, column: Column) -> list[int]:
+    return column.places(list(map(str, frame.columns)))
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:

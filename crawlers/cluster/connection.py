@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Self
 import redis
 import redis.asyncio
 from redis.exceptions import AuthenticationError, NoPermissionError, RedisError, ResponseError
-from redis.retry import Retry
 from scrapy.settings import BaseSettings
 from scrapy_redis import get_redis
 
@@ -43,9 +42,9 @@ class Keys(NamedTuple):
         return cls(*(f"webweft:{run_name}:{field}" for field in cls._fields))
 
 
-def blocking_client(settings: BaseSettings, retry: Retry | None = None) -> redis.Redis:
+def blocking_client(settings: BaseSettings) -> redis.Redis:
     try:
-        client: redis.Redis = get_redis(url=settings["REDIS_URL"], retry=retry, **_CLIENT)
+        client: redis.Redis = get_redis(url=settings["REDIS_URL"], **_CLIENT)
         client.connection_pool.make_connection()  # It refuses unknown options.
     except (ValueError, TypeError, RedisError):  # Their messages may quote a part of the password.
         raise BadInput(

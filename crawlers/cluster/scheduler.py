@@ -9,44 +9,77 @@ import asyncio
 import logging
 import secrets
 import time
+from collections.abc import Callable
 from typing import Any, Self
 
-from redis.backoff import ConstantBackoff
 from redis.exceptions import RedisError
-from redis.retry import Retry
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.extensions.feedexport import FeedExporter
+from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.misc import build_from_crawler
 from scrapy.utils.request import request_from_dict
 from scrapy_redis.queue import Base
 from scrapy_redis.scheduler import Scheduler
 
-from webweft.crawlers.cluster.connection import RETRY_SECONDS, blocking_client, check_redis, lua
+from webweft.crawlers.cluster.connection import (
+    RETRY_SECONDS,
+    RetryDeadline,
+    address_of,
+    blocking_client,
+    check_redis,
+    lua,
+)
 from webweft.crawlers.cluster.tasks import MOST_ATTEMPTS
 from webweft.crawlers.middlewares.pacing import Host, pacing_of
 from webweft.crawlers.runtime.arguments import duration_setting
+from webweft.pipelines.components import halting
+from webweft.pipelines.errors import CannotFinish
 
 logger = logging.getLogger(__name__)
 
-_PARTS = ("waiting", "leases", "requests", "seen", "attempts", "turns")
+SPARE_LEASES = 8
+_PARTS = ("waiting", "leases", "requests", "seen", "attempts", "turns", "workers")
 
 
 class LeasingQueue(Base):  # type: ignore[misc]
     """Requests are kept as Python literals, which cannot run code as a pickle can."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, *args: Any, on_failure: Callable[[CannotFinish], None]) -> None:
+        super().__init__(*args)
+        self.has_failed = False
+        self._on_failure = on_failure
+        self._worker = secrets.token_hex(8)
+        self._address = address_of(self.server)
+        self._deadline = RetryDeadline(self.spider.settings, self._address, logger.warning)
         self.keys = [f"{self.key}:{part}" for part in _PARTS]
         self.lease_seconds = duration_setting(self.spider.settings, "WEBWEFT_LEASE")
         self._script = self.server.register_script(lua("queue"))
 
     def call(self, *arguments: Any) -> Any:
-        return self._script(self.keys, arguments)
+        """None once Redis has failed, so that the leases in hand go to another worker."""
+        try:
+            return None if self.has_failed else self._keep_trying([*arguments, self._worker])
+        except CannotFinish as problem:
+            self.has_failed = True
+            return self._on_failure(problem)
+
+    def _keep_trying(self, arguments: list[Any]) -> Any:
+        since = None
+        while True:
+            try:
+                answer = self._script(self.keys, arguments)
+            except RedisError as error:
+                self._deadline.note_failure(error, since := since or time.monotonic())
+                time.sleep(RETRY_SECONDS)
+                continue
+            if answer == b"lost":
+                raise CannotFinish(f"Redis at {self._address} has lost the queue: crawl again")
+            return answer
 
     def __len__(self) -> int:
-        return int(self.server.hlen(self.keys[2]))
+        return int(self.call("count") or 0)
 
     def push(self, request: Request, fingerprint: str = "") -> bool:
         """False if the fingerprint has been seen. Raises ValueError if it cannot be written."""
@@ -71,7 +104,7 @@ class LeasingQueue(Base):  # type: ignore[misc]
         return None
 
     def clear(self) -> None:
-        self.server.delete(*self.keys)
+        self.server.delete(*self.keys[:-1])
 
 
 class LeasingScheduler(Scheduler):  # type: ignore[misc]
@@ -79,10 +112,8 @@ class LeasingScheduler(Scheduler):  # type: ignore[misc]
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        settings = crawler.settings
-        check_redis(settings)
-        tries = round(duration_setting(settings, "WEBWEFT_REDIS_WAIT") / RETRY_SECONDS)
-        return cls(crawler, blocking_client(settings, Retry(ConstantBackoff(RETRY_SECONDS), tries)))
+        check_redis(crawler.settings)
+        return cls(crawler, blocking_client(crawler.settings))
 
     def __init__(self, crawler: Crawler, server: Any) -> None:
         settings = crawler.settings
@@ -99,11 +130,12 @@ class LeasingScheduler(Scheduler):  # type: ignore[misc]
         self._leases: dict[Request, bytes] = {}
         self._here: list[Request] = []
         self._unshared: set[Request] = set()  # Only a lease that is kept can bring these back.
-        self._is_sound = True
 
     def open(self, spider: Spider) -> None:
         self.spider = spider
-        self.queue = LeasingQueue(self.server, spider, self.queue_key % {"spider": spider.name})
+        key = self.queue_key % {"spider": spider.name}
+        self.queue = LeasingQueue(self.server, spider, key, on_failure=self._give_up)
+        self.queue.call("join")
         if self.flush_on_start:
             self.queue.clear()
         pacing_of(self._crawler).partners = self
@@ -113,8 +145,7 @@ class LeasingScheduler(Scheduler):  # type: ignore[misc]
         self._renewing.cancel()
         self._acknowledge()
         self.queue.call("renew", 0, *self._leases.values())
-        if reason == "finished" and not self.persist:
-            self.queue.call("finish")
+        self.queue.call("leave", "keep" if self.persist else "clear")
         self.server.close()
 
     def enqueue_request(self, request: Request) -> bool:
@@ -127,9 +158,6 @@ class LeasingScheduler(Scheduler):  # type: ignore[misc]
         mark = mark if not request.dont_filter else f"start {mark}" if is_start else ""
         try:
             return self.queue.push(request, mark)
-        except RedisError:
-            self._is_sound = False  # So the request that led to it goes to another worker.
-            raise
         except ValueError as error:
             if not self._crawler.stats.get_value("scheduler/unserializable"):
                 logger.warning("%s and its like stay on this machine: %s", request, error)
@@ -147,21 +175,29 @@ class LeasingScheduler(Scheduler):  # type: ignore[misc]
     def has_pending_requests(self) -> bool:
         """Another worker's lease counts: it may bring more requests, or run out."""
         self._acknowledge()
-        return self._is_sound and bool(self._here or len(self.queue))
+        return bool(self._here or len(self.queue)) or self.queue.has_failed  # Never "finished".
 
     def now(self) -> float:
         return time.time()
 
     async def turn(self, host: Host, interval: float) -> float:
-        return float(self.queue.call("turn", host.name, interval, 0))
+        return float(self.queue.call("turn", host.name, interval, 0) or 0)
 
     def share_rest(self, host: Host) -> None:
         self.queue.call("turn", host.name, 0, host.pace.rest_until - time.monotonic())
 
+    def _give_up(self, problem: CannotFinish) -> None:
+        logger.error("%s", problem)
+        self._crawler.signals.send_catch_log(halting)
+        deferred_from_coro(self._crawler.engine.close_spider_async(reason="redis_failed"))
+
     def _lease(self) -> Request | None:
         # No more than it can soon send, or the first worker would take them all.
-        is_busy = pacing_of(self._crawler).waiting() >= len(self._leases) / 2 >= 4
-        request = self.queue.pop() if self._is_sound and not is_busy else None
+        slots = self._crawler.engine.downloader.slots.values()
+        most = (
+            2 * sum(min(len(slot.transferring), slot.concurrency) for slot in slots) + SPARE_LEASES
+        )
+        request = self.queue.pop() if len(self._leases) < most else None
         if request:
             self._leases[request] = request.meta["lease"]
         return request
@@ -171,7 +207,7 @@ class LeasingScheduler(Scheduler):  # type: ignore[misc]
         busy = {*engine.downloader.active, *self._here}
         busy |= engine.scraper.slot.active if engine.scraper.slot else set()
         self._unshared &= busy
-        if self._is_sound and not self._unshared and (done := self._leases.keys() - busy):
+        if not self._unshared and (done := self._leases.keys() - busy):
             exporter = self._crawler.get_extension(FeedExporter)
             for slot in exporter.slots if exporter else ():
                 if slot.file and hasattr(slot.file, "flush"):

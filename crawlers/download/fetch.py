@@ -8,6 +8,8 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from webweft.pipelines.store.feeds.secret_urls import without_secrets
+
 _AS_IT_IS = {
     "verbatim_url": True,
     "dont_redirect": True,
@@ -41,6 +43,13 @@ def build_request(
     """A request for the URL as it is. Its reply reaches the callback whatever its status."""
     meta = {**_AS_IT_IS, **meta}
     return Request(url, method=method, headers=headers, body=body, meta=meta, dont_filter=True)
+
+
+def url_to_send(request: Request) -> str:
+    """`meta["secret_url"]`, unless a middleware has since given the request another URL."""
+    secret: str = request.meta.get("secret_url", request.url)
+    is_its_own = secret == request.url or without_secrets(secret) == request.url
+    return secret if is_its_own else request.url
 
 
 @coroutine

@@ -21,6 +21,7 @@ from yarl import URL
 from webweft.crawlers.download import connections
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import Halted, ProxyFailed, TooLarge, TooSlow
+from webweft.crawlers.download.fetch import url_to_send
 from webweft.crawlers.download.guard import guard_of
 from webweft.crawlers.download.proxies import Proxy, proxy_for, read_proxy
 from webweft.crawlers.download.sessions import Sessions
@@ -135,7 +136,7 @@ class HttpHandler(BaseDownloadHandler):
         connections.destination.set(None if proxy else origin)
         return await self._sessions.for_request(request).request(
             request.method,
-            _verbatim(request.meta.get("secret_url", request.url)),
+            _verbatim(url_to_send(request)),
             headers=headers,
             data=request.body or None,
             allow_redirects=False,

@@ -12,6 +12,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from webweft.crawlers.download.errors import NETWORK_ERRORS, Halted, HostResting, NotRequested
+from webweft.crawlers.download.fetch import url_to_send
 from webweft.crawlers.download.pace import Pace, host_name, limits_for
 from webweft.crawlers.parsing.headers import redirect_wait, retry_after, web_target
 from webweft.crawlers.parsing.statuses import TOLD_TO_WAIT
@@ -135,7 +136,7 @@ class PacingMiddleware(Component):
         if not request.url.startswith(WEB):
             return
         meta = request.meta
-        hold = self.hold_on(meta.get("secret_url", request.url))
+        hold = self.hold_on(url_to_send(request))
         if hold > (longest := meta.get("longest_hold", self._longest_wait)):
             raise NotRequested(f"its redirect asks us to wait {hold:,.0f} s, over {longest:,.0f} s")
         await self._sleep(max(hold, meta.pop("delay", 0)))

@@ -5,7 +5,7 @@ import time
 from scrapy import Request
 from scrapy.http import Response
 
-from webweft.crawlers.download.fetch import Redirects
+from webweft.crawlers.download.fetch import Redirects, url_to_send
 from webweft.crawlers.middlewares.canonical import identity_of
 from webweft.crawlers.parsing.headers import redirect_wait, web_target
 from webweft.crawlers.parsing.urls import identity
@@ -23,7 +23,8 @@ class RedirectMiddleware(Component):
     """
 
     def process_response(self, request: Request, response: Response) -> Request | Response:
-        if not (target := web_target(response, request.meta.get("secret_url"))):
+        base = url_to_send(request) if "secret_url" in request.meta else None
+        if not (target := web_target(response, base)):
             return response
         meta = {**request.meta, "verbatim_url": True}
         redirects: Redirects | None = meta.get("redirects")

@@ -1,6 +1,7 @@
 """A spider's `-a` arguments: declared once, as a dataclass, then checked and documented from it."""
 
 import math
+import os
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
@@ -34,14 +35,19 @@ def as_texts(arguments: Mapping[str, Any]) -> dict[str, list[str]]:
     >>> as_texts({"resume": True, "exclude": ["a", re.compile("b")], "max_pages": None})
     {'resume': ['true'], 'exclude': ['a', 'b']}
     """
-    return {
-        name: list(map(as_text, value if isinstance(value, list | tuple | set) else [value]))
-        for name, value in arguments.items()
-        if value not in (None, [], ())
-    }
+    texts = {name: list(map(as_text, _each(value))) for name, value in arguments.items()}
+    return {name: values for name, values in texts.items() if values}
+
+
+def _each(value: object) -> Iterable[object]:
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return value
+    return () if value is None else [value]
 
 
 def as_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return os.fsdecode(value)
     if isinstance(value, timedelta):
         return f"{value.total_seconds():f}s"
     if isinstance(value, re.Pattern):

@@ -10,9 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from scrapy.exceptions import CloseSpider
 from scrapy.logformatter import LogFormatter
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
+from webweft.pipelines.errors import WebweftError
 from webweft.pipelines.wording import counted as counted
 
 ERASE_LINE = "\r\x1b[K"
@@ -91,6 +93,12 @@ class QuietLogFormatter(LogFormatter):
     def dropped(self, item: Any, exception: BaseException, *args: Any) -> Any:
         """Scrapy's own warning would print every link of a page."""
         return {**super().dropped(item, exception, *args), "level": logging.DEBUG}
+
+    def item_error(self, item: Any, exception: BaseException, *args: Any) -> Any:
+        """The summary tells of these, in one line."""
+        record = super().item_error(item, exception, *args)
+        is_told = isinstance(exception, WebweftError | CloseSpider)
+        return {**record, "level": logging.DEBUG} if is_told else record
 
     def scraped(self, *args: Any) -> Any:
         return super().scraped(*args) if self.verbose else None

@@ -4,6 +4,8 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
+from scrapy.exceptions import CloseSpider
+
 from webweft.pipelines.errors import Exit, WebweftError
 from webweft.pipelines.store.failures import explain
 from webweft.pipelines.store.runs import State
@@ -31,7 +33,13 @@ def stopped_at(limit: str) -> Ending:
     return Ending(State.PARTIAL, Exit.DONE, f"it stopped at {limit}")
 
 
+def closed_by_user(reason: str) -> Ending:
+    return stopped_at(f"{reason!r}, by CloseSpider")
+
+
 def ending_for(error: BaseException, store: str) -> Ending:
+    if isinstance(error, CloseSpider):
+        return closed_by_user(error.reason)
     if isinstance(error, sqlite3.DatabaseError):
         error = explain(error, Path(store).expanduser()) or error
     if isinstance(error, WebweftError):

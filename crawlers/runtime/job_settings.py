@@ -68,6 +68,11 @@ def apply_job_settings(
     """A user's own settings win, but for the two that a job cannot do without."""
     if is_plain:
         add_settings(settings, _WITH_NO_ADDED_REQUESTS, "addon")
+    else:
+        settings.set("DOWNLOADER", "webweft.crawlers.runtime.tracking.TrackingDownloader", "addon")
+    if settings.getdict("ITEM_PIPELINES"):
+        first = {"webweft.pipelines.storing.FirstPipeline": -LAST}
+        add_settings(settings, {"ITEM_PIPELINES": first}, "addon")
     own = {"SCHEDULER": "webweft.crawlers.runtime.scheduler.HostScheduler", **own}
     for more in (_IN_A_CLUSTER if uses_redis else {}, OUTPUT_SETTINGS, _DEFAULTS, own):
         add_settings(settings, more, SETTINGS_PRIORITIES["addon"] + 1)
@@ -75,6 +80,10 @@ def apply_job_settings(
     # A callback may wait for a later reply, so the replies in hand must not hold requests back.
     needed = {"SCHEDULER": own["SCHEDULER"], "SCRAPER_SLOT_MAX_ACTIVE_SIZE": sys.maxsize}
     settings.setdict(needed, "spider")
+    if settings["SCHEDULER"] != own["SCHEDULER"]:
+        raise BadInput(
+            "SCHEDULER does not work with this job: it needs its own, so leave that unset"
+        )
 
 
 def watches_requests(settings: BaseSettings) -> bool:

@@ -4,14 +4,17 @@ import asyncio
 import logging
 import sqlite3
 from dataclasses import replace
+from typing import Any
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
+from scrapy.utils.defer import deferred_from_coro
 from twisted.python.failure import Failure
 
-from webweft.crawlers.runtime.endings import Ending, cut_off, stopped_at
-from webweft.crawlers.runtime.spider import JobSpider
+from webweft.crawlers.runtime.endings import Ending, closed_by_user, cut_off, stopped_at
+from webweft.crawlers.runtime.spider import OVERRIDING_PARSE, JobSpider
+from webweft.crawlers.runtime.tracking import is_ours
 from webweft.pipelines.components import Component, problem_met
 from webweft.pipelines.errors import BadInput, WebweftError
 from webweft.pipelines.store.runs import State
@@ -24,6 +27,7 @@ run_ended = object()
 
 WATCH_SECONDS = 0.2
 _CLOSING = cut_off("Scrapy is closing the spider")  # Until it says why.
+_SCRAPYS_REASONS = ("finished", "start_error", "memusage_exceeded")
 
 
 class RunLifecycle(Component):
@@ -31,7 +35,7 @@ class RunLifecycle(Component):
         super().__init__(crawler)
         assert isinstance(crawler.spider, JobSpider)
         self._spider = crawler.spider
-        self._has_started = False
+        self._has_started = self._has_closed = False
         connect = crawler.signals.connect
         connect(self._opened, signals.spider_opened)
         connect(self._started, signals.engine_started)
@@ -55,16 +59,32 @@ class RunLifecycle(Component):
         self._has_started = True
         asyncio.get_running_loop().call_later(WATCH_SECONDS, self._watch)
 
-    def _watch(self) -> None:
+    def _watch(self, had_ended: bool = False) -> None:
         """Scrapy would wait for every callback and request, however long its host is resting."""
-        if self._spider.ending is None and self._spider.is_closing():
-            self._spider.end(_CLOSING)
-        elif self._spider.ending is None:
-            asyncio.get_running_loop().call_later(WATCH_SECONDS, self._watch)
+        spider, slot = self._spider, self.crawler.engine.scraper.slot
+        if self._has_closed or not slot:
+            return
+        if spider.ending is None and spider.is_closing():
+            spider.end(_CLOSING)
+        elif had_ended and (spider.is_closing() or self._waits_only_for_ours()):
+            spider.halt()
+        # Scrapy does not look again after an item from `start()` has left the pipelines.
+        if slot.closing and not slot.closing.called and slot.is_idle():
+            slot.closing.callback(spider)
+        asyncio.get_running_loop().call_later(WATCH_SECONDS, self._watch, bool(spider.ending))
+
+    def _waits_only_for_ours(self) -> bool:
+        engine = self.crawler.engine
+        scheduler: Any = engine.scheduler
+        requests = [*engine.downloader.active, *scheduler.waiting()]
+        is_parsing = engine.scraper.slot and not engine.scraper.slot.is_idle()
+        return bool(requests) and not is_parsing and all(map(is_ours, requests))
 
     def _raised(self, failure: Failure) -> None:
         assert failure.value
         self._spider.fail(failure.value)
+        if isinstance(failure.value, CloseSpider):  # From a pipeline, where Scrapy ignores it.
+            deferred_from_coro(self.crawler.engine.close_spider_async(reason=failure.value.reason))
 
     def _idle(self) -> None:
         ending = self._spider.ending
@@ -72,16 +92,21 @@ class RunLifecycle(Component):
             raise CloseSpider("unfinished")
 
     async def _closed(self, reason: str) -> None:
-        spider = self._spider
+        spider, self._has_closed = self._spider, True
         if spider.ending in (None, _CLOSING) and not spider.error:
             spider.ending = None
             if reason == "shutdown":
                 spider.interrupt()
             elif reason.startswith("closespider_") and self._has_results():
                 spider.end(stopped_at(reason.upper()))
+            elif reason not in _SCRAPYS_REASONS and self._has_results():
+                spider.end(closed_by_user(reason))
             else:
                 spider.end(cut_off(f"the spider was closed: {reason}"))
+        spider.halt()
         spider.tracker.sweep()
+        if spider.tracker.unread and not spider.tracker.read and not spider.error:
+            logger.warning("No reply reached the job's own `parse`. %s", OVERRIDING_PARSE)
         await spider.flows.close()
         if not self._has_started:  # Then the engine will not say that it has stopped.
             self._end_run()

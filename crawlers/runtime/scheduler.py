@@ -1,6 +1,8 @@
 """The scheduler of our spiders: a line for each host, so a slow one delays only itself."""
 
 from collections import Counter, deque
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any, Self
 
 from scrapy import Request
@@ -11,7 +13,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from webweft.crawlers.download.pace import host_name
 from webweft.crawlers.parsing.urls import WEB, origin_of
 from webweft.crawlers.runtime.spider import JobSpider
-from webweft.crawlers.runtime.tracking import Stage, set_stage, stage_of
+from webweft.crawlers.runtime.tracking import Stage, is_ours, set_stage, stage_of
 
 
 class HostScheduler(BaseScheduler):
@@ -42,10 +44,19 @@ class HostScheduler(BaseScheduler):
         return True
 
     def has_pending_requests(self) -> bool:
-        return bool(self._lines) and not self.spider.ending
+        return bool(self._lines) and not self.spider.is_halted
+
+    def waiting(self) -> Iterable[Request]:
+        return chain.from_iterable(self._lines.values())
 
     def next_request(self) -> Request | None:
         self.spider.tracker.sweep()
+        request = self._take_turn()
+        while request and self.spider.ending and is_ours(request):
+            request = self._take_turn()
+        return request
+
+    def _take_turn(self) -> Request | None:
         if not self.has_pending_requests() or not self.has_room():
             return None
         for request in self._sent.keys() - self.crawler.engine.downloader.active:

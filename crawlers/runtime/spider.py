@@ -1,6 +1,7 @@
 """What our four spiders share: checked arguments, their settings, and an honest ending."""
 
 import asyncio
+import inspect
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Collection
@@ -18,7 +19,7 @@ from webweft.crawlers.addon import Addon
 from webweft.crawlers.download.errors import NO_REPLY, Dropped, Halted, NotRequested
 from webweft.crawlers.download.pace import limits_for
 from webweft.crawlers.runtime.arguments import as_texts, read_arguments
-from webweft.crawlers.runtime.endings import Ending, cut_off, ending_for
+from webweft.crawlers.runtime.endings import FINISHED, Ending, cut_off, ending_for
 from webweft.crawlers.runtime.flows import Flow, Flows
 from webweft.crawlers.runtime.job_settings import (
     apply_job_settings,
@@ -27,10 +28,15 @@ from webweft.crawlers.runtime.job_settings import (
 )
 from webweft.crawlers.runtime.tracking import Progress, Stage, Tracker, set_stage, stage_of
 from webweft.pipelines.components import halting
-from webweft.pipelines.errors import WebweftError
+from webweft.pipelines.errors import BadInput, WebweftError
 from webweft.pipelines.store.runs import ActiveRun
 
 Method = TypeVar("Method", bound=Callable[..., AsyncIterator[Any]])
+
+OVERRIDING_PARSE = (
+    "Write `async def parse(self, response)`,"
+    " with `async for output in super().parse(response): yield output`"
+)
 
 
 def tracked(method: Method) -> Method:
@@ -91,6 +97,7 @@ class JobSpider(Spider):
     pipeline: Any  # Its job's own.
     ending: Ending | None = None
     error: BaseException | None = None  # The first that `fail` was given.
+    is_halted = False
 
     @classmethod
     def uses_redis(cls, settings: BaseSettings) -> bool:
@@ -98,6 +105,8 @@ class JobSpider(Spider):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        if inspect.isgeneratorfunction(cls.parse):
+            raise BadInput(f"{cls.__name__}.parse is not asynchronous. {OVERRIDING_PARSE}")
         spider = super().from_crawler(crawler, *args, **kwargs)
         # Not in `update_settings`: a runner may copy its own over them after that.
         Addon.update_pre_crawler_settings(settings := crawler.settings)
@@ -106,7 +115,7 @@ class JobSpider(Spider):
         own = cls.job_settings | (cls.cluster_settings if uses_redis else {})
         apply_job_settings(settings, own, uses_redis, spider.is_plain)
         refuse_unusable_settings(settings, cls.limit_hint, uses_redis)
-        spider.tracker = Tracker(crawler, spider.dropped)
+        spider.tracker = Tracker(crawler, spider.dropped, spider.is_closing)
         spider.prepare()
         return spider
 
@@ -218,21 +227,33 @@ class JobSpider(Spider):
         return engine.needs_backout() and not engine.downloader.needs_backout()
 
     def end(self, ending: Ending) -> None:
-        """Decide how the job ends, and give up whatever is still on its way.
+        """Decide how the job ends, and give up what is on its way.
 
-        The first decision stands, except that a failure replaces a success.
+        The first decision stands, except that a failure replaces a success. After a success, the
+        requests of a user's code are still made.
         """
         if self.ending is None:
             self.ending, self._ended = ending, time.monotonic()
             while self._waits:
                 self._waits.pop().set_result(None)
-            self.crawler.signals.send_catch_log(halting)
         elif ending.is_failure and not self.ending.is_failure:
             self.ending = ending
+        if ending.is_failure or self.is_plain:
+            self.halt()
+
+    def halt(self) -> None:
+        """Give up every request, whoever made it."""
+        if not self.is_halted:
+            self.is_halted = True
+            self.crawler.signals.send_catch_log(halting)
 
     def interrupt(self) -> None:
         """The user has asked the job to stop."""
-        self.end(cut_off("interrupted"))
+        self.end(FINISHED if self.runs_until_stopped() else cut_off("interrupted"))
+        self.halt()
+
+    def runs_until_stopped(self) -> bool:
+        return False
 
     def fail(self, problem: BaseException) -> None:
         self.error = self.error or problem

@@ -19,7 +19,7 @@ from webweft.crawlers.feeds.subscriptions import JOB, Feed, Subscriptions, open_
 from webweft.crawlers.feeds.summary import findings
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.console import counted
-from webweft.crawlers.runtime.endings import FINISHED, Ending, cut_off
+from webweft.crawlers.runtime.endings import Ending
 from webweft.crawlers.runtime.job_settings import LAST
 from webweft.crawlers.runtime.spider import JobSpider, tracked
 from webweft.pipelines.errors import BadInput
@@ -128,8 +128,8 @@ class FeedsSpider(JobSpider):
         self.poller = Poller(self, self.pipeline, writer, self._subscriptions, self._history)
         self._history = None  # It can be large, and is needed only once.
 
-    def interrupt(self) -> None:
-        self.end(cut_off("interrupted") if self.options.once else FINISHED)
+    def runs_until_stopped(self) -> bool:
+        return not self.options.once
 
     def has_results(self) -> bool:
         pipeline = self.pipeline

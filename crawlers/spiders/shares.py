@@ -90,12 +90,8 @@ class SharesSpider(JobSpider):
             for source, most in limits
         ]
 
-    def interrupt(self) -> None:
-        # There is no other way to end a run that repeats.
-        if self.options.every and self._cycles:
-            self.end(FINISHED)
-        else:
-            super().interrupt()
+    def runs_until_stopped(self) -> bool:
+        return bool(self.options.every and self._cycles)
 
     def has_results(self) -> bool:
         return self.pipeline.pages + self.pipeline.caught_up > 0

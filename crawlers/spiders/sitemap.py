@@ -239,6 +239,7 @@ class SitemapSpider(JobSpider):
             self.end(cut_off("max_time passed before the start page came"))
         elif not self.ending:
             self._stop_at("max_time")
+        self.halt()
 
     def _stop_at(self, limit: str) -> None:
         if self.triage.needs_browser:

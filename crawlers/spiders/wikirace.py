@@ -159,6 +159,7 @@ class WikiraceSpider(JobSpider):
         if not self.ending and not self._settle_for_less(f"{limit} is spent"):
             note = f"{limit} is spent, which proves nothing: raise it with -a {limit}="
             self.end(Ending(State.PARTIAL if self.race else State.FAILED, Exit.UNFINISHED, note))
+        self.halt()
 
     def _settle_for_less(self, why: str) -> bool:
         """End with the paths found so far, if they are an answer."""

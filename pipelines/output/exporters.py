@@ -2,15 +2,19 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from typing import IO, Any, Self
 
+from itemadapter import ItemAdapter
 from scrapy import exporters
 from scrapy.crawler import Crawler
 
 from webweft.pipelines.items import Row
+
+logger = logging.getLogger(__name__)
 
 # Leading apostrophes are escaped as well, so that a reader can tell ours from the text's own.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -86,6 +90,7 @@ class CsvExporter(_FlatRows):
         self._header_due = include_headers_line
         self._usual_columns = usual_columns
         self._encoding = self.encoding or "utf-8"
+        self._has_warned = bool(self.fields_to_export)  # Columns that were chosen need no warning.
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
@@ -100,6 +105,14 @@ class CsvExporter(_FlatRows):
             self._write_header(self._usual_columns)
 
     def export_item(self, item: Any) -> None:
+        if not (type(item) is tuple or (isinstance(item, Row) and not item.extra)):
+            names = ItemAdapter(item).keys()
+            columns = self.fields_to_export or self._usual_columns or names
+            is_other_kind = not names & set(columns)
+            if is_other_kind or self.fields_to_export:
+                self._warn_of([name for name in names if name not in columns])
+            if is_other_kind:
+                return
         fields = dict(self.get_serialized_fields(item, include_empty=True))
         if not self.fields_to_export:
             self.fields_to_export = list(fields)
@@ -112,6 +125,12 @@ class CsvExporter(_FlatRows):
         self._encoding = self._encoding.removesuffix("-sig")  # One byte order mark is enough.
         self._text.seek(0)
         self._text.truncate()
+
+    def _warn_of(self, names: Sequence[str]) -> None:
+        if names and not self._has_warned:
+            self._has_warned = True
+            message = "The CSV has no column for %s: set a field on every row, or write .jsonl"
+            logger.warning(message, ", ".join(map(repr, names)))
 
     def _write_header(self, columns: Iterable[str]) -> None:
         if self._header_due:

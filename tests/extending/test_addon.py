@@ -7,7 +7,7 @@ import pytest
 from tests.cluster.conftest import redis, tree  # noqa: F401
 from tests.support.cli import SCRIPTS, wait_until
 from tests.support.feeds import read_jsonl
-from tests.support.server import Reply, in_turn, links, status, text
+from tests.support.server import Reply, in_turn, links, slow, status, text
 
 SPIDER = """
 import scrapy
@@ -96,7 +96,7 @@ def test_no_request_is_lost_to_a_killed_worker(cli, serve, crawl, redis, words):
     assert dict(rows(cli, site)).keys() == pages.keys()
     assert ("stay on this machine" in result.err) == bool(words)
     assert words or sum(site.page_hits().values()) <= len(pages) + 8
-    assert redis.client.keys() == []
+    assert all(redis.client.ttl(key) > 0 and b"workers" in key for key in redis.client.scan_iter())
 
 
 def test_workers_share_the_work_and_fetch_nothing_twice(cli, serve, crawl, redis):  # noqa: F811
@@ -105,3 +105,25 @@ def test_workers_share_the_work_and_fetch_nothing_twice(cli, serve, crawl, redis
     assert [cli.finish(worker).status for worker in workers] == [0, 0]
     assert sorted(path for path, _ in rows(cli, site)) == sorted(site.pages)
     assert min(len(read_jsonl(file)) for file in cli.folder.glob("out*.jsonl")) > 20
+    assert redis.client.keys() == []
+
+
+@pytest.mark.parametrize("said", ["has lost the queue", "has failed for 1 s"])
+def test_a_redis_that_is_emptied_or_stays_away_ends_the_crawl(cli, serve, crawl, redis, said):  # noqa: F811
+    site = serve({"/": links(*(f"/{n}" for n in range(300))), "*": slow(0.1, "<p>")})
+    worker = crawl(
+        site, "-s", "WEBWEFT_REDIS_WAIT=1s", "-s", "CONCURRENT_REQUESTS=256", "-L", "INFO"
+    )
+    wait_until(lambda: len(site.seen) > 10)
+    assert 4 <= redis.client.zcard("webweft:mine:follower:leases") <= 16
+    redis.client.flushall() if "lost" in said else redis.kill()
+    log = cli.finish(worker).err
+    [error] = [line for line in log.splitlines() if "ERROR:" in line]
+    assert said in error
+    assert "Spider closed (redis_failed)" in log
+
+
+def test_a_limit_met_on_the_last_page_leaves_nothing_behind(cli, serve, crawl, redis):  # noqa: F811
+    site = serve({"/": "<p>"})
+    assert cli.finish(crawl(site, "-s", "CLOSESPIDER_ITEMCOUNT=1")).status == 0
+    assert (len(rows(cli, site)), redis.client.keys()) == (1, [])

@@ -86,6 +86,11 @@ def test_a_poller_and_a_collector_can_be_closed_too(cli, serve):
         (["sitemap", "-a", "domain=localhost:9"], "JOBDIR=job", "resume=true"),
         (["sitemap", "-a", "domain=localhost:9"], "CLOSESPIDER_ERRORCOUNT=5", "Catch it"),
         (
+            ["sitemap", "-a", "domain=localhost:9"],
+            "SCHEDULER=scrapy.core.scheduler.Scheduler",
+            "its own",
+        ),
+        (
             ["wikirace", "-a", "site=localhost:9", "-a", "start=a", "-a", "end=b"],
             "DEPTH_LIMIT=2",
             "max_requests",
@@ -112,3 +117,13 @@ def test_scrapys_base_settings_are_left_alone(script, site):
         run(Mine, {"domain": URL})
     """
     assert set(script(source, URL=site.url)["same"]) == {True}
+
+
+@pytest.mark.parametrize(
+    ("job", "more", "count", "rows"), [("wikirace", {}, 1, 1), ("sitemap", {"max_pages": 1}, 2, 4)]
+)
+def test_closing_on_an_item_from_start_ends(cli, script, jobs, job, more, count, rows):
+    spider, arguments, table, _ = jobs[job]
+    source = f"run(webweft.{spider}, ARGUMENTS, CLOSESPIDER_ITEMCOUNT={count})"
+    assert script(source, ARGUMENTS=arguments | more)["finish_reason"] == "closespider_itemcount"
+    assert (len(cli.export(table)), script.err) == (rows, "")
