@@ -63,7 +63,7 @@ def _end_on_interrupt(crawler: Crawler, loop: asyncio.AbstractEventLoop) -> None
     """Scrapy's own handler waits for every request in line, however long its host is resting."""
 
     def end() -> None:
-        if isinstance(crawler.spider, JobSpider) and crawler.spider.ending is None:
+        if isinstance(crawler.spider, JobSpider):
             crawler.spider.interrupt()
 
     def first(number: int, frame: FrameType | None) -> None:

@@ -249,7 +249,8 @@ class JobSpider(Spider):
 
     def interrupt(self) -> None:
         """The user has asked the job to stop."""
-        self.end(FINISHED if self.runs_until_stopped() else cut_off("interrupted"))
+        if not self.ending:
+            self.end(FINISHED if self.runs_until_stopped() else cut_off("interrupted"))
         self.halt()
 
     def runs_until_stopped(self) -> bool:

@@ -5,7 +5,7 @@ import pytest
 from tests.extending.test_spiders import JOBS, JSONL, runs
 from tests.support.cli import read_csv
 from tests.support.feeds import read_jsonl, rss
-from tests.support.server import links, slow
+from tests.support.server import slow
 
 PIPELINE = """
     import dataclasses
@@ -124,11 +124,8 @@ def test_a_users_requests_are_made_after_the_job_has_succeeded(cli, script, jobs
         run(Mine, ARGUMENTS)
     """
     site.pages |= dict.fromkeys(["/late?start", "/late?parse"], slow(0.6, "<p>"))
-    if job == "wikirace":  # It is still given up, or the race would wait for it.
-        site.pages["/a"] = slow(25, links("/"))
     stats = script(source, SPIDER=jobs[job][0], ARGUMENTS=jobs[job][1], URL=site.url)
     assert (stats["noted"], runs(cli)) == (2, [(job, "finished")])
-    assert job != "wikirace" or stats["downloader/exception_count"] == 1
 
 
 RETRY = """

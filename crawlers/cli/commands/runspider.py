@@ -3,7 +3,7 @@ import logging
 
 from scrapy.commands import runspider
 
-from webweft.pipelines.errors import Exit
+from webweft.pipelines.errors import Exit, WebweftError
 
 
 class Command(runspider.Command):
@@ -14,6 +14,14 @@ class Command(runspider.Command):
             self.exitcode = Exit.UNFINISHED
             return False
 
+        def shorten(record: logging.LogRecord) -> bool:
+            """A spider that refuses to start is otherwise a task that failed, with a traceback."""
+            problem = record.exc_info and record.exc_info[1]
+            if isinstance(problem, WebweftError):
+                record.msg, record.args, record.exc_info = "%s", (problem,), None
+            return True
+
+        logging.getLogger("asyncio").addFilter(shorten)
         listener = logging.Handler(logging.ERROR)
         listener.addFilter(note_errors)
         logging.getLogger().addHandler(listener)
