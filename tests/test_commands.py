@@ -153,7 +153,10 @@ def test_export_tables(cli, site):
     assert result.out.startswith(f"{COLUMNS},depth,inlinks,outlinks,pagerank")
     assert "Reading run 1" in result.err
     pages = cli.by_path(site, read_csv(result.out))
-    assert {path: "".join(list(row.values())[-4:-1]) for path, row in pages.items()} == {
+    assert {
+        path: "".join(row[name] for name in ("depth", "inlinks", "outlinks"))
+        for path, row in pages.items()
+    } == {
         "/": "012",
         "/a": "113",
         "/old": "100",

@@ -131,7 +131,7 @@ def test_a_race_requests_nothing_that_acts(race, serve):
 @pytest.mark.parametrize(
     "pages",
     [
-        {"/": "<div id=root></div><script src=/app.js></script>"},
+        {"/": links("/a"), "/a": "<div id=root></div><script src=/app.js></script>"},
         {"/": links("/a"), "/a": "<title>Just a moment...</title>Checking your browser"},
     ],
 )
