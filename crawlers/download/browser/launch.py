@@ -33,6 +33,11 @@ _FLAGS = (
     "--js-flags=--max-old-space-size=512",
     "--disable-gpu",
     "--disable-software-rasterizer",
+    # This replaces Playwright's list. The last are parts of a window, and half the cost of one.
+    "--disable-features=HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,PaintHolding,MediaRouter,"
+    "OptimizationHints,DestroyProfileOnBrowserClose,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "ThirdPartyStoragePartitioning,SpareRendererForSitePerProcess,LensOverlay,AimEnabled,"
+    "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton",
 )
 
 

@@ -24,6 +24,7 @@ from webweft.pipelines.items import Lead
 SAMPLES = 3  # Of the first template with a set of scripts. Its others get one each.
 MOST_TEMPLATES = 8  # With one set of scripts. After that many have added nothing, none is tried.
 MOST_SETS = 30
+LARGE_BYTES = 200_000  # Such a page is slow to render, so others are tried in its place.
 CHECKED_MOVES = 3  # In each app, and then one for each form of URL, and one in `CHECK_EVERY`.
 CHECK_EVERY = 50
 _MADE_UP_ID = re.compile(r"\d|^[_:]")
@@ -53,6 +54,8 @@ class Renderer:
         self.browser = BrowserPool(crawler)
         self._trials: dict[Template, _Trial] = {}
         self._barren: Counter[int] = Counter()  # Templates, by their set of scripts.
+        self._tried: set[int] = set()  # Sets of scripts.
+        self._trying = asyncio.Lock()  # So a site that needs no browser opens only one tab.
         self._apps: dict[int, _App] = {}
 
     async def read(
@@ -104,6 +107,9 @@ class Renderer:
         )
 
     async def _try(self, response: Response, raw: Reading, template: Template) -> Reading:
+        is_adding = any(other.files == template.files for other in self.templates_in_need())
+        if len(response.body) > LARGE_BYTES and template.files in self._tried and not is_adding:
+            return raw
         if template not in self._trials:
             is_first = all(other.files != template.files for other in self._trials)
             samples = SAMPLES if is_first else 1
@@ -114,7 +120,9 @@ class Renderer:
         trial.to_begin -= 1
         adds = False
         try:
-            rendered = await self._render(response, raw)
+            async with self._trying:
+                rendered = await self._render(response, raw)
+            self._tried.add(template.files)
             adds = _adds_something(raw, rendered)
         finally:
             trial.to_end -= 1

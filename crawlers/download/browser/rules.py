@@ -28,6 +28,8 @@ _IS_A_REPORT = re.compile(
     r"(?i)/(?:analytics|beacon|hits?|ingest|logs?|metrics|page-?views?|rum|telemetry|track(?:ing)?"
     r"|api/(?:event|send))(?:[/?.]|$)"
 ).search
+# Megabytes that matter only once something is typed.
+_IS_A_SEARCH_INDEX = re.compile(r"(?i)[/-]search[-_]?index\.js(?:\?|$)").search
 _IS_A_MUTATION = re.compile(rb'"query"\s*:\s*"(?:\s|\\[nt])*mutation\b').search
 
 
@@ -40,6 +42,8 @@ def is_allowed(kind: str, method: str, url: str, body: bytes, is_own_site: bool)
     False
     """
     if kind not in (*CODE, *_DATA) or not url.startswith(WEB) or _IS_ANALYTICS(url):
+        return False
+    if kind == "Script" and _IS_A_SEARCH_INDEX(url):
         return False
     if kind in CODE or method == "OPTIONS":
         return True

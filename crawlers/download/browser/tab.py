@@ -172,9 +172,9 @@ class Tab:
 
     def _raised(self, error: Error) -> None:
         said = f"{error.name or 'Error'}: {error.message}"
-        # A script that misses what we kept from it is not at fault.
+        # A script that misses what we kept from it, or a graphics card, is not at fault.
         is_ours = "Failed to fetch" in said or "Network Error" in said or "is not defined" in said
-        if self._load and not (is_ours and self._load.has_refused):
+        if self._load and not (is_ours and self._load.has_refused) and "WebGL" not in said:
             self._load.result.errors.append(f"uncaught {said}")
 
     def _paused(self, event: dict[str, Any]) -> None:
