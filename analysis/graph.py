@@ -1,13 +1,14 @@
 """What the links of a site say about its pages."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+
+from webweft.analysis.adjacency import NOWHERE, Adjacency, Nodes
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -18,7 +19,7 @@ class Site:
     """A site map, with URLs as numbers."""
 
     urls: list[int] = field(default_factory=list)  # The start comes first.
-    links: dict[int, Iterable[int]] = field(default_factory=dict)  # Its keys are the pages.
+    links: dict[int, Sequence[int]] = field(default_factory=dict)  # Its keys are the pages.
     redirects: dict[int, int] = field(default_factory=dict)
     titles: dict[int, str | None] = field(default_factory=dict)
     variants: set[int] = field(default_factory=set)
@@ -45,8 +46,10 @@ def link_graph(site: Site) -> "nx.DiGraph[int]":
 
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.add_nodes_from(url for url in site.urls if url not in site.redirects)
-    for page, ends in _outlinks(site, _landings(site)).items():
-        graph.add_edges_from((page, end) for end in ends)
+    links, urls = _outlinks(site, _landings(site)), np.array(site.urls)
+    graph.add_edges_from(
+        zip(urls[links.sources()].tolist(), urls[links.targets].tolist(), strict=True)
+    )
     return graph
 
 
@@ -58,75 +61,55 @@ def measure(site: Site) -> dict[int, Measures]:
     """
     if not site.urls:
         return {}
-    landings, pages = _landings(site), site.links.keys()
-    outlinks = _outlinks(site, landings)
-    inlinks: defaultdict[int, list[int]] = defaultdict(list)
-    for page, ends in outlinks.items():
-        for end in ends:
-            inlinks[end].append(page)
-    home = landings.get(site.urls[0]) if site.has_start else None
-    depths = {} if home is None else _distances(outlinks, [home])
+    landings, is_page = _landings(site), np.array([url in site.links for url in site.urls])
+    links = _outlinks(site, landings)
+    home = landings[site.urls[0]] if site.has_start else NOWHERE
+    starts = [] if home == NOWHERE else [home]
+    clicks = zip(site.urls, links.distances(starts).tolist(), strict=True)
+    depths = {url: depth for url, depth in clicks if depth != NOWHERE}
     _add_redirect_depths(site, depths)
-    way_back = {} if home is None else _distances(inlinks, _copies_of(site, home))
-    ranks = pagerank(outlinks)
-    return {
-        url: Measures(
-            depth=depths.get(url),
-            inlinks=len(inlinks.get(url, ())),
-            outlinks=len(outlinks.get(url, ())),
-            pagerank=ranks.get(url, 0.0),
-            dead_end=url in pages and pages.isdisjoint(outlinks[url]),
-            no_way_back=site.has_start and url in pages and url not in way_back,
-        )
-        for url in site.urls
-    }
+    copies = landings[_copies_of(site, site.urls[home])].tolist() if starts else []
+    is_cut_off = links.reversed().distances(copies) == NOWHERE
+    inlinks, outlinks = np.bincount(links.targets, minlength=len(is_page)), links.counts
+    links = links.among(is_page)
+    ranks, is_dead_end = np.zeros(len(is_page)), np.zeros_like(is_page)
+    ranks[is_page], is_dead_end[is_page] = pagerank(links), links.counts == 0
+    columns = inlinks, outlinks, ranks, is_dead_end, is_cut_off & is_page & site.has_start
+    rows = map(Measures, map(depths.get, site.urls), *(column.tolist() for column in columns))
+    return dict(zip(site.urls, rows, strict=True))
 
 
-def pagerank(links: Mapping[int, Iterable[int]], damping: float = 0.85) -> dict[int, float]:
+def pagerank(links: Adjacency, damping: float = 0.85) -> npt.NDArray[np.float64]:
     """The share of time that a random surfer spends on each page.
 
         rank(p) = (1 - d) / N + d * (sum of rank(q) / outlinks(q) over q that link to p)
 
-    A page with no links shares its rank among all, and links to anything but a page are left
-    out. From Brin and Page, "The Anatomy of a Large-Scale Hypertextual Web Search Engine", 1998.
-    `networkx.pagerank` gives the same, but spends longer building its matrix than this takes.
+    A page with no links shares its rank among all. From Brin and Page, "The Anatomy of a
+    Large-Scale Hypertextual Web Search Engine", 1998.
 
-    >>> [round(rank, 4) for rank in pagerank({1: [2, 3], 2: [3], 3: [1]}).values()]
+    >>> pagerank(Adjacency.of(3, [0, 0, 1, 2], [1, 2, 2, 0])).round(4).tolist()
     [0.3878, 0.2148, 0.3974]
     """
-    size = len(links)
-    if not size:
-        return {}
-    position = {page: index for index, page in enumerate(links)}
-    rows = [[position[end] for end in ends if end in position] for ends in links.values()]
-    counts = np.fromiter(map(len, rows), np.intp, size)
-    targets = np.fromiter(chain.from_iterable(rows), np.intp)
-    ranks: npt.NDArray[np.float64] = np.full(size, 1 / size)
-    while True:  # Each round shrinks the error by `damping` or more.
-        shares = np.repeat(damping * ranks / np.maximum(counts, 1), counts)
-        followed = np.bincount(targets, shares, size)
+    size, counts = len(links.counts), links.counts
+    ranks: npt.NDArray[np.float64] = np.ones(size) / size
+    while size:  # Each round shrinks the error by `damping` or more.
+        followed = np.zeros(size)
+        np.add.at(followed, links.targets, np.repeat(damping * ranks / counts.clip(1), counts))
         previous, ranks = ranks, followed + (1 - followed.sum()) / size
         if np.abs(ranks - previous).sum() < 1e-10:
-            return dict(zip(links, ranks.tolist(), strict=True))
+            break
+    return ranks
 
 
-def _outlinks(site: Site, landings: dict[int, int]) -> dict[int, list[int]]:
-    outlinks = {}
-    for page, targets in site.links.items():
-        ends = dict.fromkeys(map(landings.get, targets))
-        outlinks[page] = [end for end in ends if end is not None and end != page]
-    return outlinks
-
-
-def _distances(links: Mapping[int, list[int]], sources: list[int]) -> dict[int, int]:
-    """Breadth first. networkx takes longer to load, and to build its graph, than this to run."""
-    distances = dict.fromkeys(sources, 0)
-    level, distance = set(sources), 0
-    while level:
-        level = set().union(*(links.get(url, ()) for url in level)).difference(distances)
-        distance += 1
-        distances |= dict.fromkeys(level, distance)
-    return distances
+def _outlinks(site: Site, landings: Nodes) -> Adjacency:
+    """Between places in `site.urls`."""
+    lists = [site.links.get(url, ()) for url in site.urls]
+    sources = np.repeat(np.arange(len(lists), dtype=np.int32), list(map(len, lists)))
+    targets = np.fromiter(chain.from_iterable(lists), np.int32, len(sources))
+    targets = landings[targets.clip(max=len(landings) - 1, out=targets)]
+    is_kept = (targets != NOWHERE) & (targets != sources)
+    sources, targets = sources[is_kept], targets[is_kept]
+    return Adjacency.of(len(lists), sources, targets)
 
 
 def _copies_of(site: Site, home: int) -> list[int]:
@@ -139,17 +122,18 @@ def _copies_of(site: Site, home: int) -> list[int]:
     ]
 
 
-def _landings(site: Site) -> dict[int, int]:
-    """Where each URL ends up, for those that end up on the site."""
-    known = set(site.urls)
-    landings = {}
-    for url in site.urls:
+def _landings(site: Site) -> Nodes:
+    """By a URL's number, the place in `site.urls` where it ends up. The last is for all higher."""
+    places = np.full(max(site.urls, default=0) + 2, NOWHERE, np.int32)
+    places[site.urls] = range(len(site.urls))
+    places[list(site.redirects)] = NOWHERE
+    landings = places.copy()
+    for url in site.redirects:
         end, passed = url, set()
         while end in site.redirects and end not in passed:
             passed.add(end)
             end = site.redirects[end]
-        if end in known and end not in site.redirects:
-            landings[url] = end
+        landings[url] = places[min(end, len(places) - 1)]
     return landings
 
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from webweft.analysis.adjacency import Adjacency
 from webweft.analysis.graph import Site, measure, pagerank
 
 
@@ -10,7 +11,9 @@ def test_pagerank_of_a_published_example():
     # Langville and Meyer, "Google's PageRank and Beyond", chapter 4.
     links = {1: [2, 3], 2: [], 3: [1, 2, 5], 4: [5, 6], 5: [4, 6], 6: [4]}
     expected = [0.03721, 0.05396, 0.04151, 0.3751, 0.206, 0.2862]
-    assert list(pagerank(links, damping=0.9).values()) == pytest.approx(expected, abs=5e-5)
+    edges = [(page - 1, end - 1) for page, ends in links.items() for end in ends]
+    ranks = pagerank(Adjacency.of(6, *zip(*edges, strict=True)), damping=0.9)
+    assert ranks.tolist() == pytest.approx(expected, abs=5e-5)
 
 
 @st.composite

@@ -1,5 +1,6 @@
 """The link graph of a stored site map, measured when its run ends."""
 
+from array import array
 from typing import TYPE_CHECKING
 
 from webweft.pipelines.items import Outcome
@@ -15,7 +16,7 @@ def save_measures(stored: StoredMap) -> None:
     with stored.store.transaction() as db:
         db.executemany(
             "INSERT INTO measures VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [(stored.run, url, *measures[url]) for url in sorted(measures)],
+            ((stored.run, url, *measures[url]) for url in sorted(measures)),
         )
 
 
@@ -45,7 +46,7 @@ def site_of(stored: StoredMap) -> "Site":
     for url, outcome, detail, title, redirect_to, targets in rows:
         site.urls.append(url)
         if outcome == Outcome.PAGE:
-            site.links[url], site.titles[url] = unpack(targets), title
+            site.links[url], site.titles[url] = array("I", unpack(targets)), title
             if detail:
                 site.variants.add(url)
         elif outcome == Outcome.REDIRECT and redirect_to:
