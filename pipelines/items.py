@@ -109,7 +109,19 @@ SCRIPT_FAILED = "script: "  # How the detail begins of a page that scripts left 
 IS_HTML = "it comes back as an HTML page"
 SITEMAP_FAULT = "sitemap: "  # How the detail of its check begins.
 
-PARSER = 2  # Raised when `Content` comes to hold more, so that no 304 passes an older one on.
+PARSER = 3  # Raised when `Content` comes to hold more, so that no 304 passes an older one on.
+
+
+class Traits(NamedTuple):
+    """What a search engine makes of a page. A page from a store of version 1 has no count."""
+
+    h1: str | None = None
+    lang: str | None = None
+    word_count: int | None = None
+    sketch: bytes = b""  # Of its text, for finding near-duplicates.
+    images_without_alt: int = 0
+    first_without_alt: str | None = None
+    json_ld_fault: str | None = None
 
 
 class Scripts(NamedTuple):
@@ -134,6 +146,7 @@ class Content:
     noindex: bool
     asks_password: bool
     fingerprint: str
+    traits: Traits = field(default_factory=Traits)
     scripts: Scripts | None = None  # None if it was not rendered.
 
     @property
@@ -147,6 +160,9 @@ class Check(NamedTuple):
     url: str
     outcome: Outcome
     detail: str | None
+    status: int | None = None
+    size_bytes: int | None = None
+    checked_at: int | None = None  # In Unix seconds, if it was asked over the network.
 
 
 class SiteFeed(NamedTuple):

@@ -18,7 +18,7 @@ FrameOrPath: TypeAlias = pd.DataFrame | str | PathLike[str]
 _TIME = "datetime64[ms, UTC]"
 _COLUMNS_OF_TYPE = {
     "Int64": "status size_bytes fetch_ms depth inlinks outlinks hops requests elapsed_ms number"
-    " rank entries window probable_misses cursor run rows",
+    " rank entries window probable_misses cursor run rows word_count users final_status",
     "float64": "pagerank score entries_per_day polls_per_day delay_minutes expected_delay_minutes",
     "bool": "rendered",
     _TIME: "published first_seen timestamp last_poll next_poll started_at ended_at",

@@ -34,6 +34,7 @@ class Elements(dict[str, list[LexborNode]]):
     walk, and in a large tree all do.
     """
 
+    AROUND = ("nav", "aside", "footer")  # What stands around a page's own text.
     _RARE = ("frame", "iframe", "audio", "track", "embed", "blockquote", "q", "ins", "del")
     _COMMON = (
         "base",
@@ -48,6 +49,9 @@ class Elements(dict[str, list[LexborNode]]):
         "video",
         "object",
         "svg",
+        "style",
+        "main",
+        *AROUND,
     )
     _LARGE_BYTES = 20_000
 

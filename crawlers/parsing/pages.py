@@ -14,6 +14,7 @@ from webweft.crawlers.parsing.resources import images_of, other_resources
 from webweft.crawlers.parsing.routes import split_route
 from webweft.crawlers.parsing.templates import Template, template_of
 from webweft.crawlers.parsing.text import clean_text
+from webweft.crawlers.parsing.traits import json_ld_fault, traits_of
 from webweft.crawlers.parsing.urls import WEB
 from webweft.pipelines.audit.fragments import leads_somewhere
 from webweft.pipelines.items import Content, Link
@@ -58,12 +59,14 @@ def read_page(
 ) -> ParsedPage:
     """`name` is the page's identity. Raises `TooComplex`."""
     html = read_html(body, url, headers)
+    fault = json_ld_fault(html.elements["script"]) if b"ld+json" in body else None
     named = html.tree.css("[id]:not(script)")
     template = template_of(html.elements["script"], named)
     content, excerpt = _content_of(html, name, body, headers, [node.id or "" for node in named])
     if has_routes:
         _add_routes(html, name, content)
     words = text_in(html.tree) if _may_be_compared(name, content, html.request_urls) else None
+    content.traits = traits_of(html, fault)
     page = Page(html.request_urls, _outline(html), words, (body, url, headers.get(b"Content-Type")))
     page.template = template
     return ParsedPage(html.title, content, excerpt, page)

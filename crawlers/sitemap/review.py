@@ -11,8 +11,8 @@ from webweft.pipelines.audit.gate import failing, read_baseline
 from webweft.pipelines.audit.kinds import Finding
 from webweft.pipelines.errors import BadInput, Exit
 from webweft.pipelines.store.runs import ActiveRun, State, list_runs
+from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.store.sitemap.pruning import delete_maps, surplus
-from webweft.pipelines.store.sitemap.reader import StoredMap
 
 
 class Review:
@@ -29,7 +29,7 @@ class Review:
 
     def judge(self, run: ActiveRun, ending: Ending) -> Ending:
         with run.store.explaining_errors():
-            self.problems = audit(StoredMap(run.store, run.id), ending.state is State.FINISHED)
+            self.problems = audit(MapContents(run.store, run.id), ending.state is State.FINISHED)
             if keep := self._options.keep:
                 runs = list_runs(run.store, "sitemap", self._options.domain.target)
                 runs = [replace(r, state=ending.state) if r.id == run.id else r for r in runs]

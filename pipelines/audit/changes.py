@@ -31,7 +31,7 @@ class _Map:
         self.checks = {contents.url(number): check[0] for number, check in contents.checks.items()}
         self.sitemaps = set(map(contents.url, contents.listings))
         self._covers: bool | None = None
-        self.problems = {problem.key: problem for problem in find_problems(stored)}
+        self.problems = {problem.key: problem for problem in find_problems(stored, suggest=False)}
         self.run = run_numbered(stored.store, stored.run)
 
     def counts(self, row: MapRow) -> bool:

@@ -24,13 +24,13 @@ class Destinations(dict[int, Destination]):
     def __init__(self, site: MapContents) -> None:
         suspects = {number for number, row in site.rows.items() if row.outcome in _UNHEALTHY}
         suspects |= {number for number, check in site.checks.items() if check[0] in _UNHEALTHY}
-        super().__init__((n, _follow(site, n)) for n in suspects.union(site.refreshes))
+        super().__init__((n, follow(site, n)) for n in suspects.union(site.refreshes))
 
     def end_of(self, number: int) -> int:
         return self[number].end if number in self else number
 
 
-def _follow(site: MapContents, number: int) -> Destination:
+def follow(site: MapContents, number: int) -> Destination:
     hops: dict[int, MapRow] = {}
     row, has_refreshed = site.rows.get(number), False
     while row and (onward := _leads_to(site, row)):

@@ -15,8 +15,12 @@ KINDS = {
     "broken": Kind("error", "A link, or something that a page loads, leads to nothing."),
     "redirect_loop": Kind("error", "A link redirects without end."),
     "mixed_content": Kind("error", "An https page loads something over http."),
+    "wrong_target": Kind("error", "A listed URL does not end where it should."),
+    "to_home": Kind("error", "A listed URL is sent to the home page."),
     "fragment": Kind("warning", "A link names a #fragment that its page lacks."),
     "redirect_chain": Kind("warning", "A link goes through two redirects or more."),
+    "temporary": Kind("warning", "A listed URL has a redirect that is not permanent."),
+    "chain": Kind("warning", "A listed URL goes through two redirects or more."),
     "canonical": Kind("warning", "A canonical link names a URL that cannot be indexed."),
     "hreflang": Kind("warning", "A link to a translation is dead, one-way or in no language."),
     "sitemap": Kind("warning", "An XML sitemap is damaged, or lists what cannot be indexed."),
@@ -24,12 +28,15 @@ KINDS = {
     "script_error": Kind("warning", "A script fails, or a request that the page needs does."),
     "missing_title": Kind("warning", "A page has no title."),
     "duplicate_title": Kind("warning", "Different pages have the same title."),
-    "duplicate_content": Kind("warning", "The same page answers at several URLs."),
+    "duplicate_content": Kind("warning", "Several URLs have the same page, or nearly."),
     "orphan": Kind("warning", "A sitemap lists a page that nothing links to."),
     "trap": Kind("warning", "Links lead into an endless run of URLs."),
     "redirect": Kind("note", "A link goes through a redirect."),
     "missing_description": Kind("note", "A page has no description."),
     "duplicate_description": Kind("note", "Different pages have the same description."),
+    "missing_h1": Kind("note", "A page has no main heading."),
+    "missing_alt": Kind("note", "An image has no alt attribute."),
+    "json_ld": Kind("note", "A page's structured data is not valid JSON."),
     "noindex": Kind("note", "A page asks search engines to leave it out."),
     "needs_script": Kind("note", "Only scripts lead to a page, so most crawlers will miss it."),
     "deep": Kind("note", f"A page is over {DEEPEST} clicks from the start."),
@@ -47,6 +54,7 @@ class Finding(NamedTuple):
     found_on: str | None
     text: str | None
     severity: str
+    suggestion: str | None = None  # The URL that was probably meant.
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from webweft.pipelines.audit.kinds import DEEPEST, Finding, finding
-from webweft.pipelines.items import DROPPED, Outcome
+from webweft.pipelines.items import DROPPED, Outcome, Traits
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow, without_index
+from webweft.pipelines.wording import counted
 
 if TYPE_CHECKING:
     from webweft.analysis.graph import Measures
@@ -23,7 +24,8 @@ def page_problems(
             yield finding("missing_title", page.url, "it has no title")
         if not page.description:
             yield finding("missing_description", page.url, "it has no description")
-    yield from _duplicates(originals)
+        yield from _markup(page.url, site.traits[page.number])
+    yield from _duplicates(site, originals)
     for page in pages:
         if page.noindex:
             yield finding("noindex", page.url, "it asks not to be indexed")
@@ -32,6 +34,16 @@ def page_problems(
     yield from _traps(site)
     if whole:  # Otherwise a page that was not read may link to it.
         yield from _orphans(site, measures)
+
+
+def _markup(url: str, traits: Traits) -> Iterator[Finding]:
+    if traits.word_count is not None and not traits.h1:
+        yield finding("missing_h1", url, "it has no h1")
+    if count := traits.images_without_alt:
+        detail = f"no alt on {counted(count, 'image')}"
+        yield finding("missing_alt", url, detail, text=traits.first_without_alt)
+    if traits.json_ld_fault:
+        yield finding("json_ld", url, f"its JSON-LD does not parse: {traits.json_ld_fault}")
 
 
 def _originals(site: MapContents, pages: list[MapRow]) -> list[MapRow]:
@@ -59,15 +71,25 @@ def _split(url: str) -> tuple[list[str], list[str]]:
     return parts[:3], parts[3:]
 
 
-def _duplicates(pages: list[MapRow]) -> Iterator[Finding]:
+def _duplicates(site: MapContents, pages: list[MapRow]) -> Iterator[Finding]:
+    from webweft.analysis.duplicates import near_duplicates
+
+    copied = set()
     for copies in _alike(pages, "fingerprint"):
         # Every server gives a folder's index under both of its names.
         apart = list({without_index(page.url): page for page in reversed(copies)}.values())[::-1]
         for page in apart if len(apart) > 1 else ():
+            copied.add(page.number)
             yield finding("duplicate_content", page.url, f"the same as {_others(page, apart)}")
     # Copies share their title and description as a matter of course, so one stands for them all.
     longest_first = sorted(pages, key=_by_length, reverse=True)
     distinct = list({page.fingerprint: page for page in longest_first}.values())
+    distinct.sort(key=_by_length)
+    for places in near_duplicates([site.traits[page.number].sketch for page in distinct]):
+        group = [distinct[place] for place in places]
+        for page in (page for page in group if page.number not in copied):
+            detail = f"nearly the same as {_others(page, group)}"
+            yield finding("duplicate_content", page.url, detail)
     for part in ("title", "description"):
         for group in _alike(distinct, part):
             for page in group:

@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 from urllib.parse import quote, unquote
 from xml.sax.saxutils import escape
 
 from webweft.pipelines.audit import find_problems
+from webweft.pipelines.audit.destinations import follow
 from webweft.pipelines.audit.kinds import Finding
+from webweft.pipelines.audit.moves import Move, moves_of
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
+from webweft.pipelines.items import ASSET_KINDS, Outcome
 from webweft.pipelines.output.files import is_stream
 from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.wording import counted
@@ -21,6 +25,23 @@ _OPENING = '<?xml version="1.0" encoding="UTF-8"?>\n<{} xmlns="http://www.sitema
 
 def _contents(request: ExportRequest) -> MapContents:
     return MapContents(request.store, request.run("sitemap").id)
+
+
+def _assets(site: MapContents) -> Iterator[tuple[Any, ...]]:
+    lists = [(page.number, site.resources[page.resources]) for page in site.pages]
+    kinds: dict[int, str] = {}
+    users: dict[int, dict[int, None]] = {}
+    for user, links in [*lists, *site.stylesheets.items()]:
+        for target, _, _, kind in links:
+            if kind in ASSET_KINDS and kind != "link":
+                kinds.setdefault(target, kind)
+                users.setdefault(target, {})[user] = None
+    for number, kind in kinds.items():
+        way = follow(site, number)
+        end = site.rows.get(way.end)
+        reply = (end.status, end.size_bytes) if end else site.check_replies.get(way.end)
+        outcome, first = str(way.outcome or Outcome.SKIPPED), site.url(next(iter(users[number])))
+        yield site.url(number), kind, outcome, *(reply or (None, None)), len(users[number]), first
 
 
 def _write_sitemap(request: ExportRequest) -> None:
@@ -95,6 +116,16 @@ EXPORTS = {
         "each place on a site that needs mending",
         Finding._fields,
         lambda request: map(tuple, find_problems(request.stored_map())),
+    ),
+    "redirects": table(
+        "where each URL of a list ends up, with a verdict",
+        Move._fields,
+        lambda request: map(tuple, moves_of(_contents(request))),
+    ),
+    "assets": table(
+        "each image, script, stylesheet and the like, with the pages that use it",
+        ("url", "kind", "outcome", "status", "size_bytes", "users", "found_on"),
+        lambda request: _assets(_contents(request)),
     ),
     "sitemap": Export(
         "a site's indexable pages, as an XML sitemap", _write_sitemap, RUN_OPTION, ("xml",)

@@ -107,6 +107,10 @@ class Store:
         [url] = self.db.execute("SELECT url FROM urls WHERE id = ?", (number,)).fetchone()
         return str(url)
 
+    def number_of(self, url: str) -> int | None:
+        found = self.db.execute("SELECT id FROM urls WHERE url = ?", (url,)).fetchone()
+        return int(found[0]) if found else None
+
     def _version(self) -> int:
         owner, version, tables = self._execute_when_free(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"

@@ -84,6 +84,17 @@ VERSION_2 = (
     "ALTER TABLE contents ADD COLUMN parser INTEGER NOT NULL DEFAULT 1",
     # JSON, for a page that was given to a browser: has_run, errors, and the links that it added.
     "ALTER TABLE contents ADD COLUMN scripts TEXT",
+    "ALTER TABLE contents ADD COLUMN traits TEXT",  # JSON: the `Traits`, with the sketch in hex
+    "ALTER TABLE checks ADD COLUMN status INTEGER",
+    "ALTER TABLE checks ADD COLUMN size_bytes INTEGER",
+    "ALTER TABLE checks ADD COLUMN checked_at INTEGER",
+    # The list of URLs that a run was given, in its order.
+    """CREATE TABLE url_lists (
+        run INTEGER NOT NULL REFERENCES runs,
+        url INTEGER NOT NULL REFERENCES urls,
+        expected INTEGER REFERENCES urls,
+        UNIQUE (run, url)
+    )""",
     """CREATE TABLE stylesheets (
         run INTEGER NOT NULL REFERENCES runs,
         source INTEGER NOT NULL REFERENCES urls,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from webweft.pipelines.items import LATER_PAGE, VARIANT
+from webweft.pipelines.items import LATER_PAGE, VARIANT, Traits
 from webweft.pipelines.store.database import Store
 
 
@@ -86,6 +86,26 @@ class MapContents:
         return {url: (outcome, detail) for url, outcome, detail in rows}
 
     @cached_property
+    def check_replies(self) -> dict[int, tuple[int | None, int | None]]:
+        """The status and size of what was checked outside the map."""
+        query = "SELECT url, status, size_bytes FROM checks WHERE run = ?"
+        return {url: (*rest,) for url, *rest in self.store.db.execute(query, (self.run,))}
+
+    @cached_property
+    def url_list(self) -> dict[int, int | None]:
+        """The URLs that the run was given, each with where it should end."""
+        query = "SELECT url, expected FROM url_lists WHERE run = ? ORDER BY rowid"
+        return dict(self.store.db.execute(query, (self.run,)))
+
+    @cached_property
+    def traits(self) -> dict[int, Traits]:
+        rows = self.store.db.execute(
+            "SELECT url, traits FROM pages JOIN contents ON contents.id = content WHERE run = ?",
+            (self.run,),
+        )
+        return {url: read_traits(text) for url, text in rows}
+
+    @cached_property
     def listings(self) -> dict[int, tuple[int, ...]]:
         return {source: links.targets for source, links in self._lists_in("listings").items()}
 
@@ -136,9 +156,18 @@ class MapContents:
 
     def is_indexable(self, page: MapRow) -> bool:
         """Whether it asks to be shown in search results, under its own URL."""
-        if page.noindex or page.is_variant or page.number in self.refreshes:
-            return False
-        return self.canonical_of(page) in (None, page.number)
+        return self.why_not_indexable(page) is None
+
+    def why_not_indexable(self, row: MapRow) -> str | None:
+        if not row.content:
+            return row.outcome or "skipped"
+        if row.noindex:
+            return "noindex"
+        if row.number in self.refreshes:
+            return "redirect"
+        if self.canonical_of(row) not in (None, row.number):
+            return "canonical"
+        return "variant" if row.is_variant else None
 
     def link_list(self, number: int | None) -> LinkList:
         query = "SELECT targets, labels FROM link_lists WHERE id = ?"
@@ -173,6 +202,11 @@ def without_index(url: str) -> str:
     'http://a.test/docs/'
     """
     return re.sub(r"(?i)(?<=/)(?:index|default)\.(?:html?|php|aspx?|jsp)$", "", url)
+
+
+def read_traits(text: str | None) -> Traits:
+    h1, lang, word_count, sketch, *rest = json.loads(text or '[null, null, null, ""]')
+    return Traits(h1, lang, word_count, bytes.fromhex(sketch), *rest)
 
 
 def unpack(targets: bytes | None) -> tuple[int, ...]:

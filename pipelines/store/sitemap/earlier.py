@@ -6,7 +6,7 @@ from typing import Any
 
 from webweft.pipelines.items import PARSER, Content, Outcome, Visit
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.store.sitemap.contents import MapContents, read_traits
 
 
 class EarlierMap:
@@ -58,6 +58,7 @@ class EarlierMap:
         links, resources, jumps, description, noindex, password, fingerprint, spellings, anchors = (
             self._db.execute("SELECT * FROM contents WHERE id = ?", (number,)).fetchone()[2:11]
         )
+        query = "SELECT traits FROM contents WHERE id = ?"
         return Content(
             self._links(links),
             self._links(resources),
@@ -68,6 +69,7 @@ class EarlierMap:
             bool(noindex),
             bool(password),
             fingerprint,
+            read_traits(*self._db.execute(query, (number,)).fetchone()),
         )
 
     def _links(self, number: int | None) -> list[Any]:

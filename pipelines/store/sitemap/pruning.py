@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import Run, State, list_runs, remove_lock
 
-_TABLES = ("pages", "measures", "checks", "listings", "stylesheets", "site_feeds")
+_TABLES = ("pages", "measures", "checks", "listings", "stylesheets", "site_feeds", "url_lists")
 
 
 def surplus(runs: Sequence[Run], keep: int) -> list[Run]:

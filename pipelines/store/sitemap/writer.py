@@ -58,18 +58,29 @@ def write_visits(run: ActiveRun, visits: Sequence[Visit], dropped: Sequence[Visi
         db.executemany(_ADD_VISIT, [(run.id, *_visit_row(db, visit, ids)) for visit in visits])
         gone = [(run.id, ids[visit.url]) for visit in dropped]
         db.executemany("DELETE FROM pages WHERE run = ? AND url = ? AND outcome IS NULL", gone)
-        notes = [(*row, Outcome.SKIPPED.value, DROPPED) for row in gone]
-        db.executemany("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?)", notes)
+        notes = [Check(visit.url, Outcome.SKIPPED, DROPPED) for visit in dropped]
+        _add_checks(run, notes, ids)
         run.add_rows(len(visits))
 
 
 def write_checks(run: ActiveRun, checks: Sequence[Check]) -> None:
+    with run.store.transaction():
+        _add_checks(run, checks, run.store.url_ids(check.url for check in checks))
+
+
+def _add_checks(run: ActiveRun, checks: Sequence[Check], ids: Mapping[str, int]) -> None:
+    run.store.db.executemany(
+        "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?)",
+        [(run.id, ids[url], outcome.value, *rest) for url, outcome, *rest in checks],
+    )
+
+
+def write_url_list(run: ActiveRun, expected: Mapping[str, str | None]) -> None:
     with run.store.transaction() as db:
-        ids = run.store.url_ids(check.url for check in checks)
-        db.executemany(
-            "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?)",
-            [(run.id, ids[check.url], check.outcome.value, check.detail) for check in checks],
-        )
+        ids = run.store.url_ids([*expected, *filter(None, expected.values())])
+        db.execute("DELETE FROM url_lists WHERE run = ?", (run.id,))
+        rows = [(run.id, ids[url], end and ids[end]) for url, end in expected.items()]
+        db.executemany("INSERT INTO url_lists VALUES (?, ?, ?)", rows)
 
 
 def write_listing(run: ActiveRun, source: str, urls: Sequence[str]) -> None:
@@ -156,9 +167,9 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
                 "links": [ids[url] for url in scripts.links if url in ids],
             }
         ),
+        _to_json(content.traits._replace(sketch=content.traits.sketch.hex())),  # type: ignore[arg-type]
     )
-    key = f"{values[:-3]}{PARSER}{values[-3]}{values[-1] or ''}"
-    return _shared_row(db, "contents", key.encode(), values)
+    return _shared_row(db, "contents", "\0".join(map(str, values)).encode(errors="replace"), values)
 
 
 def _link_list(

@@ -1,0 +1,147 @@
+"""Which of the names that exist was meant by one that does not. None where there is doubt."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple, TypeVar
+from urllib.parse import unquote
+
+T = TypeVar("T")
+
+SHORTEST = 4  # Letters. In a shorter name, one edit makes another word.
+_WORD = re.compile(r"[^\W_]+")
+_NUMBER = re.compile(r"\d+")
+_PAGE_ENDING = re.compile(r"(?:/index)?(?:\.html?|\.md)$|/$")
+
+
+def only(things: Iterable[T]) -> T | None:
+    found = list(things)
+    return found[0] if len(found) == 1 else None
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def mistyped(name: str, names: Sequence[str]) -> str | None:
+    """The one name that is a slip of the keys away. Another number is another thing.
+
+    >>> [mistyped(name, ["install", "part-1"]) for name in ("instlal", "part-2", "uninstall")]
+    ['install', None, None]
+    """
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    near = process.extract(name, names, scorer=OSA.distance, score_cutoff=1, limit=None)
+    numbers = _NUMBER.findall(name)
+    alike = [other for other, _, _ in near if _NUMBER.findall(other) == numbers]
+    return only(alike) if len(name) >= SHORTEST else None
+
+
+class Guess(NamedTuple):
+    url: str
+    is_sure: bool  # It differs only in spelling, so it is no other page of a like name.
+
+
+class Paths:
+    """
+    >>> paths = Paths(["http://a.test/guide/setup.html", "http://a.test/faq/"])
+    >>> [paths.meant_by(f"http://a.test/{path}").url for path in ("FAQ.md", "old/setup.html")]
+    ['http://a.test/faq/', 'http://a.test/guide/setup.html']
+    """
+
+    def __init__(self, urls: Iterable[str]) -> None:
+        self._urls: defaultdict[str, list[str]] = defaultdict(list)
+        self._by_name: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for url in sorted(urls, key=len):
+            self._urls[_plain(url)].append(url)
+        for path in self._urls:
+            self._by_name[_host_and_name(path)].append(path)
+        self._all = list(self._urls)
+
+    def meant_by(self, url: str) -> Guess | None:
+        path = _plain(url)
+        if path in self._urls:
+            return Guess(self._urls[path][0], is_sure=True)
+        host, name = _host_and_name(path)
+        typo = mistyped(path, self._all)
+        if typo and (_host_and_name(typo)[0] != host or not _is_long_enough(path, typo)):
+            typo = None
+        found = typo or _moved(path, self._by_name.get((host, name), []))
+        return Guess(self._urls[found][0], is_sure=False) if found else None
+
+
+def _plain(url: str) -> str:
+    """Without what hosts and generators disagree on: scheme, letter case, and a page's ending."""
+    return _PAGE_ENDING.sub("", unquote(url.partition("://")[2]).lower().replace("_", "-"))
+
+
+def _host_and_name(path: str) -> tuple[str, str]:
+    return path.partition("/")[0], path.rpartition("/")[2]
+
+
+def _is_long_enough(path: str, other: str) -> bool:
+    changed = set(path.split("/")) ^ set(other.split("/"))
+    return any(len(part.partition(".")[0]) >= SHORTEST for part in changed)
+
+
+def _moved(path: str, namesakes: list[str]) -> str | None:
+    """The one file of its name, or else the one that has lost or gained only leading folders."""
+    folders = path.split("/")[1:]
+    if not any(map(str.isalpha, folders[-1] if folders else "")):
+        return None
+    if len(namesakes) > 1:
+        namesakes = [
+            other
+            for other in namesakes
+            if (shared := min(len(folders), other.count("/"))) > 1
+            and other.split("/")[-shared:] == folders[-shared:]
+        ]
+    return only(namesakes)
+
+
+def anchor_meant(
+    name: str, anchors: Sequence[str], texts: Iterable[str], in_use: Container[str]
+) -> str | None:
+    """`texts` are those of the links to it. A renamed anchor is not yet `in_use` by other links.
+
+    >>> anchors = ["set-up", "first-steps-on-linux", "faq"]
+    >>> [anchor_meant(name, anchors, [], ()) for name in ("Set_Up", "first-steps", "steps")]
+    ['set-up', 'first-steps-on-linux', None]
+    """
+    words = words_of(name)
+    split = {anchor: words_of(anchor) for anchor in anchors}
+    if not words:
+        return None
+    if alike := [anchor for anchor, its in split.items() if "".join(its) == "".join(words)]:
+        return only(alike) or only(a for a in alike if a.lower() == name.lower())
+    if typo := mistyped(name, anchors):
+        return typo
+    unused = {anchor: its for anchor, its in split.items() if its and anchor not in in_use}
+    said = [words_of(text) for text in texts]
+    if named := only(anchor for anchor, its in unused.items() if its in said):
+        return named
+    return only(anchor for anchor, its in unused.items() if _is_reworded(words, its))
+
+
+def _is_reworded(old: list[str], new: list[str]) -> bool:
+    """Whether words were added, up to as many again."""
+    added = set(new).difference(old)
+    return set(old) < set(new) and len(added) <= len(old) and not any(map(str.isdigit, added))
+
+
+def anchor_replacing(name: str, before: Sequence[str], now: Collection[str]) -> str | None:
+    """The new anchor that stands where an old one stood.
+
+    >>> anchor_replacing("b", ["a", "b", "c"], ["a", "x", "c"]), anchor_replacing("b", "abc", "ac")
+    ('x', None)
+    """
+    old, after = set(before), list(now)
+    place = before.index(name)
+    for _, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        if start <= place < end and end - start == new_end - new_start:
+            found = after[new_start + place - start]
+            if found not in old:
+                return found
+    return anchor_meant(name, [anchor for anchor in after if anchor not in old], (), ())
