@@ -162,7 +162,7 @@ class Check(NamedTuple):
     detail: str | None
     status: int | None = None
     size_bytes: int | None = None
-    checked_at: int | None = None  # In Unix seconds, if it was asked over the network.
+    checked_at: int | None = None  # In Unix seconds, if it was good over the network.
 
 
 class SiteFeed(NamedTuple):
@@ -208,6 +208,12 @@ class Visit(Row):
     content: Content | None = None
     leads: Sequence[Lead] = ()
     yielded_url: str | None = field(default=None, compare=False)  # Before any user's code.
+
+
+PAGE_COLUMNS = (  # Those that `export pages` has after a `Visit`'s.
+    *("depth", "inlinks", "outlinks", "pagerank", "rendered"),
+    *("description", "h1", "canonical", "indexable", "why_not_indexable", "lang", "word_count"),
+)
 
 
 @dataclass(slots=True)

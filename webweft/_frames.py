@@ -20,7 +20,7 @@ _COLUMNS_OF_TYPE = {
     "Int64": "status size_bytes fetch_ms depth inlinks outlinks hops requests elapsed_ms number"
     " rank entries window probable_misses cursor run rows word_count users final_status",
     "float64": "pagerank score entries_per_day polls_per_day delay_minutes expected_delay_minutes",
-    "bool": "rendered",
+    "bool": "rendered indexable",
     _TIME: "published first_seen timestamp last_poll next_poll started_at ended_at",
     "object": "path via labels links tags folders item_ids",  # Lists.
 }

@@ -132,6 +132,12 @@ def fetch_ms_of(request: Request | None) -> int | None:
     return None if seconds is None else round(seconds * 1000)
 
 
+def size_of(response: Response) -> int | None:
+    """Of a reply that may have come with no body, or with only its start."""
+    is_whole = response.body and "download_stopped" not in response.flags
+    return len(response.body) if is_whole else _announced_size(response)
+
+
 def _announced_size(response: Response) -> int | None:
     length = response.headers.get(b"Content-Length") or b""
     return int(length) if length.isdigit() and len(length) < 19 else None

@@ -115,6 +115,11 @@ class Scope:
     def home(self) -> str:
         return self.way_in[-1]
 
+    @property
+    def top(self) -> str:
+        """The URL of its folder."""
+        return f"{origin_of(self.home)}{self.folder}"
+
     @cached_property
     def whole_host(self) -> "Scope":
         return Scope(self.way_in, "/", self.subdomains)

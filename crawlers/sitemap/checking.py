@@ -1,8 +1,9 @@
 """Checking the URLs that pages need and the map does not hold."""
 
 import re
+import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from operator import attrgetter
 
@@ -21,7 +22,7 @@ from webweft.crawlers.download.fetch import Redirects, fetch
 from webweft.crawlers.parsing.barriers import LOGIN_FORM, barrier_in
 from webweft.crawlers.parsing.css import references_in
 from webweft.crawlers.parsing.headers import HTML, media_type, web_target
-from webweft.crawlers.parsing.replies import read_reply
+from webweft.crawlers.parsing.replies import read_reply, size_of
 from webweft.crawlers.parsing.statuses import (
     REDIRECTS,
     TOLD_TO_WAIT,
@@ -36,7 +37,6 @@ from webweft.crawlers.sitemap.not_found import Answer
 from webweft.crawlers.sitemap.references import Reference, References
 from webweft.crawlers.sitemap.triage import Triage
 from webweft.pipelines.items import ASSET_KINDS, IS_HTML, NEVER_HTML, Check, Outcome
-from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.store.sitemap.writer import write_checks, write_feeds, write_stylesheet
 
 AT_ONCE = 32
@@ -55,14 +55,20 @@ _BOT_WALLS = frozenset({400, 405, 406, 412, 418, 500, 501})
 
 
 class Checker:
-    def __init__(self, spider: JobSpider, triage: Triage) -> None:
+    def __init__(
+        self,
+        spider: JobSpider,
+        references: References,
+        found: Iterable[Reference],
+        triage: Triage | None = None,
+    ) -> None:
+        """With no `triage`, all that is `found` must be of other sites."""
         self.to_go = 0
         self._spider, self._run, self._triage = spider, spider.run, triage
-        mapper, site = triage.mapper, MapContents(spider.run.store, spider.run.id)
-        self._references = References(site, mapper.scope, mapper.options, mapper.signed_in)
+        self._references = references
         self._batch: list[tuple[Reference, Check]] = []
         self._failures_in_a_row = 0
-        self._found = list(self._references.references())
+        self._found = list(found)
 
     def flows(self) -> Iterator[Flow]:
         """Each is to be run to its end before the next: a stylesheet may import another."""
@@ -112,7 +118,9 @@ class Checker:
 
     async def _finish(self) -> Flow:
         await self._write()
-        yield partial(write_feeds, self._run, await self._references.feeds(self._spider.crawler))
+        if self._triage:
+            feeds = await self._references.feeds(self._spider.crawler)
+            yield partial(write_feeds, self._run, feeds)
 
     async def _write(self) -> None:
         """A failure counts only if the site is still itself afterwards."""
@@ -121,7 +129,7 @@ class Checker:
         failed = [r for r, check in batch if r.is_ours and check.outcome in _FAILED]
         by_status = all((checks[r].detail or "").startswith(("404", "410")) for r in failed)
         write_checks(self._run, [check for r, check in batch if r not in failed])
-        if failed and not await self._triage.has_been_itself(by_status):
+        if failed and self._triage and not await self._triage.has_been_itself(by_status):
             checks = {reference: await self._check(reference) for reference in failed}
         write_checks(self._run, [checks[reference] for reference in failed])
 
@@ -150,7 +158,7 @@ class Checker:
                 if method == "HEAD":
                     continue
                 if failure := await self._in_its_place(reference, replies):
-                    return failure
+                    return failure._replace(status=last.status)
             if last.status < 300 and reads_css:
                 self._read_css(reference, last)
             if last.status < 300 or (last.status == 429 and not ours):
@@ -179,10 +187,10 @@ class Checker:
             return False
         if reference.kind in (*NEVER_HTML, *_DATA):
             return True
+        if not (reference.is_ours and self._triage):
+            return False
         is_link = reference.kind not in ASSET_KINDS
-        return reference.is_ours and (
-            is_link or await self._triage.not_found.for_any_url() != Answer()
-        )
+        return is_link or await self._triage.not_found.for_any_url() != Answer()
 
     async def _in_its_place(self, reference: Reference, replies: list[Response]) -> Check | None:
         """The failure that a reply of 200 in HTML stands for, if it does."""
@@ -198,13 +206,15 @@ class Checker:
         if reference.kind in (*NEVER_HTML, *_DATA) and opening.match(replies[-1].body):
             return Check(url, Outcome.BROKEN if reference.is_ours else Outcome.UNREACHABLE, IS_HTML)
         for reading in (first, *later[-1:]) if reference.is_ours else ():
-            if missing := await self._triage.not_found.why_missing(reading):
+            if missing := self._triage and await self._triage.not_found.why_missing(reading):
                 return Check(url, Outcome.BROKEN, missing)
         return None
 
     def _read_css(self, sheet: Reference, reply: Response) -> None:
+        assert self._triage
+        here = self._triage.mapper.preview.url
         found = [
-            (target, kind)
+            ((here(target[0]), here(target[1])), kind)
             for href, kind in references_in(reply.body.decode("utf-8-sig", "replace"))
             if (target := target_of(reply.url, href, "utf-8"))
         ]
@@ -220,12 +230,13 @@ class Checker:
 def check_of_reply(url: str, replies: list[Response], ours: bool) -> Check:
     status = replies[-1].status
     if status < 300:
-        return Check(identity(url), Outcome.REDIRECT if len(replies) > 1 else Outcome.FILE, None)
+        outcome = Outcome.REDIRECT if len(replies) > 1 else Outcome.FILE
+        return Check(identity(url), outcome, None, status, size_of(replies[-1]), int(time.time()))
     unsure = outcome_of_error(status) is Outcome.UNREACHABLE
     if not ours:  # A loop there is often a test for cookies or scripts.
         unsure = unsure or status in _BOT_WALLS or status in REDIRECTS
     detail = "its redirects lead nowhere" if status in REDIRECTS else describe_status(status)
-    return Check(identity(url), Outcome.UNREACHABLE if unsure else Outcome.BROKEN, detail)
+    return Check(identity(url), Outcome.UNREACHABLE if unsure else Outcome.BROKEN, detail, status)
 
 
 def check_of_error(url: str, error: Exception, ours: bool) -> Check:

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from webweft.crawlers.parsing.actions import SIGNS_OUT, action_of
+from webweft.crawlers.parsing.extraction import extract
 from webweft.crawlers.parsing.replies import LOOP, Reading
 from webweft.crawlers.parsing.scope import Scope
+from webweft.crawlers.parsing.urls import WEB
 from webweft.crawlers.sitemap.frontier import Frontier
 from webweft.crawlers.sitemap.ignored_params import IgnoredParams
 from webweft.crawlers.sitemap.options import Options
+from webweft.crawlers.sitemap.preview import Preview
 from webweft.crawlers.sitemap.redirects import Chains
 from webweft.crawlers.sitemap.resuming import SiteFacts
 from webweft.crawlers.sitemap.start_page import StartPage
@@ -46,6 +49,7 @@ class Mapper:
         self._generators = Generators(self.frontier.known)
         self._variants = Variants(self.frontier, scope, facts) if options.cut_traps else None
         self._ignored = IgnoredParams(frozenset().union(*options.ignore_params), scope)
+        self.preview = Preview(facts.base, scope.top)
         self.new_leads: list[Lead] = []
         self.suspicions: list[Suspicion] = []
         self.counts: Counter[Outcome] = Counter()
@@ -62,6 +66,7 @@ class Mapper:
     def begin(self, start: StartPage) -> list[Visit]:
         for hop in start.hops:
             self._restore(hop)
+            self._add_columns(hop)
         self.frontier.known[start.lead.url] = start.lead
         visits = start.hops + self.read(start.lead, start.reading)
         visits[0].leads = [*start.leads, *visits[0].leads]
@@ -125,7 +130,10 @@ class Mapper:
 
     def read(self, lead: Lead, reading: Reading) -> list[Visit]:
         """Take in a reply. The answer is every URL that it settles."""
+        self.preview.bring_here(reading)
         self._ignored.merge(reading)
+        if self.options.extract and reading.page and reading.page.source:
+            reading.visit.extra = extract(self.options.extract, *reading.page.source)
         if reading.next_url and reading.visit.redirect_to == lead.url:
             # The site puts an ignored parameter back.
             lead.request_url = reading.next_url
@@ -236,13 +244,16 @@ class Mapper:
         targets = reading.request_urls()
         if spelled:
             targets = {url: to for url, to in spelled.items() if to} | targets
+        if self.options.urls:  # Only a refresh is followed, as the redirect that it is.
+            onward = reading.refreshes_to
+            targets = {onward: targets[onward]} if onward else {}
         for url, request_url in targets.items():
             if url in known:
                 continue
             if not request_url:
                 known[url] = Lead(url, url, lead.url)
                 invalid.append(Visit(url, Outcome.BROKEN, "invalid URL", found_on=lead.url))
-            elif url in self.scope:
+            elif self._is_followed(url):
                 new[url] = Lead(url, request_url, lead.url, lead.clicks + 1)
             elif url.startswith(self._www_twin) and url not in spelled:
                 self.links_to_twin.add(url)
@@ -272,7 +283,7 @@ class Mapper:
             return []
         if reading.cookies:
             self._cookie_setters.add(lead.url)
-        if target not in frontier.known and target in self.scope:
+        if target not in frontier.known and self._is_followed(target):
             hop.leads = [Lead(target, next_url, lead.url, lead.clicks)]
             self.queue(hop.leads[0])
             self._hops_before[target] = self._hops_before.pop(lead.url, 0) + 1
@@ -307,11 +318,20 @@ class Mapper:
         self._tried_with_cookie.add(url)
         self.frontier.add(self.frontier.known[url], first=True)
 
+    def _is_followed(self, url: str) -> bool:
+        return url in self.scope or bool(self.options.urls and url.startswith(WEB))
+
+    def _add_columns(self, visit: Visit) -> None:
+        """Every row has them, since a CSV takes its header from the first."""
+        if self.options.extract:
+            visit.extra = {name: None for name, _ in self.options.extract} | (visit.extra or {})
+
     def _count(self, visits: Iterable[Visit]) -> list[Visit]:
         settled = list(visits)
         for visit in settled:
             self.counts[visit.outcome] += 1
             self.frontier.done(visit.url)
+            self._add_columns(visit)
         return settled
 
 

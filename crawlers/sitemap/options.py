@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from webweft.crawlers.parsing.extraction import Extraction, parse_extraction
 from webweft.crawlers.parsing.scope import Domain, parse_domain
 from webweft.crawlers.parsing.urls import path_of
 from webweft.crawlers.runtime.arguments import (
@@ -15,10 +16,13 @@ from webweft.crawlers.runtime.arguments import (
     suggestion,
     whole_number,
 )
+from webweft.crawlers.sitemap.preview import parse_base
 from webweft.pipelines.audit.kinds import KINDS, SEVERITIES
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.items import PAGE_COLUMNS, Visit
 
 
-def _kinds(text: str) -> list[str]:
+def parse_kinds(text: str) -> list[str]:
     names = [name for name in re.split(r"[\s,|]+", text.lower()) if name]
     for name in names or [""]:
         if name not in (*KINDS, *SEVERITIES):
@@ -26,6 +30,13 @@ def _kinds(text: str) -> list[str]:
                 f"{name!r} is no kind of problem{suggestion(name, [*KINDS, *SEVERITIES])}"
             )
     return names
+
+
+def _extraction(text: str) -> Extraction:
+    extraction = parse_extraction(text)
+    if extraction.name in (*Visit.columns, *PAGE_COLUMNS):
+        raise ValueError(f"there is a column {extraction.name!r} already: choose another name")
+    return extraction
 
 
 def _names(text: str) -> list[str]:
@@ -68,13 +79,31 @@ class Options:
     assets: bool = argument(flag, "false leaves images, media, styles and the like unchecked", True)
     external: bool = argument(flag, "true checks links to other sites", False)
     fail_on: tuple[list[str], ...] = argument(
-        _kinds, "exit with 1 on these kinds or severities of problem, such as broken,fragment", ()
+        parse_kinds,
+        "exit with 1 on these kinds or severities of problem, such as broken,fragment",
+        (),
     )
     baseline: str | None = argument(
         str, "a file of known problems, which do not fail the run", None
     )
+    base: str | None = argument(parse_base, "the live site that this one stands for, or none", None)
+    urls: str | None = argument(str, "follow only the URLs of this file, or of this run", None)
+    extract: tuple[Extraction, ...] = argument(
+        _extraction, "a column by CSS or XPath, such as price=.price::text (may be repeated)", ()
+    )
     every: float | None = argument(duration, "map the site again on this schedule: 1h, 1d", None)
     keep: int | None = argument(whole_number(1), "delete all but this many runs of the site", None)
+
+    def __post_init__(self) -> None:
+        if len({name for name, _ in self.extract}) < len(self.extract):
+            raise BadInput("-a extract: two columns have one name")
+        if self.urls == "":
+            raise BadInput("-a urls: give a file, or the number of a run")
+
+    @property
+    def target(self) -> str:
+        """A list is no map of the site, so the two are not compared, resumed or pruned as one."""
+        return f"{self.domain.target} (list)" if self.urls else self.domain.target
 
     def exclusion(self, url: str) -> str | None:
         """Why the user does not want a URL in the map."""

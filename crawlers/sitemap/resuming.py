@@ -27,6 +27,7 @@ class SiteFacts:
     folder: str
     needs_cookie: bool
     asked_to_wait: list[str] = field(default_factory=list)  # URLs whose Retry-After ended it.
+    base: str | None = None  # The live URL of the folder, if this is a preview.
     # Of the start page:
     noindex: bool = False
     has_canonical: bool = False
@@ -39,7 +40,7 @@ class SiteFacts:
 
 def open_run(settings: BaseSettings, given: dict[str, list[str]]) -> tuple[ActiveRun, Options]:
     options = read_arguments(Options, given)
-    target = options.domain.target
+    target = options.target
     store = Store(settings["WEBWEFT_STORE"], create=True)
     earlier = _resumable(list_runs(store, JOB, target))
     resumed = earlier if options.resume else None
@@ -70,7 +71,7 @@ def earlier_map(run: ActiveRun, target: str) -> EarlierMap:
     """The site's last whole map, or else its last partial one, of those that read pages alike."""
     runs = list_runs(run.store, JOB, target)
     merged = {
-        other.id: [other.arguments.get(name) for name in ("ignore_params", "render")]
+        other.id: [other.arguments.get(name) for name in ("ignore_params", "render", "base")]
         for other in runs
     }
     runs = [other for other in runs if merged[other.id] == merged[run.id]]

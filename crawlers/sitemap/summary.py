@@ -1,36 +1,22 @@
 """What a user is told about a site map."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.runtime.console import command_line, counted
 from webweft.crawlers.runtime.endings import Ending
 from webweft.crawlers.sitemap.mapper import Mapper
 from webweft.crawlers.sitemap.review import Review
+from webweft.crawlers.sitemap.tallies import kinds_by_severity, tally
 from webweft.pipelines.audit.causes import Cause, causes_of
-from webweft.pipelines.audit.kinds import SEVERITIES, Finding
+from webweft.pipelines.audit.kinds import Finding
 from webweft.pipelines.items import VARIANT, Outcome
 from webweft.pipelines.store.runs import ActiveRun, State
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
-_NOUNS = {Outcome.PAGE: "page", Outcome.FILE: "file", Outcome.REDIRECT: "redirect"}
 _EXAMPLES = 3
 _REASONS = 5
 _FAILURES_SHOWN = 20
-
-
-def tally(counts: Mapping[Outcome, int]) -> str:
-    """
-    >>> tally({Outcome.BROKEN: 2, Outcome.PAGE: 1})
-    '1 page, 2 broken'
-    """
-    parts = [
-        counted(count, _NOUNS[outcome]) if outcome in _NOUNS else f"{count:,} {outcome}"
-        for outcome in Outcome
-        if (count := counts.get(outcome))
-    ]
-    return ", ".join(parts) or "nothing yet"
 
 
 def summarize(
@@ -42,7 +28,7 @@ def summarize(
     options: list[str],
 ) -> str:
     """`options` make a command read this run."""
-    target, counts = mapper.options.domain.target, tally(mapper.counts)
+    target, counts = mapper.options.target, tally(mapper.counts)
     if ending.state is State.UNFINISHED:
         return (
             f"Run {run.id} of {target} is unfinished: {ending.note}.\n"
@@ -52,16 +38,22 @@ def summarize(
     lines = [f"Run {run.id} mapped {target} in {seconds:.1f} s: {counts}."]
     if ending.state is State.PARTIAL:
         lines.append(f"  The map is partial: {ending.note}. -a resume=true carries it on.")
+    if live := mapper.preview.live:
+        lines.append(
+            f"  It stands for {live}, whose URLs were checked here. -a base= names another."
+        )
     if twins := mapper.links_to_twin:
         lines.append(
             f"  It links to {counted(len(twins), 'URL')} on {origin_of(min(twins))}, which is not"
             " mapped. -a subdomains=true takes that in."
         )
-    lines += _findings(StoredMap(run.store, run.id), review.problems)
+    lines += _findings(StoredMap(run.store, run.id), review.problems, bool(mapper.options.urls))
     if review.failing:
         lines += [review.verdict(), *_indented(map(_described, review.failing[:_FAILURES_SHOWN]))]
     report = command_line("report", "-O", "report.html", *options)
     table, file = ("problems", "problems.csv") if review.problems else ("pages", "map.csv")
+    if mapper.options.urls:
+        table, file = "redirects", "redirects.csv"
     export = command_line("export", table, "-O", file, *options)
     return "\n".join([*lines, f"Next: {export}", f"  or: {report}"])
 
@@ -70,7 +62,8 @@ def _described(cause: Cause) -> str:
     problem = cause.first
     place = f", on {problem.found_on}" if problem.found_on else ""
     others = f" and {counted(cause.pages - 1, 'more page')}" if cause.pages > 1 else ""
-    return f"{problem.kind}: {problem.url} ({problem.detail}){place}{others}"
+    meant = f"; try {problem.suggestion}" if problem.suggestion else ""
+    return f"{problem.kind}: {problem.url} ({problem.detail}){place}{others}{meant}"
 
 
 def _left_out(stored: StoredMap) -> list[str]:
@@ -90,19 +83,15 @@ def _left_out(stored: StoredMap) -> list[str]:
     return lines
 
 
-def _findings(stored: StoredMap, problems: list[Finding]) -> list[str]:
+def _findings(stored: StoredMap, problems: list[Finding], is_a_list: bool) -> list[str]:
     """A few lines on what most deserves a look."""
-    lines, causes = [], causes_of(problems)
-    for severity in SEVERITIES:
-        kinds = Counter(cause.first.kind for cause in causes if cause.first.severity == severity)
-        if kinds:
-            listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
-            lines.append(f"{counted(kinds.total(), severity)}: {listed}")
+    causes = causes_of(problems)
+    lines = list(kinds_by_severity(causes))
     lines += [_described(cause) for cause in causes[:_EXAMPLES] if cause.first.severity == "error"]
     lines += _left_out(stored)
     if doubled := stored.pages_on_both_schemes():
         lines.append(f"both http and https serve {counted(doubled, 'page')}, so each has two rows")
-    if shape := stored.shape():
+    if shape := not is_a_list and stored.shape():
         depth, dead_ends, no_way_back = shape
         lines.append(
             f"{counted(depth, 'click')} deep, {counted(dead_ends, 'dead end')},"

@@ -16,6 +16,7 @@ from webweft.crawlers.download.login import Login
 from webweft.crawlers.middlewares.pacing import pacing_of
 from webweft.crawlers.middlewares.redirects import MAX_HOPS_IN_PLACE
 from webweft.crawlers.parsing.error_pages import may_say_missing
+from webweft.crawlers.parsing.extraction import extract
 from webweft.crawlers.parsing.headers import redirect_wait
 from webweft.crawlers.parsing.pages import Page
 from webweft.crawlers.parsing.replies import LOOP, Reading
@@ -87,6 +88,8 @@ class PageTasks(Tasks[PageTask, Reading]):
         if reading.visit.detail == LOOP or (reading.cookies and reading.visit.redirect_to):
             return None
         if page := reading.page:  # The coordinator can work out the rest.
+            if self.facts["extract"] and page.source:
+                reading.visit.extra = extract(self.facts["extract"], *page.source)
             text = page.text() if task.wants_words or may_say_missing(reading) else page.words or ""
             words = "\n".join(filter(None, map(str.strip, text.split("\n"))))
             reading.page = Page({}, page.outline, words[:MOST_TEXT], None, page.template)

@@ -62,7 +62,7 @@ class Triage:
         self.needs_browser = ""  # How to get one, once a page has been left for want of it.
         self._spider, self._renderer, self._login = spider, renderer, login
         self._logins: list[int] = []  # How many URLs were settled at each.
-        run, target = spider.run, mapper.options.domain.target
+        run, target = spider.run, mapper.options.target
         self.earlier = earlier_map(run, target) if is_conditional else EarlierMap(run.store, None)
         self._prober = Prober(spider.crawler, renderer, mapper.may_request)
         self._health = HealthCheck(self._prober, mapper.scope.home, spider)
@@ -115,7 +115,9 @@ class Triage:
                 return self.mapper.try_again(reading.visit)
             earlier.found_on, earlier.fetch_ms = lead.found_on, reading.visit.fetch_ms
             reading = Reading(earlier)
-        return await self._read(lead, reading, await self.not_found.why_missing(reading), number)
+        is_judged_later = reading.next_url and self.mapper.options.urls  # As `to_home`.
+        missing = None if is_judged_later else await self.not_found.why_missing(reading)
+        return await self._read(lead, reading, missing, number)
 
     async def take_error(self, request: Request, error: BaseException) -> list[Visit]:
         lead = request.meta["lead"]

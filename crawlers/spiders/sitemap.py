@@ -14,28 +14,35 @@ from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import Dropped, Halted
 from webweft.crawlers.download.fetch import build_request
 from webweft.crawlers.download.login import Login, check_login
+from webweft.crawlers.download.guard import guard_of
 from webweft.crawlers.download.named import name_site
 from webweft.crawlers.parsing.headers import HTML
+from webweft.crawlers.parsing.urls import identity, origin_of
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.endings import FINISHED, Ending, cut_off, stopped_at
 from webweft.crawlers.runtime.flows import Flow
 from webweft.crawlers.runtime.job_settings import LAST
 from webweft.crawlers.runtime.spider import JobSpider, tracked
 from webweft.crawlers.sitemap.checking import Checker
+from webweft.crawlers.sitemap.live_site import live_site
 from webweft.crawlers.sitemap.mapper import Mapper
 from webweft.crawlers.sitemap.options import Options
+from webweft.crawlers.sitemap.references import References
 from webweft.crawlers.sitemap.resuming import JOB, SiteFacts, open_run
 from webweft.crawlers.sitemap.review import Review
 from webweft.crawlers.sitemap.start_page import reach_start_page
-from webweft.crawlers.sitemap.summary import summarize, tally
+from webweft.crawlers.sitemap.summary import summarize
+from webweft.crawlers.sitemap.tallies import tally
 from webweft.crawlers.sitemap.triage import Triage
-from webweft.crawlers.sitemap.xml_sitemaps import listed_leads
+from webweft.crawlers.sitemap.url_list import read_url_list
+from webweft.crawlers.sitemap.xml_sitemaps import ServedSitemaps, listed_leads
 from webweft.pipelines.errors import BadInput, Exit
 from webweft.pipelines.items import Lead, Visit
 from webweft.pipelines.output.feed_export import refuse_inputs_as_feeds
 from webweft.pipelines.sitemap import SitemapPipeline
+from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.store.sitemap.reader import StoredMap
-from webweft.pipelines.store.sitemap.writer import reopen, take_back
+from webweft.pipelines.store.sitemap.writer import reopen, take_back, write_url_list
 
 
 class SitemapSpider(JobSpider):
@@ -116,7 +123,11 @@ class SitemapSpider(JobSpider):
         if limit := self.settings.getint("DEPTH_LIMIT"):
             depth = self.options.max_depth
             self.given["max_depth"] = [str(limit if depth is None else min(limit, depth))]
-        refuse_inputs_as_feeds(self.settings, self.options.baseline)
+        refuse_inputs_as_feeds(self.settings, self.options.baseline, self.options.urls)
+        self._sitemaps = ServedSitemaps(self.crawler)
+        if self.options.urls:
+            self.given["cut_traps"] = ["false"]  # Each of them is wanted.
+            self._listed = read_url_list(self.options.urls, self.settings["WEBWEFT_STORE"])
         if self.options.login:
             check_login(self.settings)
         self.review = Review(self.options)
@@ -143,7 +154,7 @@ class SitemapSpider(JobSpider):
         if ending.status is Exit.DONE:
             self.mapper.close(ending.note.rpartition(" ")[2])  # Scrapy may have closed the spider.
             self.pipeline.finish(self.mapper.leftovers())
-            return self.review.judge(self.run, ending)
+            return self.review.judge(self.run, self.mapper.scope, ending)
         if self.has_results() and self.triage.doubts.mistaken:
             take_back(self.run, self.triage.doubts.mistaken)
         return ending
@@ -164,6 +175,7 @@ class SitemapSpider(JobSpider):
     async def _begin(self) -> Flow:
         await self._sign_in()
         start = await reach_start_page(self.crawler, self.options, self._renderer)
+        start.facts.base = await live_site(self.options, start, self._sitemaps)
         self.run.remember(asdict(start.facts))
         self._start_mapping(start.facts)
         visits = self.mapper.begin(start)
@@ -192,7 +204,7 @@ class SitemapSpider(JobSpider):
         signed_in = facts.needs_cookie or credentials_of(self.crawler).are_given
         limits = self.settings.getint("REDIRECT_MAX_TIMES"), self.settings.getint("URLLENGTH_LIMIT")
         self.mapper = Mapper(facts, self.options, signed_in, *limits)
-        is_conditional = not (self.wants_bodies or facts.is_rendered)
+        is_conditional = not (self.wants_bodies or self.options.extract or facts.is_rendered)
         self.triage = Triage(self, self.mapper, facts, self._renderer, self._login, is_conditional)
 
     async def _sign_in(self) -> None:
@@ -200,20 +212,40 @@ class SitemapSpider(JobSpider):
             await self._login.sign_in()
 
     def _after_the_links(self) -> Iterator[Flow]:
+        if self.options.urls:
+            yield self._follow_the_list()
+            return
         # Links come first, so what is left is what they do not reach. That has no click depth.
         if self.options.max_depth is None and not self.mapper.frontier.waiting:
             yield self._follow_xml_sitemaps()
         self.pipeline.commit_all()
         if self.triage.cluster:
             self.triage.cluster.coordinator.leave()
-        self._checker = Checker(self, self.triage)
+        mapper, site = self.mapper, MapContents(self.run.store, self.run.id)
+        references = References(site, mapper.scope, mapper.options, mapper.signed_in)
+        self._checker = Checker(self, references, references.references(), self.triage)
         yield from self._checker.flows()
 
     async def _follow_xml_sitemaps(self) -> Flow:
-        for lead in [
-            lead async for lead in listed_leads(self.crawler, self.run, self.mapper.scope)
-        ]:
+        scope, preview, sitemaps = self.mapper.scope, self.mapper.preview, self._sitemaps
+        origin = origin_of(scope.home)
+        usual = [f"{origin}/sitemap.xml", *[f"{scope.top}sitemap.xml"] * bool(preview.live)]
+        sources = f"{origin}/robots.txt", await sitemaps.named(origin), usual
+        leads = listed_leads(self.run, scope, *sources, sitemaps.read, preview.url)
+        for lead in [lead async for lead in leads]:
             self.mapper.seed(lead)
+        for output in self._outputs([]):
+            yield output
+
+    async def _follow_the_list(self) -> Flow:
+        here, ends = self.mapper.preview.url, {}
+        for listed in self._listed:
+            url, expected = listed.on_site(self.mapper.scope.home)
+            lead = Lead(identity(here(url)), here(url))
+            guard_of(self.crawler).trust(origin_of(lead.url))  # The user has named it.
+            self.mapper.seed(lead)
+            ends[lead.url] = expected and here(expected)
+        write_url_list(self.run, ends)
         for output in self._outputs([]):
             yield output
 

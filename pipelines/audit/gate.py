@@ -1,7 +1,9 @@
 """Which problems fail a run, for use in CI."""
 
+import re
 from collections.abc import Collection, Iterable
 
+from webweft.pipelines.audit.addresses import plain, shift_between
 from webweft.pipelines.audit.kinds import KINDS, Finding, finding
 
 Keys = frozenset[tuple[str, str, str]]
@@ -35,10 +37,35 @@ def read_baseline(path: str) -> Keys:
     return frozenset(keys)
 
 
-def failing(problems: Iterable[Finding], names: Collection[str], baseline: Keys) -> list[Finding]:
-    """Those of the named kinds or severities that the baseline does not have."""
+def failing(
+    problems: Iterable[Finding],
+    names: Collection[str],
+    baseline: Keys,
+    folder: str,
+    pages: Collection[str],
+) -> list[Finding]:
+    """Those of the named kinds or severities that the baseline does not have.
+
+    The baseline may have been made with the site elsewhere than at `folder`, the URL it has now.
+    """
+    then = {page or url for kind, url, page in baseline if kind != "trap"}
+    shift = shift_between(then, folder, pages)
+    known = {_plain((kind, shift.url(url), shift.url(page))) for kind, url, page in baseline}
     return [
         problem
         for problem in problems
-        if (problem.kind in names or problem.severity in names) and problem.key not in baseline
+        if (problem.kind in names or problem.severity in names)
+        and not (known and _plain(problem.key) in known)
     ]
+
+
+def _plain(key: tuple[str, str, str]) -> tuple[str, str, str]:
+    kind, url, page = key
+    if kind == "trap":
+        return kind, re.sub(r"https?://[^/\s]+", "", url), ""
+    # A broken /a.html is no excuse for a broken /a.
+    return (
+        kind,
+        plain(url) if kind == "fragment" or not page else url.partition(":")[2],
+        plain(page),
+    )

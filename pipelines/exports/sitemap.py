@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
-from webweft.pipelines.items import Outcome, Visit
-from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.items import PAGE_COLUMNS, Outcome, Traits, Visit
+from webweft.pipelines.store.database import read_extra
+from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
 from webweft.pipelines.store.sitemap.measures import measures_of, site_of
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
@@ -13,24 +14,31 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-def _pages(stored: StoredMap) -> Iterator[tuple[Any, ...]]:
-    measures, scripts = measures_of(stored), MapContents(stored.store, stored.run).scripts
-    for number, url, outcome, detail, *rest in stored.rows():
+def _pages(stored: StoredMap, extracted: list[str]) -> Iterator[tuple[Any, ...]]:
+    measures, site = measures_of(stored), MapContents(stored.store, stored.run)
+    scripts = site.scripts
+    for number, url, outcome, detail, *rest, extra in stored.rows("extra"):
         if outcome is None:
             outcome, detail = Outcome.SKIPPED.value, "not fetched: the run is unfinished"
         found, rendered = measures[number], number in scripts and scripts[number]["has_run"]
         rank = float(f"{found.pagerank:.8g}")
-        yield (
-            url,
-            outcome,
-            detail,
-            *rest,
-            found.depth,
-            found.inlinks,
-            found.outlinks,
-            rank,
-            rendered,
-        )
+        graph = found.depth, found.inlinks, found.outlinks, rank, rendered
+        own = map((read_extra(extra) or {}).get, extracted)
+        yield url, outcome, detail, *rest, *graph, *_for_search(site, site.rows[number]), *own
+
+
+def _for_search(site: MapContents, row: MapRow) -> tuple[Any, ...]:
+    traits, why_not = site.traits.get(row.number, Traits()), site.why_not_indexable(row)
+    named = site.canonical_of(row) if row.content else None
+    about = row.description, traits.h1, named and site.url(named)
+    return *about, why_not is None, why_not, traits.lang, traits.word_count
+
+
+def _write_pages(request: ExportRequest) -> None:
+    run = request.run("sitemap")
+    extracted = [text.partition("=")[0].strip() for text in run.arguments.get("extract", ())]
+    rows = _pages(StoredMap(request.store, run.id), extracted)
+    request.output.write_table((*Visit.columns, *PAGE_COLUMNS, *extracted), rows)
 
 
 def _stranded(stored: StoredMap) -> Iterator[tuple[str, str]]:
@@ -73,10 +81,10 @@ def _write_graph(request: ExportRequest) -> None:
 
 
 EXPORTS = {
-    "pages": table(
-        "every URL of a site, with its place in the link graph",
-        (*Visit.columns, "depth", "inlinks", "outlinks", "pagerank", "rendered"),
-        lambda request: _pages(request.stored_map()),
+    "pages": Export(
+        "every URL of a site, with its place in the link graph and in search",
+        _write_pages,
+        RUN_OPTION,
     ),
     "links": table(
         "every link of a site, those to other sites included",

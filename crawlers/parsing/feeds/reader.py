@@ -2,10 +2,11 @@
 
 import faulthandler
 import os
-import sys
+from functools import partial
 
 import msgspec
 
+from webweft.crawlers.parsing.answering import answer_each
 from webweft.crawlers.parsing.feeds.document import Document, NotAFeed, Parsed, WebPage, check_items
 from webweft.crawlers.parsing.feeds.json_feed import read_json_feed
 from webweft.crawlers.parsing.feeds.xml_feed import read_xml_feed
@@ -28,22 +29,19 @@ def read_feed(body: bytes, url: str, content_type: str = "") -> Document:
     return read_xml_feed(body, url, content_type)
 
 
-def main() -> None:
-    """A request is a line of JSON and then the body. An answer is a line of JSON."""
-    silence = os.open(os.devnull, os.O_WRONLY)
-    for line in sys.stdin.buffer:
-        size, url, content_type, seconds = msgspec.json.decode(line)
-        body = sys.stdin.buffer.read(size)
-        # This ends even a regular expression, and even if the poller has been killed.
-        faulthandler.dump_traceback_later(seconds, exit=True, file=silence)
-        try:
-            answer = Parsed(read_feed(body, url, content_type))
-        except NotAFeed as error:
-            answer = Parsed(None, str(error), isinstance(error, WebPage))
-        faulthandler.cancel_dump_traceback_later()
-        sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
-        sys.stdout.buffer.flush()
+def _answer(silence: int, request: bytes) -> bytes:
+    """A request is a line of JSON and then the body. An answer is JSON."""
+    about, _, body = request.partition(b"\n")
+    url, content_type, seconds = msgspec.json.decode(about)
+    # This ends even a regular expression, and even if the poller has been killed.
+    faulthandler.dump_traceback_later(seconds, exit=True, file=silence)
+    try:
+        answer = Parsed(read_feed(body, url, content_type))
+    except NotAFeed as error:
+        answer = Parsed(None, str(error), isinstance(error, WebPage))
+    faulthandler.cancel_dump_traceback_later()
+    return msgspec.json.encode(answer)
 
 
 if __name__ == "__main__":
-    main()
+    answer_each(partial(_answer, os.open(os.devnull, os.O_WRONLY)))

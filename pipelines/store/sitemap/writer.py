@@ -4,6 +4,7 @@ import hashlib
 import json
 import sqlite3
 import struct
+import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from webweft.pipelines.items import (
@@ -73,6 +74,20 @@ def _add_checks(run: ActiveRun, checks: Sequence[Check], ids: Mapping[str, int])
         "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?)",
         [(run.id, ids[url], outcome.value, *rest) for url, outcome, *rest in checks],
     )
+
+
+def reuse_good_checks(run: ActiveRun, urls: Sequence[str], since: float) -> set[str]:
+    """Copy those that earlier runs of its target made since then, and give their URLs."""
+    rows = run.store.db.execute(
+        "SELECT urls.url, outcome, status, size_bytes, max(checked_at) FROM checks"
+        " JOIN urls ON urls.id = checks.url WHERE checked_at BETWEEN ? AND ?"
+        " AND run IN (SELECT id FROM runs WHERE target = (SELECT target FROM runs WHERE id = ?))"
+        " GROUP BY checks.url",
+        (since, time.time(), run.id),
+    )
+    good = {url: Check(url, Outcome(outcome), None, *rest) for url, outcome, *rest in rows}
+    write_checks(run, [good[url] for url in urls if url in good])
+    return good.keys() & urls
 
 
 def write_url_list(run: ActiveRun, expected: Mapping[str, str | None]) -> None:

@@ -1,0 +1,1 @@
+"""`check`: a site map whose replies come from a folder on disk."""

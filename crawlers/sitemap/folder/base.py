@@ -1,0 +1,45 @@
+"""Finding out where a folder is to be published."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from webweft.crawlers.parsing.markup import TooComplex
+from webweft.crawlers.parsing.urls import identity
+from webweft.crawlers.parsing.xml_sitemaps import read_sitemap
+from webweft.crawlers.sitemap.folder.files import Folder
+from webweft.crawlers.sitemap.folder.host import file_at
+from webweft.crawlers.sitemap.folder.reader import read_page_file
+from webweft.crawlers.sitemap.preview import base_among
+from webweft.crawlers.sitemap.xml_sitemaps import MAX_BYTES
+
+UNKNOWN_BASE = "http://folder.invalid/"
+PAGES_ASKED = 10
+
+
+@dataclass(frozen=True)
+class _Paths:
+    folder: Folder
+
+    def __contains__(self, path: object) -> bool:
+        name = unquote(str(path))
+        return bool(file_at(self.folder, name) or file_at(self.folder, f"{name}/"))
+
+
+def find_base(folder: Folder, most_bytes: int) -> tuple[str, str] | None:
+    """The URL, and what says so."""
+    names = [name for name in folder.sizes if name.startswith("sitemap") and ".xml" in name]
+    for name in sorted(names, key=len)[:PAGES_ASKED]:
+        with suppress(TooComplex):
+            listing = read_sitemap(folder.read(name), UNKNOWN_BASE, MAX_BYTES)
+            if base := _base(listing.urls if listing else [], folder):
+                return base, name
+    spread = folder.pages[:: max(1, len(folder.pages) // PAGES_ASKED)]
+    visits = [read_page_file(str(folder.root / path), UNKNOWN_BASE, most_bytes) for path in spread]
+    base = _base([visit.content.canonical or "" for visit in visits if visit.content], folder)
+    return (base, "its canonical links") if base else None
+
+
+def _base(urls: list[str], folder: Folder) -> str | None:
+    base = base_among((url for url in urls if not url.startswith(UNKNOWN_BASE)), _Paths(folder))
+    return base and identity(base)

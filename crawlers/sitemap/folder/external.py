@@ -1,0 +1,76 @@
+"""`check --external`: the one part of a check that uses the network."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.settings import Settings
+
+from webweft.crawlers.download.errors import Halted
+from webweft.crawlers.parsing.scope import Scope
+from webweft.crawlers.runtime.endings import FINISHED
+from webweft.crawlers.runtime.lifecycle import RunLifecycle
+from webweft.crawlers.runtime.spider import JobSpider, tracked
+from webweft.crawlers.sitemap.checking import Checker
+from webweft.crawlers.sitemap.options import Options
+from webweft.crawlers.sitemap.references import Reference, References
+from webweft.pipelines.errors import CannotFinish
+from webweft.pipelines.store.runs import ActiveRun
+from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.store.sitemap.writer import reuse_good_checks
+
+REMEMBERED_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class _NoArguments:
+    pass
+
+
+class _ExternalSpider(JobSpider):
+    name = "check"
+    arguments_class = _NoArguments
+    job_settings = {"CONCURRENT_REQUESTS": 0}
+    # The command has opened the run, and ends it.
+    custom_settings = {"EXTENSIONS": {f"{RunLifecycle.__module__}.{RunLifecycle.__name__}": None}}
+
+    _run: ActiveRun
+    _references: References
+    _found: list[Reference]
+
+    @tracked
+    async def start(self) -> AsyncIterator[Any]:
+        self.run = self._run
+        checker = Checker(self, self._references, self._found)
+        with suppress(Halted):
+            for flow in checker.flows():
+                async for output in self.run_flow(flow):
+                    yield output
+                await self.idle()
+            if not checker.to_go:
+                self.end(FINISHED)
+
+
+def check_external(settings: Settings, run: ActiveRun, scope: Scope, options: Options) -> int:
+    """The answer is how many URLs were not asked for, since they were good within a day."""
+    site = MapContents(run.store, run.id)
+    references = References(site, scope, options, signed_in=False)
+    found = list(references.references())
+    for links in site.stylesheets.values():
+        for target, _, _, kind in links:
+            found += references.reference(site.url(target), kind)
+    wanted = {r.url: r._replace(is_ours=False) for r in found if r.url not in scope}
+    known = reuse_good_checks(run, list(wanted), since=time.time() - REMEMBERED_SECONDS)
+    if found := [reference for url, reference in wanted.items() if url not in known]:
+        process = AsyncCrawlerProcess(settings)
+        crawler = process.create_crawler(_ExternalSpider)
+        crawl = process.crawl(crawler, _run=run, _references=references, _found=found)
+        process.start(install_signal_handlers=False)
+        crawl.result()
+        ending = getattr(crawler.spider, "ending", None)
+        if ending != FINISHED:
+            raise CannotFinish(ending.note if ending else "other sites could not be checked")
+    return len(known)

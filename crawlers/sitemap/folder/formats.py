@@ -1,0 +1,73 @@
+"""What `check` prints: each cause once, for a terminal, for GitHub or as a test report."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from webweft.crawlers.parsing.text import clean_text
+from webweft.crawlers.parsing.urls import origin_of
+from webweft.crawlers.sitemap.folder.host import Host
+from webweft.crawlers.sitemap.folder.places import Places
+from webweft.pipelines.audit.causes import Cause
+from webweft.pipelines.wording import counted
+
+
+class Message(NamedTuple):
+    file: str
+    line: int
+    kind: str
+    url: str
+    text: str
+
+
+def messages_of(causes: Sequence[Cause], host: Host) -> list[Message]:
+    """In the order of their files."""
+    places, origin, messages = Places(host), f"{origin_of(host.base)}/", []
+    for problem, pages in sorted(causes, key=lambda cause: cause.first.found_on or ""):
+        text = f"{problem.kind}: {problem.url} ({problem.detail})"
+        if pages > 1:
+            text += f", and in {counted(pages - 1, 'other place')}"
+        if problem.suggestion:
+            advice = "Did you mean {}?" if problem.kind in ("broken", "fragment") else "Use {}"
+            text += f". {advice.format(problem.suggestion)}"
+        file, line = places.of(problem)
+        url, text = (each.replace(origin, "/") for each in (problem.url, text))
+        file = file.encode(errors="replace").decode()
+        messages.append(Message(clean_text(file), line, problem.kind, url, clean_text(text)))
+    return sorted(messages)
+
+
+def _as_text(messages: Sequence[Message]) -> str:
+    return "".join(f"{each.file}:{each.line}: {each.text}\n" for each in messages)
+
+
+def _for_github(messages: Sequence[Message]) -> str:
+    in_a_property = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
+    return "".join(
+        f"::error file={each.file.translate(in_a_property)},line={each.line},title={each.kind}"
+        f"::{each.text.replace('%', '%25')}\n"
+        for each in messages
+    )
+
+
+def _as_junit(messages: Sequence[Message]) -> str:
+    """A clean check is one test that passes, since a report with no test counts as a failure."""
+    counts = {"tests": str(len(messages) or 1), "failures": str(len(messages))}
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", counts, name="webweft check")
+    for file, line, kind, url, text in messages:
+        about = {"classname": file, "name": f"{kind}: {url}", "file": file, "line": str(line)}
+        case = ElementTree.SubElement(suite, "testcase", about)
+        failure = ElementTree.SubElement(case, "failure", type=kind, message=text)
+        failure.text = f"{file}:{line}: {text}"
+    if not messages:
+        ElementTree.SubElement(suite, "testcase", classname="webweft", name="links")
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+FORMATS: dict[str, Callable[[Sequence[Message]], str]] = {
+    "text": _as_text,
+    "github": _for_github,
+    "junit": _as_junit,
+}

@@ -1,0 +1,44 @@
+"""Reads a page from disk. As a program, it reads batches of them for a `ProcessPool`."""
+
+import os
+
+import msgspec
+from scrapy.http import Headers
+
+from webweft.crawlers.parsing.answering import answer_each
+from webweft.crawlers.parsing.markup import TooComplex
+from webweft.crawlers.parsing.pages import read_page
+from webweft.crawlers.runtime.memory import collect_seldom
+from webweft.crawlers.sitemap.folder.files import PAGE_TYPES, page_type, read_file
+from webweft.pipelines.items import Outcome, Visit
+
+Batch = tuple[list[tuple[bytes, str]], int]  # Each file and its URL, and the limit on its size.
+_HEADERS = {kind: Headers({"Content-Type": kind}) for kind in PAGE_TYPES.values()}
+
+
+def read_page_file(file: str, url: str, most_bytes: int) -> Visit:
+    kind = page_type(file) or ""
+    visit = Visit(url, Outcome.SKIPPED, status=200, content_type=kind)
+    try:
+        body = read_file(file, most_bytes)
+        if 0 < most_bytes < len(body):
+            raise TooComplex(f"it has over {most_bytes:,} bytes")
+        visit.title, visit.content, *_ = read_page(body, url, _HEADERS[kind], url)
+        visit.outcome, visit.size_bytes = Outcome.PAGE, len(body)
+    except TooComplex as error:
+        visit.detail = f"limit: {error}"
+    return visit
+
+
+def read_batch(batch: Batch) -> list[Visit]:
+    files, most_bytes = batch
+    return [read_page_file(os.fsdecode(file), url, most_bytes) for file, url in files]
+
+
+def _answer(request: bytes) -> bytes:
+    return msgspec.msgpack.encode(read_batch(msgspec.msgpack.decode(request, type=Batch)))
+
+
+if __name__ == "__main__":
+    collect_seldom()
+    answer_each(_answer)
