@@ -12,6 +12,7 @@ T = TypeVar("T")
 SHORTEST = 4  # Letters. In a shorter name, one edit makes another word.
 _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"\d+")
+_URL_LIKE = re.compile(r"[/#]|\.html?$")
 _PAGE_ENDING = re.compile(r"(?:/index)?(?:\.html?|\.md)$|/$")
 
 
@@ -24,8 +25,10 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-def mistyped(name: str, names: Sequence[str]) -> str | None:
-    """The one name that is a slip of the keys away. Another number is another thing.
+def mistyped(name: str, names: Sequence[str], texts: Iterable[str] = ()) -> str | None:
+    """The one name that is a slip of the keys away.
+
+    Another number is another thing. A spelling that the link's text shares was meant.
 
     >>> [mistyped(name, ["install", "part-1"]) for name in ("instlal", "part-2", "uninstall")]
     ['install', None, None]
@@ -36,7 +39,16 @@ def mistyped(name: str, names: Sequence[str]) -> str | None:
     near = process.extract(name, names, scorer=OSA.distance, score_cutoff=1, limit=None)
     numbers = _NUMBER.findall(name)
     alike = [other for other, _, _ in near if _NUMBER.findall(other) == numbers]
-    return only(alike) if len(name) >= SHORTEST else None
+    if len(name) < SHORTEST or not (found := only(alike)):
+        return None
+    odd, usual = set(words_of(name)), set(words_of(found))
+    for words in (words_of(text) for text in texts if not _URL_LIKE.search(text)):
+        said = {
+            "".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)[-3:]
+        }
+        if said & (odd - usual) and not said & (usual - odd):
+            return None
+    return found
 
 
 class Guess(NamedTuple):
@@ -60,12 +72,12 @@ class Paths:
             self._by_name[_host_and_name(path)].append(path)
         self._all = list(self._urls)
 
-    def meant_by(self, url: str) -> Guess | None:
+    def meant_by(self, url: str, texts: Iterable[str] = ()) -> Guess | None:
         path = _plain(url)
         if path in self._urls:
             return Guess(self._urls[path][0], is_sure=True)
         host, name = _host_and_name(path)
-        typo = mistyped(path, self._all)
+        typo = mistyped(path, self._all, texts)
         if typo and (_host_and_name(typo)[0] != host or not _is_long_enough(path, typo)):
             typo = None
         found = typo or _moved(path, self._by_name.get((host, name), []))
@@ -102,7 +114,7 @@ def _moved(path: str, namesakes: list[str]) -> str | None:
 
 
 def anchor_meant(
-    name: str, anchors: Sequence[str], texts: Iterable[str], in_use: Container[str]
+    name: str, anchors: Sequence[str], texts: Sequence[str], in_use: Container[str]
 ) -> str | None:
     """`texts` are those of the links to it. A renamed anchor is not yet `in_use` by other links.
 
@@ -116,12 +128,14 @@ def anchor_meant(
         return None
     if alike := [anchor for anchor, its in split.items() if "".join(its) == "".join(words)]:
         return only(alike) or only(a for a in alike if a.lower() == name.lower())
-    if typo := mistyped(name, anchors):
+    if typo := mistyped(name, anchors, texts):
         return typo
     unused = {anchor: its for anchor, its in split.items() if its and anchor not in in_use}
     said = [words_of(text) for text in texts]
     if named := only(anchor for anchor, its in unused.items() if its in said):
         return named
+    if "." in name or "(" in name:  # In code, a longer name is another thing.
+        return None
     return only(anchor for anchor, its in unused.items() if _is_reworded(words, its))
 
 

@@ -63,7 +63,7 @@ class _Guesser:
             old = {page.number for page in seen_in.pages}
             new = [page for page in self._site.pages if page.number not in old]
             return self._with_content_of(was, seen_in, new)
-        found = self._paths.meant_by(url)
+        found = self._paths.meant_by(url, self._texts(url))
         if not found or (seen_in and self._is_there(seen_in, self._there[found.url])):
             return None
         page = self._site.rows.get(self._there[found.url])

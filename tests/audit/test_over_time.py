@@ -170,7 +170,7 @@ def test_a_new_canonical_link_or_robots_header_is_a_change(cli, serve):
 def test_each_url_is_compared_with_the_last_map_that_covers_it(cli, serve):
     paths = ["/a", "/b", "/c", "/d"]
     site = serve({path: page(path) for path in paths} | {"/": page("home", *paths)})
-    site.pages["/d"] = page("/d", body="<img src=/old.png>")
+    site.pages["/d"] = page("/d", body="<img alt src=/old.png>")
     cli.map(site, max_pages=1)
     cli.map(site)
     assert "no earlier map reached 4 URLs" in cli("diff").err

@@ -18,6 +18,8 @@ def test_one_planted_problem_of_each_kind_and_no_other(cli, serve, tls):
         "/missing": status(404),
         "/loop": redirect("/loop"),
         "/mixed": page("mixed", body=f"<img src={plain}><img src=/ok.png>"),
+        "/headless": page("headless").replace("h1>", "h2>"),
+        "/data": page("data", head='<script type="application/ld+json">{"a": 1,}</script>'),
         "/jumps": page("jumps", "/new#gone", "/new#here", "#top"),
         "/older": redirect("/old", 301),
         "/old": redirect("/new", 301),
@@ -62,6 +64,9 @@ def test_one_planted_problem_of_each_kind_and_no_other(cli, serve, tls):
         *(("duplicate_content", f"/copy-{n}", "") for n in "ab"),
         ("missing_description", "/plain", ""),
         *(("duplicate_description", f"/about-{n}", "") for n in "ab"),
+        ("missing_h1", "/headless", ""),
+        ("missing_alt", "/mixed", ""),
+        ("json_ld", "/data", ""),
         ("noindex", "/hidden", ""),
         ("unchecked", "/members", "/"),
         ("forbidden", "/folder/", "/"),
@@ -71,7 +76,8 @@ def test_one_planted_problem_of_each_kind_and_no_other(cli, serve, tls):
         ("deep", "/d5", ""),
         ("orphan", "/orphan", "/sitemap.xml"),
     ]
-    assert {kind for kind, _, _ in expected} == KINDS.keys()
+    of_a_list = {"wrong_target", "to_home", "temporary", "chain"}
+    assert {kind for kind, _, _ in expected} == KINDS.keys() - of_a_list
     assert problems(cli, site) == sorted(expected)
     assert cli.export("problems")[0] == {
         "kind": "broken",
@@ -88,7 +94,7 @@ def test_assets_are_checked_once_without_their_bodies(cli, serve):
         "<link rel=stylesheet href=/gone.css><script src=/gone.js></script><img src='http://['>"
         "<img src='/ok.png?b=1&a=2' srcset='/a,b.png 1x,/gone.png 2x'><img src=data:,x>"
         "<img src=/shy.png><img src=/private/x.png><img src=/skip.png>"
-    )
+    ).replace("<img", "<img alt")
     endless = replace(drip(), type="image/png")
     site = serve(
         {
@@ -236,7 +242,7 @@ def test_what_is_no_sitemap_is_passed_over(cli, serve, body):
 
 
 def test_a_limit_during_the_checks_leaves_a_run_that_can_go_on(cli, serve):
-    site = serve({"/": page("home", body="<img src=/slow.png>"), "/slow.png": slow(60)})
+    site = serve({"/": page("home", body="<img alt src=/slow.png>"), "/slow.png": slow(60)})
     assert "partial" in cli.map(site, max_time="2s").err
     site.pages["/slow.png"] = status(404)
     cli.map(site, resume="true")

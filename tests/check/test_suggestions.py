@@ -1,0 +1,95 @@
+"""What a failing link probably meant."""
+
+import pytest
+
+from tests.audit.pages import page
+from tests.support.server import redirect
+from webweft.analysis.names import Paths, anchor_meant
+
+LIVE = "https://example.com"
+PATHS = "guide/install.html api/index.html v1/faq/ v2/faq/ post-11 cat cart card logo.png role"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "meant"),
+    [
+        ("guide/isntall.html", "Install", "guide/install.html"),
+        ("giude/install.html", "", "guide/install.html"),
+        ("Guide/Install.md", "", "guide/install.html"),
+        ("install.html", "", "guide/install.html"),
+        ("API/", "", "api/index.html"),
+        ("img/Logo.PNG", "", "logo.png"),
+        ("docs/v1/faq/", "", "v1/faq/"),
+        ("faq/", "", None),  # Either of two.
+        ("cars", "", None),
+        ("post-12", "", None),
+        ("cut", "", None),
+        ("rule", "Create a rule", None),
+        ("other/index.html", "", None),
+    ],
+)
+def test_a_path(path, text, meant):
+    guess = Paths(f"{LIVE}/{each}" for each in PATHS.split()).meant_by(f"{LIVE}/{path}", [text])
+    assert (guess and guess.url) == (meant and f"{LIVE}/{meant}")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "meant"),
+    [
+        ("getting_started", "", "getting-started"),
+        ("optoins", "", "options"),
+        ("config", "The settings", "the-settings"),
+        ("java.nio", "java.nio.*", None),
+        ("step-2", "", None),
+        ("errors", "", None),  # Links already use the longer one.
+    ],
+)
+def test_an_anchor(name, text, meant):
+    anchors = ["getting-started", "options", "the-settings", "java.io", "step-1", "other-errors"]
+    assert anchor_meant(name, anchors, [text], {"other-errors"}) == meant
+
+
+def suggested(cli, prefix):
+    rows = [row for row in cli.export("problems") if row["found_on"]]
+    return {row["url"].removeprefix(prefix): row["suggestion"].removeprefix(prefix) for row in rows}
+
+
+def test_an_earlier_map_tells_what_was_renamed_from_what_was_deleted(cli, build):
+    links = ["tides.html", "v1/notes.html", "faq.html#b", "faq.html#moved-part", "IMG/a.png"]
+    prose = " ".join(f"tide{number}" for number in range(200))
+    root = build(
+        {
+            "index.html": page("home", *links),
+            "tides.html": page("tides", body=prose),
+            "v1/notes.html": page("old notes"),
+            "v2/notes.html": page("new notes"),
+            "faq.html": page("faq", body="<p id=a><p id=b><p id=c><p id=moved-part>"),
+            "img/a.png": "",
+        }
+    )
+    cli("check", "public", "--base", LIVE)
+    (root / "tides.html").unlink()
+    (root / "v1/notes.html").unlink()
+    build(
+        {
+            "sea/water.html": page("water", body=f"{prose}<p id=moved-part>"),
+            "faq.html": page("faq", body="<p id=a><p id=costs><p id=c>"),
+        }
+    )
+    cli("check", "public", "--base", LIVE)
+    assert suggested(cli, f"{LIVE}/") == {
+        "tides.html": "sea/water.html",
+        "v1/notes.html": "",
+        "faq.html#b": "faq.html#costs",
+        "faq.html#moved-part": "sea/water.html#moved-part",
+        "IMG/a.png": "img/a.png",
+    }
+
+
+def test_a_crawl_suggests_the_end_of_a_redirect_and_a_page_for_no_image(cli, serve):
+    home = page("home", "/older", "/abuot", "/about", "/dead", body="<img alt src=/About>")
+    moves = {"/older": redirect("/old", 301), "/old": redirect("/about", 301)}
+    site = serve({"/": home, "/about": page("about"), "/dead": redirect("/gone", 301), **moves})
+    assert f"try {site.url}/about" in cli.map(site, fail_on="broken", expect=1).err
+    expected = {"/older": "/about", "/abuot": "/about", "/dead": "", "/About": ""}
+    assert suggested(cli, site.url) == expected
