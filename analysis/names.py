@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Sequence
 from difflib import SequenceMatcher
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ def mistyped(name: str, names: Sequence[str], texts: Iterable[str] = ()) -> str 
 
 class Guess(NamedTuple):
     url: str
-    is_sure: bool  # It differs only in spelling, so it is no other page of a like name.
+    how: Literal["spelling", "typo", "move"]  # But for the first, it may be another page.
 
 
 class Paths:
@@ -75,13 +75,16 @@ class Paths:
     def meant_by(self, url: str, texts: Iterable[str] = ()) -> Guess | None:
         path = _plain(url)
         if path in self._urls:
-            return Guess(self._urls[path][0], is_sure=True)
+            return Guess(self._urls[path][0], "spelling")
         host, name = _host_and_name(path)
         typo = mistyped(path, self._all, texts)
         if typo and (_host_and_name(typo)[0] != host or not _is_long_enough(path, typo)):
             typo = None
-        found = typo or _moved(path, self._by_name.get((host, name), []))
-        return Guess(self._urls[found][0], is_sure=False) if found else None
+        namesakes = self._by_name.get((host, name), [])
+        if typo and namesakes and typo not in namesakes:
+            return None
+        found = typo or _moved(path, namesakes)
+        return Guess(self._urls[found][0], "typo" if typo else "move") if found else None
 
 
 def _plain(url: str) -> str:

@@ -27,6 +27,10 @@ def median_costs(commands, folder, rounds):
     return [sorted(found)[rounds // 2] for found in costs]
 
 
+def ratio(ours, theirs):
+    return f"{ours:.1f} / {theirs:.1f} = {ours / theirs:.2f}"
+
+
 def compare(name, rounds):
     root = MANUALS[name][1]
     with tempfile.TemporaryDirectory() as folder:
@@ -41,8 +45,8 @@ def compare(name, rounds):
     extra = found - expected - {fault.partition("#")[0] for fault in expected}
     print_row(
         name,
-        f"{ours.cpu_seconds:.1f} / {theirs.cpu_seconds:.1f} = {ours.cpu_seconds / theirs.cpu_seconds:.2f}",
-        f"{ours.wall_seconds:.1f} / {theirs.wall_seconds:.1f} = {ours.wall_seconds / theirs.wall_seconds:.2f}",
+        ratio(ours.cpu_seconds, theirs.cpu_seconds),
+        ratio(ours.wall_seconds, theirs.wall_seconds),
         f"{ours.peak_mb:.0f} / {theirs.peak_mb:.0f}",
         len(found),
         len(missed),

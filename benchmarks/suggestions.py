@@ -32,13 +32,14 @@ class Manual:
         self.random = random.Random(seed)
         files = sorted(Path(root).rglob("*.html"))
         self.pages = {str(f.relative_to(root)): f.read_text("latin-1") for f in files}
+        ids = {page: set(re.findall(' id="(.*?)"', text)) for page, text in self.pages.items()}
         self.links = {}  # By target: a page that has it, and how.
         for page, text in self.pages.items():
             for href in _HREF.findall(text):
                 path, _, name = (target := urljoin(page, href)).partition("#")
-                if path != page and path in self.pages and not path.endswith("index.html"):
-                    if not name or f' id="{name}"' in self.pages[path]:
-                        self.links[target] = page, href
+                is_other = path != page and path in self.pages and not path.endswith("index.html")
+                if is_other and (not name or name in ids[path]):
+                    self.links[target] = page, href
         self.used = set()
 
     def pick(self, with_anchor):

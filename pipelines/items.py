@@ -99,6 +99,7 @@ TEMPORARY_REDIRECTS = (302, 303, 307)
 ACTION = "action"  # The kind of a link that a script sends as POST, DELETE or the like.
 NEVER_HTML = ("img", "script", "stylesheet", "font", "media", "social")
 ASSET_KINDS = (*NEVER_HTML, "object", "preload", "manifest", "feed", "link")
+FORM = "form"  # Where one is sent by GET. A crawl never requests it, but a folder can be asked.
 OTHER_VERSIONS = ("canonical", "hreflang")  # The text of the latter is its language.
 
 VARIANT = "variant: "  # How the detail of a page begins that is a view of others, fetched or not.
@@ -138,7 +139,7 @@ class Content:
     """What a page holds."""
 
     links: Sequence[Link]
-    resources: Sequence[Link]  # Of the `ASSET_KINDS` and `OTHER_VERSIONS`.
+    resources: Sequence[Link]  # Of the `ASSET_KINDS`, `OTHER_VERSIONS` and `FORM`.
     jumps: Sequence[tuple[str, str, str]]  # Target, fragment and text. Its own only if they fail.
     anchors: Sequence[str]  # The fragments that it has.
     spellings: dict[str, str]  # How a target is requested, if not by its identity. "" if invalid.

@@ -50,6 +50,7 @@ class Elements(dict[str, list[LexborNode]]):
         "object",
         "svg",
         "style",
+        "form",
         "main",
         *AROUND,
     )

@@ -7,7 +7,7 @@ from webweft.crawlers.parsing.css import references_in
 from webweft.crawlers.parsing.directives import is_feed
 from webweft.crawlers.parsing.html import HtmlDocument
 from webweft.crawlers.parsing.text import clean_text
-from webweft.pipelines.items import Link
+from webweft.pipelines.items import FORM, Link
 
 _SRCSET_URL = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:\s+[^,]*)?")
 _ATTRIBUTES = (
@@ -65,6 +65,11 @@ def other_resources(page: HtmlDocument, body: bytes) -> Iterator[Link]:
         name = values.get("property") or values.get("name") or ""
         if ":" in name and _SOCIAL.fullmatch(name) and (source := values.get("content")):
             yield source, name.lower(), "", "object" if "video" in name else "social"
+    for node in elements["form"]:
+        values = node.attributes
+        action, method = values.get("action") or "#", (values.get("method") or "get").lower()
+        if method == "get" and not action.startswith(("#", "?")):
+            yield action, "", "", FORM
     if any(sign.search(body) for sign in _IN_CSS):
         styles = [node.text() for node in elements["style"]]
         styles += [node.attributes["style"] or "" for node in page.tree.css('[style*="("]')]

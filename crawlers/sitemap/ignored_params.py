@@ -2,8 +2,8 @@
 
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import Scope
-from webweft.crawlers.sitemap.renaming import rename_links
 from webweft.crawlers.parsing.url_parts import without
+from webweft.crawlers.sitemap.renaming import rename_links
 from webweft.pipelines.items import ASSET_KINDS
 
 

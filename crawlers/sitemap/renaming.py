@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
+from itertools import compress, count
 from operator import itemgetter
 from typing import Any
 
@@ -9,28 +10,31 @@ from webweft.crawlers.parsing.replies import Reading
 from webweft.pipelines.items import Content
 
 Rename = Callable[[str], str]
-
-
-def targets_in(content: Content) -> dict[str, None]:
-    return dict.fromkeys(map(itemgetter(0), (*content.links, *content.resources)))
+_TARGET = itemgetter(0)
 
 
 def renamed(content: Content, rename: Rename, but_for: Container[str] = ()) -> Content:
     """`but_for` are the kinds of resource that stay as they are."""
-    names = {url: new for url in targets_in(content) if (new := rename(url)) != url}
+    targets = set(map(_TARGET, content.links)).union(map(_TARGET, content.resources))
+    names = {url: new for url in targets if (new := rename(url)) != url}
     if not names:
         return content
 
     def each(links: Sequence[Any], kept: Container[str] = ()) -> list[Any]:
-        new = [
-            (names[link[0]], *link[1:]) if link[0] in names and link[-1] not in kept else link
-            for link in links
-        ]
-        return list(dict.fromkeys(new))
+        new, changed = list(links), []
+        for place in compress(count(), map(names.__contains__, map(_TARGET, links))):
+            if links[place][-1] not in kept:
+                new[place] = (names[links[place][0]], *links[place][1:])
+                changed.append(new[place])
+        # A large page has few to change, and looking for their twins is quicker than hashing all.
+        may_repeat = len(changed) > 3 or any(new.count(link) > 1 for link in changed)
+        return list(dict.fromkeys(new)) if may_repeat else new
 
     spellings = {rename(url): rename(spelled) for url, spelled in content.spellings.items()}
+    scripts = content.scripts
     return replace(
         content,
+        scripts=scripts and scripts._replace(links=list(map(rename, scripts.links))),
         links=each(content.links),
         jumps=each(content.jumps),
         resources=each(content.resources, but_for),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.urls import WEB, identity, resolve, to_request
 from webweft.crawlers.parsing.xml_sitemaps import read_sitemap
-from webweft.crawlers.sitemap.xml_sitemaps import MAX_BYTES
+from webweft.crawlers.sitemap.listings import MAX_BYTES
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.layout import Column
 from webweft.pipelines.inputs.records import is_json

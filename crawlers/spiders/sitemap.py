@@ -13,8 +13,8 @@ from webweft.crawlers.download.browser.renderer import Renderer
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import Dropped, Halted
 from webweft.crawlers.download.fetch import build_request
-from webweft.crawlers.download.login import Login, check_login
 from webweft.crawlers.download.guard import guard_of
+from webweft.crawlers.download.login import Login, check_login
 from webweft.crawlers.download.named import name_site
 from webweft.crawlers.parsing.headers import HTML
 from webweft.crawlers.parsing.urls import identity, origin_of
@@ -24,6 +24,7 @@ from webweft.crawlers.runtime.flows import Flow
 from webweft.crawlers.runtime.job_settings import LAST
 from webweft.crawlers.runtime.spider import JobSpider, tracked
 from webweft.crawlers.sitemap.checking import Checker
+from webweft.crawlers.sitemap.listings import listed_leads
 from webweft.crawlers.sitemap.live_site import live_site
 from webweft.crawlers.sitemap.mapper import Mapper
 from webweft.crawlers.sitemap.options import Options
@@ -35,7 +36,7 @@ from webweft.crawlers.sitemap.summary import summarize
 from webweft.crawlers.sitemap.tallies import tally
 from webweft.crawlers.sitemap.triage import Triage
 from webweft.crawlers.sitemap.url_list import read_url_list
-from webweft.crawlers.sitemap.xml_sitemaps import ServedSitemaps, listed_leads
+from webweft.crawlers.sitemap.xml_sitemaps import ServedSitemaps
 from webweft.pipelines.errors import BadInput, Exit
 from webweft.pipelines.items import Lead, Visit
 from webweft.pipelines.output.feed_export import refuse_inputs_as_feeds

@@ -9,6 +9,7 @@ from webweft.pipelines.audit.kinds import Finding, finding
 from webweft.pipelines.items import (
     ACTION,
     ASSET_KINDS,
+    FORM,
     IS_HTML,
     NEVER_HTML,
     OTHER_VERSIONS,
@@ -17,6 +18,7 @@ from webweft.pipelines.items import (
 )
 from webweft.pipelines.store.sitemap.contents import LinkList, MapContents
 
+NO_ANCHOR = "the page has no id or anchor named "
 _EMBEDDED = ("img", "script", "stylesheet", "font", "media", "object", "preload", "frame", "iframe")
 
 
@@ -36,7 +38,7 @@ def link_problems(site: MapContents, destinations: Destinations) -> Iterator[Fin
             if kind in NEVER_HTML and target in pages:
                 verdict = "broken", IS_HTML
             if verdict and kind not in (*OTHER_VERSIONS, ACTION):
-                detail = f"{kind}: {verdict[1]}" if kind in ASSET_KINDS else verdict[1]
+                detail = f"{kind}: {verdict[1]}" if kind in (*ASSET_KINDS, FORM) else verdict[1]
                 yield finding(verdict[0], site.url(target), detail, source, text)
 
     found: list[Finding] = []
@@ -112,5 +114,5 @@ def _fragments(site: MapContents, destinations: Destinations) -> Iterator[Findin
             if anchors is None or fragment in anchors or leads_somewhere(fragment, anchors):
                 continue
             name = "".join(filter(str.isprintable, fragment.strip()))
-            detail = f"the page has no id or anchor named {name}"
+            detail = NO_ANCHOR + name
             yield finding("fragment", f"{site.url(target)}#{name}", detail, page.url, text)

@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 from webweft.analysis.names import Paths, anchor_meant, anchor_replacing, only, words_of
 from webweft.pipelines.audit.destinations import Destinations
 from webweft.pipelines.audit.kinds import Finding
+from webweft.pipelines.audit.links import NO_ANCHOR
 from webweft.pipelines.items import NEVER_HTML, Outcome
 from webweft.pipelines.store.runs import run_numbered, runs_before
 from webweft.pipelines.store.sitemap.contents import LinkList, MapContents, MapRow, without_index
@@ -39,16 +40,17 @@ class _Guesser:
     def __init__(self, site: MapContents, places: dict[str, list[Finding]]) -> None:
         self._site, self._places = site, places
         self._destinations = Destinations(site)
+        self._addresses = [_address_and_fragment(each[0]) for each in places.values()]
         self._guesses = 0
 
     def meant_by(self, url: str) -> str | None:
-        address, mark, fragment = url.partition("#")
+        address, fragment = _address_and_fragment(self._places[url][0])
         if not url.startswith(("http://", "https://")):
             return None
         if not (number := self._site.store.number_of(address)):
             return None
-        if mark:
-            return self._anchor(number, unquote(fragment), self._texts(url))
+        if fragment is not None:
+            return self._anchor(number, fragment, self._texts(url))
         if not (way := self._destinations.get(number)):
             return None
         if way.outcome == Outcome.BROKEN:
@@ -69,11 +71,11 @@ class _Guesser:
         page = self._site.rows.get(self._there[found.url])
         if page and page.content and any(map(_loads, self._places[url])):
             return None
-        if found.is_sure or not (page and page.content):
+        if found.how == "spelling" or not (page and page.content):
             return found.url
-        return found.url if self._fits(page, url, number) else None
+        return found.url if self._fits(page, url, number, found.how == "typo") else None
 
-    def _fits(self, page: MapRow, url: str, number: int) -> bool:
+    def _fits(self, page: MapRow, url: str, number: int, is_typo: bool) -> bool:
         """Whether the links to a URL, which may be of a deleted page, suit one of a like name."""
         site, places = self._site, self._places[url]
         if fragments := self._fragments_wanted.get(number):
@@ -85,7 +87,8 @@ class _Guesser:
         heading = set(words_of(f"{page.title or ''} {site.traits[page.number].h1 or ''}"))
         if any(words and heading.issuperset(words) for words in map(words_of, self._texts(url))):
             return True
-        return len({without_index(place.found_on or "") for place in places}) < WELL_LINKED
+        pages = {without_index(place.found_on or "") for place in places}
+        return len(pages) < WELL_LINKED or (is_typo and len(texts) == 1)
 
     def _with_content_of(self, was: MapRow, then: MapContents, new: list[MapRow]) -> str | None:
         from webweft.analysis.duplicates import ALIKE, resemblance
@@ -118,16 +121,17 @@ class _Guesser:
         return f"{page.url}#{quote(found, safe='''/?:@!$&'()*+,;=[]''')}"
 
     def _page_with_anchor(self, name: str, left: MapRow) -> MapRow | None:
-        """A section that moved. A name of one word may well mean something else there."""
-        if len(words_of(name)) < 2 or not any(word.isalpha() for word in words_of(name)[1:]):
+        """A section that moved. A short name may well mean something else there."""
+        then, _ = self._last_seen(left.number)
+        has_left = then and self._had(then, left, name)
+        if not has_left and sum(map(str.isalpha, words_of(name))) < 3:
             return None
         page = only({without_index(p.url): p for p in self._anchored.get(name, ())}.values())
-        if not page or page is left:
-            return None
-        then, was = self._last_seen(page.number)
-        had_both = then and was and was.content and name in then.anchors(was)
-        _, old = self._last_seen(left.number)
-        return None if had_both and then and old and name in then.anchors(old) else page
+        return None if then and has_left and page and self._had(then, page, name) else page
+
+    def _had(self, then: MapContents, page: MapRow, anchor: str) -> bool:
+        was = then.rows.get(page.number)
+        return bool(was and was.content and anchor in then.anchors(was))
 
     def _texts(self, url: str) -> list[str]:
         return [place.text for place in self._places[url] if place.text]
@@ -172,7 +176,7 @@ class _Guesser:
     def _fragments_wanted(self) -> defaultdict[int, set[str]]:
         """What links name in each URL that has a problem."""
         site, wanted = self._site, defaultdict(set)
-        numbers = {site.store.number_of(url.partition("#")[0]) for url in self._places}
+        numbers = {site.store.number_of(address) for address, _ in self._addresses}
         for links in map(site.link_list, {page.jumps for page in site.pages}):
             for target, fragment, _ in () if numbers.isdisjoint(links.targets) else links:
                 if fragment and target in numbers:
@@ -182,12 +186,20 @@ class _Guesser:
     @cached_property
     def _anchored(self) -> dict[str, list[MapRow]]:
         """The pages that have each missing anchor."""
-        names = {unquote(url.partition("#")[2]) for url in self._places}
+        names = {name for _, name in self._addresses if name}
         pages: dict[str, list[MapRow]] = {}
         for page in self._site.pages:
             for name in names.intersection(self._site.anchors(page)):
                 pages.setdefault(name, []).append(page)
         return pages
+
+
+def _address_and_fragment(problem: Finding) -> tuple[str, str | None]:
+    """The address may have a "#" of its own, if it is an app's route."""
+    if problem.kind != "fragment":
+        return problem.url, None
+    name = problem.detail.removeprefix(NO_ANCHOR)
+    return problem.url.removesuffix(f"#{name}"), unquote(name)
 
 
 def _loads(problem: Finding) -> bool:

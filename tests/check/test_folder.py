@@ -159,7 +159,8 @@ def test_each_finding_is_printed_once_at_its_line(cli, build):
         "public/x,y.html:2: broken: /a%25.png (img: no such file)",
     ]
     assert cli("check", "public", "--format", "github").out.splitlines()[-1] == (
-        "::error file=public/x%2Cy.html,line=2,title=broken::broken: /a%2525.png (img: no such file)"
+        "::error file=public/x%2Cy.html,line=2,title=broken"
+        "::broken: /a%2525.png (img: no such file)"
     )
     assert cli("check", "public", "-O", "links.xml").status == 1
     cases = ElementTree.parse(cli.folder / "links.xml").findall("*/testcase[failure]")
@@ -186,6 +187,8 @@ def test_what_cannot_be_checked_is_never_a_pass(cli, build):
     assert cli(*check, "--exclude", ".").is_one_line_error(2, "no page")
     assert cli(*check, "--fail-on", "borken").is_one_line_error(2, "'broken'")
     assert cli(*check, "-s", "DOWNLOAD_MAXSIZE=9").is_one_line_error(3, "over 9 bytes")
+    build({"index.html": "<div id=app></div><script src=app.js></script>", "app.js": ""})
+    assert cli(*check).is_one_line_error(3, "empty shell")
 
 
 def test_other_sites_are_asked_only_on_request_and_good_news_lasts_a_day(cli, build, serve):
@@ -227,7 +230,7 @@ def test_a_mkdocs_build_has_its_planted_faults_and_all_that_lychee_finds(cli):
     assert ours == our_faults([{"kind": "broken", "url": url} for url in PLANTED], LIVE)
     theirs = lychee_finds(cli.folder / "site", cli.folder / "lychee.json")
     assert len(theirs) > 10
-    assert theirs - ours == set()
+    assert theirs - ours == {"guide#steps"}  # That is there: lychee opens no folder's index.
 
 
 def test_a_real_manual_has_the_faults_that_lychee_finds(cli):

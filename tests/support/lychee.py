@@ -1,6 +1,7 @@
 """The faults that lychee and `check` find in a folder, in one form: the file and the fragment."""
 
 import json
+import os
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -22,6 +23,8 @@ def our_faults(problems, base):
 
 
 def _plain(url, prefix):
+    if url.startswith("file:"):  # In a browser, ".." leads no higher than the site's root.
+        prefix = os.path.commonpath([url, prefix]).replace("file:/", "file:///", 1)
     address, mark, fragment = url.removeprefix(prefix).partition("#")
     path = unquote(address.partition("?")[0]).removesuffix("index.html").strip("/")
     return path + mark + unquote(fragment)

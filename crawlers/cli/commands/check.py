@@ -1,4 +1,5 @@
 import argparse
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,6 +56,7 @@ class Command(BaseCommand):
         )
         console.format_log(self.settings)
         collect_seldom()
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's would only spin.
         messages, summary = check_folder(options.folder, asked, self.settings)
         # A reader that stops early, such as `head`, must not turn a failure into a pass.
         with suppress(BrokenPipeError):

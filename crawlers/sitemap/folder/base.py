@@ -10,8 +10,8 @@ from webweft.crawlers.parsing.xml_sitemaps import read_sitemap
 from webweft.crawlers.sitemap.folder.files import Folder
 from webweft.crawlers.sitemap.folder.host import file_at
 from webweft.crawlers.sitemap.folder.reader import read_page_file
+from webweft.crawlers.sitemap.listings import MAX_BYTES
 from webweft.crawlers.sitemap.preview import base_among
-from webweft.crawlers.sitemap.xml_sitemaps import MAX_BYTES
 
 UNKNOWN_BASE = "http://folder.invalid/"
 PAGES_ASKED = 10

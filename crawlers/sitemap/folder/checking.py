@@ -47,6 +47,10 @@ def check_folder(name: str, options: Options, settings: Settings) -> tuple[list[
             asyncio.run(site.write(run, most_bytes))
             if len(site.unread) == len(site.pages):
                 raise CannotFinish(f"no page of {name} could be read: {site.unread[0].detail}")
+            if site.is_all_shells:
+                raise CannotFinish(
+                    f"{name} is an empty shell that JavaScript fills in: serve it, and crawl that"
+                )
             if options.external:
                 from webweft.crawlers.sitemap.folder.external import check_external
 

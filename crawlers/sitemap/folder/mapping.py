@@ -16,14 +16,15 @@ from webweft.crawlers.parsing.xml_sitemaps import Listing, read_sitemap, web_url
 from webweft.crawlers.sitemap.folder.batches import read_pages
 from webweft.crawlers.sitemap.folder.files import page_type
 from webweft.crawlers.sitemap.folder.host import Host
+from webweft.crawlers.sitemap.listings import MAX_BYTES, listed_leads, unreadable
 from webweft.crawlers.sitemap.options import Options
 from webweft.crawlers.sitemap.renaming import renamed
-from webweft.crawlers.sitemap.xml_sitemaps import MAX_BYTES, listed_leads, unreadable
 from webweft.pipelines.audit.destinations import MAX_HOPS, TOO_LONG
 from webweft.pipelines.items import OTHER_VERSIONS, Check, Content, Lead, Link, Outcome, Visit
 from webweft.pipelines.store.runs import ActiveRun
 from webweft.pipelines.store.sitemap.writer import write_checks, write_stylesheet, write_visits
 
+SHELL_WORDS = 15
 OUTSIDE = "it is outside the folder"
 
 
@@ -32,6 +33,7 @@ class FolderMap:
         self._host, self._options = host, options
         self.counts: Counter[Outcome] = Counter()
         self.unread: list[Visit] = []  # Pages that are past a limit.
+        self.is_all_shells = True  # Each page is empty until its scripts have run.
         self._linked: dict[str, str] = {}  # Each target, and the first page that has it.
         self._loaded: dict[str, bool] = {}  # Each resource, and whether it is a stylesheet.
         self._invalid: set[str] = set()
@@ -62,6 +64,9 @@ class FolderMap:
         write_checks(run, list(self._checks(run)))
 
     def _note(self, url: str, content: Content) -> None:
+        if self.is_all_shells:
+            is_empty = not content.links and (content.traits.word_count or 0) < SHELL_WORDS
+            self.is_all_shells = is_empty and any(link[3] == "script" for link in content.resources)
         versions = [link for link in content.resources if link[3] in OTHER_VERSIONS]
         new = set(map(itemgetter(0), (*content.links, *versions))).difference(self._linked)
         self._linked |= dict.fromkeys(sorted(new - {url}), url)
