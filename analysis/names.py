@@ -63,7 +63,8 @@ class Paths:
     ['http://a.test/faq/', 'http://a.test/guide/setup.html']
     """
 
-    def __init__(self, urls: Iterable[str]) -> None:
+    def __init__(self, urls: Iterable[str], unlinked: Iterable[str] = ()) -> None:
+        self._unlinked = set(map(_plain, unlinked))
         self._urls: defaultdict[str, list[str]] = defaultdict(list)
         self._by_name: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         for url in sorted(urls, key=len):
@@ -83,7 +84,8 @@ class Paths:
         namesakes = self._by_name.get((host, name), [])
         if typo and namesakes and typo not in namesakes:
             return None
-        found = typo or _moved(path, namesakes)
+        # A page that has moved has left its links behind.
+        found = typo or _moved(path, namesakes) or only(self._unlinked.intersection(namesakes))
         return Guess(self._urls[found][0], "typo" if typo else "move") if found else None
 
 
@@ -134,12 +136,16 @@ def anchor_meant(
     if typo := mistyped(name, anchors, texts):
         return typo
     unused = {anchor: its for anchor, its in split.items() if its and anchor not in in_use}
+    # In code, a name with one more part is another thing.
+    kin = [anchor for anchor in unused if _parts_of_code(anchor) == _parts_of_code(name)]
     said = [words_of(text) for text in texts]
-    if named := only(anchor for anchor, its in unused.items() if its in said):
-        return named
-    if "." in name or "(" in name:  # In code, a longer name is another thing.
-        return None
-    return only(anchor for anchor, its in unused.items() if _is_reworded(words, its))
+    return only(anchor for anchor in kin if _is_reworded(words, unused[anchor])) or only(
+        anchor for anchor, its in unused.items() if its in said
+    )
+
+
+def _parts_of_code(name: str) -> int:
+    return len(re.findall("[.(,]", name))
 
 
 def _is_reworded(old: list[str], new: list[str]) -> bool:

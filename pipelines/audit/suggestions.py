@@ -11,6 +11,8 @@ from webweft.pipelines.audit.links import NO_ANCHOR
 from webweft.pipelines.items import NEVER_HTML, Outcome
 from webweft.pipelines.store.runs import run_numbered, runs_before
 from webweft.pipelines.store.sitemap.contents import LinkList, MapContents, MapRow, without_index
+from webweft.pipelines.store.sitemap.measures import measures_of
+from webweft.pipelines.store.sitemap.reader import StoredMap
 
 MOST_MAPS = 10
 MOST_GUESSES = 5000  # Each compares a name with all the others.
@@ -166,7 +168,10 @@ class _Guesser:
 
     @cached_property
     def _paths(self) -> Paths:
-        return Paths(self._there)
+        site = self._site
+        measures = measures_of(StoredMap(site.store, site.run))
+        pages = [page for page in site.pages[1:] if page.url in self._there]
+        return Paths(self._there, [page.url for page in pages if not measures[page.number].inlinks])
 
     @cached_property
     def _link_lists(self) -> list[LinkList]:
