@@ -19,9 +19,15 @@ from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import choose_run
 from webweft.pipelines.store.sitemap.contents import MapContents
 
+_ENDS = ("new", "to", "target", "destination")
 _COLUMNS = (
-    Column("url", ("old_url", "old", "from", "source", "address"), from_web=True),
-    Column("expected", ("new_url", "new", "to", "target", "destination"), False, from_web=True),
+    Column("url", ("old_url", "source_url", "old", "from", "source", "address"), from_web=True),
+    Column(
+        "expected",
+        (*_ENDS, *(f"{name}_url" for name in ("expected", *_ENDS))),
+        False,
+        from_web=True,
+    ),
 )
 _ANY_SITE = "http://site.invalid/"
 _OPENS_A_URL = re.compile(r"(?i)https?://|/")

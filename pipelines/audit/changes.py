@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.kinds import Finding
+from webweft.pipelines.audit.pages import NEARLY
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.runs import State, run_numbered
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
@@ -15,6 +16,7 @@ _SEEN = (Outcome.PAGE, Outcome.FILE, Outcome.REDIRECT, Outcome.BROKEN)
 _ORDER = ("added", "removed", "changed", "new_problem", "mended")
 # These compare a page with others, or need every way to it, so only a whole map clears them.
 _OF_THE_WHOLE = ("duplicate_title", "duplicate_description", "duplicate_content", "orphan", "trap")
+_OF_TRAITS = ("missing_h1", "missing_alt", "json_ld")
 
 
 class Change(NamedTuple):
@@ -68,6 +70,10 @@ class _Map:
         """Whether this run would have found one of the other's problems, had it been there."""
         if problem.kind in _OF_THE_WHOLE and not self.covers(other):
             return False
+        if problem.kind in _OF_TRAITS or problem.detail.startswith(NEARLY):
+            page = self.by_url.get(problem.url)
+            if page and page.content and self.contents.traits[page.number].word_count is None:
+                return False  # An earlier version read it, and did not look.
         if problem.kind == "trap":
             return True
         url = problem.url.partition("#")[0]

@@ -51,6 +51,7 @@ def failing(
     then = {page or url for kind, url, page in baseline if kind != "trap"}
     shift = shift_between(then, folder, pages)
     known = {_plain((kind, shift.url(url), shift.url(page))) for kind, url, page in baseline}
+    known.update(map(_plain, baseline))  # The old URLs of a site move stay where they are.
     return [
         problem
         for problem in problems

@@ -11,6 +11,8 @@ from webweft.pipelines.wording import counted
 if TYPE_CHECKING:
     from webweft.analysis.graph import Measures
 
+NEARLY = "nearly the same as "
+
 
 def page_problems(
     site: MapContents, measures: "Mapping[int, Measures]", whole: bool
@@ -88,7 +90,7 @@ def _duplicates(site: MapContents, pages: list[MapRow]) -> Iterator[Finding]:
     for places in near_duplicates([site.traits[page.number].sketch for page in distinct]):
         group = [distinct[place] for place in places]
         for page in (page for page in group if page.number not in copied):
-            detail = f"nearly the same as {_others(page, group)}"
+            detail = NEARLY + _others(page, group)
             yield finding("duplicate_content", page.url, detail)
     for part in ("title", "description"):
         for group in _alike(distinct, part):

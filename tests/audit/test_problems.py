@@ -76,8 +76,9 @@ def test_one_planted_problem_of_each_kind_and_no_other(cli, serve, tls):
         ("deep", "/d5", ""),
         ("orphan", "/orphan", "/sitemap.xml"),
     ]
+    of_scripts = {"script_error", "needs_script"}
     of_a_list = {"wrong_target", "to_home", "temporary", "chain"}
-    assert {kind for kind, _, _ in expected} == KINDS.keys() - of_a_list
+    assert {kind for kind, _, _ in expected} == KINDS.keys() - of_a_list - of_scripts
     assert problems(cli, site) == sorted(expected)
     assert cli.export("problems")[0] == {
         "kind": "broken",

@@ -176,6 +176,7 @@ def test_fail_on_exclude_and_diff(cli, build):
     build({"old/a.html": page("a", title=False)})
     assert cli("check", "public").status == 0
     assert "mended,http://folder.invalid/old/gone" in cli("diff").out
+    assert "missing_title" in cli("report").out
 
 
 def test_what_cannot_be_checked_is_never_a_pass(cli, build):

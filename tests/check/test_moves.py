@@ -45,6 +45,9 @@ def test_each_url_is_followed_to_its_end_and_judged(cli, serve):
         (old.url + path, new.url + end if end[0] == "/" else end, *rest)
         for path, _, end, *rest in expected
     ]
+    cli("export", "problems", "-O", "known.csv")
+    cli.map(new, urls="old.csv", fail_on="error,warning", baseline="known.csv")
+    assert "wrong_target" in cli("report").out
     assert not new.hits["/unlisted"]
     assert not any("Authorization" in seen.headers for seen in old.seen)
 
