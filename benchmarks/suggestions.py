@@ -158,7 +158,7 @@ def trial(name, seed):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--show", action="store_true", help="list those that are not right")
     parser.add_argument("manuals", nargs="*", default=["postgresql", "python"])
     options, counts = parser.parse_args(), Counter()

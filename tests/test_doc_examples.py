@@ -53,6 +53,10 @@ class Web:
             (r"crawl shares", f"-a api={self.mastodon.url}"),
             (r"crawl feeds(?!.*once=)", "-a once=true"),
             (r"^\w+ serve$", "--port 0"),
+            (
+                r"^\w+ check .*|.* extract=.*",
+                "-s WEBWEFT_STORE=apart.db",
+            ),  # Others read the last map.
         ):
             line = re.sub(pattern, rf"\g<0> {addition}", line)
         hosts = re.findall(r"(?:\b(?:domain|site|api)=(?:\w+://)?|://)([\w.-]+)", line)

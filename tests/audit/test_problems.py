@@ -87,6 +87,7 @@ def test_one_planted_problem_of_each_kind_and_no_other(cli, serve, tls):
         "found_on": f"{site.url}/",
         "text": "/missing",
         "severity": "error",
+        "suggestion": "",
     }
 
 

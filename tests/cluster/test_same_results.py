@@ -100,6 +100,16 @@ def test_the_map_of_an_awkward_site_and_its_second_run(cli, mapping):
     assert all(worker.stop() for worker in workers)
 
 
+def test_workers_extract_columns(cli, mapping):
+    Worker(cli)
+    run = mapping(tree(21))
+    run.start(members=2, extract="links=count(//a)")
+    result = run.finish()
+    assert not result.err.startswith("0 results"), result.err
+    assert [row["links"] for row in result.rows.values()].count("4") == 5
+    assert {row["links"] for row in result.rows.values()} == {"0", "4"}
+
+
 def test_a_thousand_feeds_with_one_of_three_workers_killed(cli, redis, serve):
     gate = threading.Event()
 

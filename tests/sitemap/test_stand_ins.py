@@ -181,7 +181,7 @@ def test_a_session_that_ends_behind_a_public_start_page(cli, serve, form):
 
 def test_a_site_that_turns_as_its_assets_are_checked(cli, serve):
     site = serve({"/robots.txt": ""})
-    home = page("home", body="<img src=/a.png>")
+    home = page("home", body="<img alt src=/a.png>")
     site.pages["*"] = lambda r: status(404) if site.hits["/sitemap.xml"] else home
     assert "404" in cli.map(site, expect=3).err
     assert problems(cli, site) == []
