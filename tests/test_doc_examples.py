@@ -72,6 +72,7 @@ def write_inputs(folder, site):
         (folder / name).write_text(f'<opml><body><outline xmlUrl="{site.url}/feed"/></body></opml>')
     (folder / "public").mkdir()
     (folder / "public/index.html").write_text(links("index.html"))
+    (folder / "site").symlink_to("public")
     (folder / "old-urls.csv").write_text("url,expected\n/docs/,/docs/\n")
     days = [f"2023-{month}-{day:02}" for month in ("05", "06") for day in range(1, 31)]
     rows = [f"{feed},{day}T09:00:00Z\n" for feed in ("s001", "s050") for day in days]
@@ -115,6 +116,7 @@ def commands():
     """Each one once. A line with [optional] parts is a synopsis."""
     pages = (page for page in PAGES if page not in (*NEED_REDIS, *AT_THE_BAKERY))
     lines = (line for page in pages for line in examples_in(page))
+    lines = (line.removeprefix("- run: ") for line in lines if "pip install" not in line)
     return [*dict.fromkeys(filter(re.compile(r"(scrapy|webweft|curl) (?!.* \[)").search, lines))]
 
 

@@ -1,11 +1,14 @@
 """Fetching a site's XML sitemaps."""
 
 import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from scrapy.crawler import Crawler
+from scrapy.http import Response
 
 from webweft.crawlers.download.errors import NO_REPLY, Disallowed, Halted, TooLarge
-from webweft.crawlers.download.fetch import Redirects, fetch
+from webweft.crawlers.download.fetch import Redirects, download, fetch
 from webweft.crawlers.middlewares.robots import RobotsMiddleware
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.urls import Origin, identity
@@ -27,18 +30,21 @@ class ServedSitemaps:
         return web_urls(await robots.sitemaps(origin), f"{origin}/") if robots else []
 
     async def peek(self, url: str) -> Listing | Check:
-        """It is kept for `read`."""
-        listing = self._peeked[url] = await self.read(url)
-        return listing
+        """It is kept for `read`. It goes past the spider, whose callback has the start page."""
+        if url not in self._peeked:
+            self._peeked[url] = await _read(self._crawler, url, partial(download, self._crawler))
+        return self._peeked[url]
 
     async def read(self, url: str) -> Listing | Check:
-        return self._peeked.pop(url, None) or await _read(self._crawler, url)
+        return self._peeked.pop(url, None) or await _read(self._crawler, url, fetch)
 
 
-async def _read(crawler: Crawler, url: str) -> Listing | Check:
+async def _read(
+    crawler: Crawler, url: str, ask: Callable[..., Awaitable[Response]]
+) -> Listing | Check:
     limit = max(MAX_BYTES, crawler.settings.getint("DOWNLOAD_MAXSIZE"))
     try:
-        reply = await fetch(url, redirects=Redirects(), body_types=None, download_maxsize=limit)
+        reply = await ask(url, redirects=Redirects(), body_types=None, download_maxsize=limit)
     except Halted:
         raise
     except TooLarge as error:
