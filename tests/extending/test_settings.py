@@ -49,7 +49,7 @@ def test_delays(cli, serve, settings):
 
 
 @pytest.mark.parametrize(
-    "setting", ["CLOSESPIDER_PAGECOUNT=6", "CLOSESPIDER_ITEMCOUNT=4", "CLOSESPIDER_TIMEOUT=1"]
+    "setting", ["CLOSESPIDER_PAGECOUNT=7", "CLOSESPIDER_ITEMCOUNT=4", "CLOSESPIDER_TIMEOUT=1"]
 )
 def test_a_map_that_scrapy_closes_is_partial_and_can_be_carried_on(cli, serve, setting):
     site = serve(chain(30, delay=0.05) | {"/": links("/0", "/gone", title="Home")})
