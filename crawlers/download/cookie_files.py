@@ -32,12 +32,16 @@ def read_cookie_file(path: str) -> dict[str, Any]:
             for each in state["cookies"]
         ]
         origins = [
-            {"origin": str(each["origin"]), "localStorage": list(each["localStorage"])}
+            {"origin": str(each["origin"]), "localStorage": _items(each["localStorage"])}
             for each in state.get("origins", ())
         ]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise BadInput(f"{source.name} is damaged: {_FORMS}") from None
     return {"cookies": cookies, "origins": origins}
+
+
+def _items(stored: list[dict[str, Any]]) -> list[dict[str, str]]:
+    return [{key: str(item[key]) for key in ("name", "value")} for item in stored]
 
 
 def _from_lines(source: Source, text: str) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ import re
 from base64 import b64encode
 from functools import cached_property
 from typing import Any, NamedTuple, Self
+from urllib.parse import unquote
 
 from scrapy.crawler import Crawler
 
@@ -15,6 +16,7 @@ from webweft.crawlers.parsing.urls import WEB, Origin, origin_of
 from webweft.pipelines.errors import BadInput
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_TOKEN = re.compile(r"[\w.~+/%-]{8,}")
 
 
 class BrowserState(NamedTuple):
@@ -87,6 +89,19 @@ class Credentials:
         """For a new tab. Its scripts may read the cookies that the site has set so far."""
         cookies = self.jar.for_browser(self.granted) if self.granted else []
         return self._state._replace(storage={**self._state.storage, "cookies": cookies})
+
+    def masked(self, text: str) -> str:
+        """A script's message may quote a cookie, or a token from the browser's storage."""
+        origins, session = self._state.storage["origins"], self._state.session_storage
+        values = [*self._headers.values(), *(cookie.value for cookie in self.jar)]
+        values += [item["value"] for origin in origins for item in origin["localStorage"]]
+        values += [value for items in session.values() for value in items.values()]
+        secrets = set(_TOKEN.findall(f"{' '.join(values)} {unquote(' '.join(values))}"))
+        for secret in sorted(secrets, key=len, reverse=True):
+            # A word in a stored object, such as "undefined", is no token.
+            if secret in values or not (secret.isalpha() and len(secret) < 16):
+                text = text.replace(secret, "...")
+        return text
 
     def keep(self, origin: Origin, name: str, authorization: str) -> None:
         """The header's value, for requests to that origin alone that name it in `meta["login"]`."""

@@ -66,11 +66,15 @@ class Login:
                 f"{self._url} has no login form without its scripts: {advice}"
             ) from None
         except (CannotFinish, TooComplex, ValueError, *NO_REPLY) as error:
-            raise CannotFinish(f"cannot sign in at {self._url}: {error}") from None
+            cause = self._masked(str(error))
+            raise CannotFinish(f"cannot sign in at {self._url}: {cause}") from None
         if refusal is not None:
-            said = re.sub(rf"(?<!\w){re.escape(self._password)}(?!\w)", "...", refusal)
+            said = self._masked(refusal)
             raise CannotFinish(f"{self._url} refused WEBWEFT_LOGIN" + f": {said}" * bool(said))
         await self._browser.close_tabs()
+
+    def _masked(self, text: str) -> str:
+        return re.sub(rf"(?<!\w){re.escape(self._password)}(?!\w)", "...", text)
 
     async def _form_page(self) -> Response:
         *secure, last = self._urls

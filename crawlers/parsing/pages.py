@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from scrapy.http import Headers
 from selectolax.lexbor import LexborHTMLParser
@@ -94,6 +95,8 @@ def _add_routes(html: HtmlDocument, name: str, content: Content) -> None:
     )
     for target, fragment, text in html.jumps():
         target = target or document
+        if target == document and unquote(fragment) in content.anchors:
+            continue  # As in a schema's #/definitions/name.
         if target.startswith(site) and (route := split_route(target, fragment)):
             html.request_urls.setdefault(route[0], route[0])
             links.append((route[0], text, "", "a"))

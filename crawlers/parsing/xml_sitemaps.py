@@ -13,6 +13,7 @@ from scrapy.exceptions import DownloadFailedError
 from webweft.crawlers.parsing.codings import Decoder
 from webweft.crawlers.parsing.loose_xml import escape_bare_ampersands
 from webweft.crawlers.parsing.markup import TooComplex, check_size
+from webweft.crawlers.parsing.routes import ROUTE_MARKS
 from webweft.crawlers.parsing.urls import WEB, resolve, to_request
 
 MAX_URLS = 500_000  # Ten times what the protocol allows.
@@ -117,8 +118,10 @@ def _name_of(node: Any) -> str:
 
 
 def web_urls(written: list[str], base: str) -> list[str]:
+    """Each keeps its fragment only if that may be a route."""
     urls = []
     for text in filter(None, written):
         with suppress(ValueError):
             urls.append(resolve(base, text))
-    return [to_request(url) for url in urls if url.startswith(WEB)]
+    parts = (url.partition("#") for url in urls if url.startswith(WEB))
+    return [to_request(url) + f"#{rest}" * rest.startswith(ROUTE_MARKS) for url, _, rest in parts]

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.parsing.urls import identity
 from webweft.crawlers.parsing.xml_sitemaps import Listing
+from webweft.crawlers.sitemap.apps import Apps
 from webweft.pipelines.items import SITEMAP_FAULT, Check, Lead, Outcome
 from webweft.pipelines.store.runs import ActiveRun
 from webweft.pipelines.store.sitemap.writer import write_checks, write_listing
@@ -25,6 +26,7 @@ async def listed_leads(
     usual: list[str],
     read: Callable[[str], Awaitable[Listing | Check]],
     rename: Callable[[str], str],
+    apps: Apps | None = None,
 ) -> AsyncIterator[Lead]:
     """Read the sitemaps that robots.txt names, or else the usual, and record what they list."""
     named = list(map(rename, named))
@@ -47,13 +49,19 @@ async def listed_leads(
             line.extend(child for child in dict.fromkeys(listing.urls) if child not in seen)
             seen.update(listing.urls)
         else:
-            leads = [Lead(identity(page), page, identity(url)) for page in listing.urls]
+            leads = [await _lead(page, identity(url), apps) for page in listing.urls]
             leads = [lead for lead in leads if lead.url in scope]
             write_listing(run, identity(url), [lead.url for lead in leads])
             for lead in leads:
                 yield lead
     if line:
         logger.warning("Only the first %s sitemaps were read", f"{MAX_SITEMAPS:,}")
+
+
+async def _lead(page: str, sitemap: str, apps: Apps | None) -> Lead:
+    name, (document, _, fragment) = identity(page), page.partition("#")
+    route = apps and await apps.route(name, fragment)
+    return Lead(route[0], route[0], sitemap) if route else Lead(name, document, sitemap)
 
 
 def unreadable(url: str) -> Check:

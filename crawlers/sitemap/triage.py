@@ -26,6 +26,7 @@ from webweft.crawlers.parsing.statuses import may_be_site_wide
 from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.runtime.endings import cut_off
 from webweft.crawlers.runtime.spider import JobSpider
+from webweft.crawlers.sitemap.apps import Apps
 from webweft.crawlers.sitemap.doubts import Doubts, Held
 from webweft.crawlers.sitemap.health import Health, HealthCheck
 from webweft.crawlers.sitemap.mapper import Mapper
@@ -66,6 +67,7 @@ class Triage:
         self.earlier = earlier_map(run, target) if is_conditional else EarlierMap(run.store, None)
         self._prober = Prober(spider.crawler, renderer, mapper.may_request)
         self._health = HealthCheck(self._prober, mapper.scope.home, spider)
+        self.apps = Apps(self._prober, mapper.scope)
         self.not_found = NotFound(facts, self._prober)
         has_credentials = credentials_of(spider.crawler).are_given and not login
         self.doubts = Doubts(mapper, facts, self._prober, self.not_found, has_credentials)
@@ -115,6 +117,7 @@ class Triage:
                 return self.mapper.try_again(reading.visit)
             earlier.found_on, earlier.fetch_ms = lead.found_on, reading.visit.fetch_ms
             reading = Reading(earlier)
+        await self.apps.link_routes(reading)
         is_judged_later = reading.next_url and self.mapper.options.urls  # As `to_home`.
         missing = None if is_judged_later else await self.not_found.why_missing(reading)
         return await self._read(lead, reading, missing, number)

@@ -179,6 +179,7 @@ class SitemapSpider(JobSpider):
         start.facts.base = await live_site(self.options, start, self._sitemaps)
         self.run.remember(asdict(start.facts))
         self._start_mapping(start.facts)
+        await self.triage.apps.link_routes(start.reading)
         visits = self.mapper.begin(start)
         leads = self.mapper.take_new_leads()
         for visit in visits:
@@ -232,7 +233,7 @@ class SitemapSpider(JobSpider):
         origin = origin_of(scope.home)
         usual = [f"{origin}/sitemap.xml", *[f"{scope.top}sitemap.xml"] * bool(preview.live)]
         sources = f"{origin}/robots.txt", await sitemaps.named(origin), usual
-        leads = listed_leads(self.run, scope, *sources, sitemaps.read, preview.url)
+        leads = listed_leads(self.run, scope, *sources, sitemaps.read, preview.url, self.triage.apps)
         for lead in [lead async for lead in leads]:
             self.mapper.seed(lead)
         for output in self._outputs([]):

@@ -14,6 +14,7 @@ from tests.support.server import links, redirect, status
 from tests.support.wikis import ARTICLES
 
 SECRET = "s3cr:et é&"
+TOKEN = "t0k3n.4nn"
 ENV = {"WEBWEFT_LOGIN": f"ann:{SECRET}"}
 FORM = """<title>Sign in</title><form method=post action=ACTION>
 <input type=hidden name=token value=t0><input name=user><input type=password name=pw>
@@ -98,10 +99,11 @@ def test_a_form_that_a_script_sends(cli, serve, browser, password):
     )
     app = shell("""
         fetch('/api' + location.pathname, {headers: {Authorization: localStorage.token}})
-        .then(async reply => reply.ok ? show(await reply.json()) : location = '/login')""")
+        .then(async reply => reply.ok ? show(await reply.json()) : location = '/login');
+        reportError(Error(`No news for ${localStorage.token}`))""")
 
     def members(html):
-        return lambda seen: data(html) if seen.headers["Authorization"] == "t0k3n" else status(401)
+        return lambda seen: data(html) if seen.headers["Authorization"] == TOKEN else status(401)
 
     site = serve(
         {
@@ -109,7 +111,7 @@ def test_a_form_that_a_script_sends(cli, serve, browser, password):
             "/room": app,
             "/login": form,
             "/api/login": lambda s: (
-                data("t0k3n") if s.body.decode() == f"ann{SECRET}" else status(401)
+                data(TOKEN) if s.body.decode() == f"ann{SECRET}" else status(401)
             ),
             "/api/": members(WORDS + links("/room")),
             "/api/room": members("<h1>The room</h1>" + links("/")),
@@ -118,11 +120,12 @@ def test_a_form_that_a_script_sends(cli, serve, browser, password):
     env, expect = {"WEBWEFT_LOGIN": f"ann:{password}"}, 0 if password == SECRET else 3
     result = cli.map(site, login=f"{site.url}/login", env=env, expect=expect)
     assert site.hits["/api/login"] == 1
-    assert not is_kept(cli, result, "s3cr", "t0k3n")
+    assert not is_kept(cli, result, "s3cr", TOKEN)
     if expect:
         assert result.is_one_line_error(3, "That is not the word.")
     else:
         assert result.outcomes == {"/": "page", "/room": "page"}
+        assert "No news for ..." in cli("export", "problems").out
 
 
 def netscape(session):

@@ -5,7 +5,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.audit.pages import problems
+from tests.audit.pages import problems, urlset
 from tests.scripts.pages import WORDS, data, script, shell, shows
 from tests.support.cli import read_csv, wait_until
 from tests.support.server import Reply, links, slow, status, text
@@ -71,6 +71,11 @@ def test_what_a_page_becomes(cli, serve, browser):
         "/slow": shell(fill % ("/slow.json", "{}")),
         "/posts": shell(fill % ("/query", "{method: 'POST', body: 'pages'}")),
         "/clock": shows(WORDS, "setInterval(() => root.firstChild.id = Date.now(), 20)"),
+        "/types": shows(
+            f"{WORDS}<b id=b></b>",
+            "(function type(n) { b.innerText = 'warp'.slice(n % 4); setTimeout(type, 90, n + 1) })(0)",  # noqa: E501
+        ),
+        "/schema": shows(f"{WORDS}<a href=#/types/Yarn>Yarn</a><h2 id=/types/Yarn>Yarn</h2>"),
         "/shadow": shell("root.attachShadow({mode: 'open'}).innerHTML = '<a href=/inner>In</a>'"),
         "/leaves": shell("location.replace('/left-for')"),
         "/throws": shows(WORDS, "null.length"),
@@ -95,6 +100,22 @@ def test_what_a_page_becomes(cli, serve, browser):
     errors = {url for kind, url, _ in problems(cli, site) if kind == "script_error"}
     assert errors == {"/throws", "/starved"}
     assert not site.hits["/closed/data.json"]
+    assert result.rows.keys() == {"/", *pages, *found}
+
+
+def test_routes_that_are_named_outside_their_app(cli, serve, browser):
+    app = shell("""
+        const views = {'': 'Home', '#!/a': 'First', '#!/b': 'Second', '#!/listed': 'Listed'};
+        (onhashchange = () => show(`<h1>${views[location.hash] ?? 'Not found'}</h1>`))()""")
+    pages = {"/": WORDS + links("/app#!/a", "/plain#/x"), "/app": app}
+    pages["/plain"] = WORDS + links("/app#!/b", "/app#!/gone")
+    site = serve(pages)
+    pages["/sitemap.xml"] = urlset(f"{site.url}/app#!/listed", f"{site.url}/plain#/y")
+    assert cli.map(site).outcomes == {
+        **dict.fromkeys(["/", "/plain", "/app", "/app#!/a", "/app#!/b", "/app#!/listed"], "page"),
+        "/app#!/gone": "broken",
+    }
+    assert ("broken", "/app#!/gone", "/plain") in problems(cli, site)
 
 
 def test_a_shell_that_has_not_changed_is_rendered_again(cli, serve, browser):
@@ -112,10 +133,15 @@ def test_a_page_that_hangs_or_eats_memory_fails_alone(cli, serve, browser):
         "/loops": shell("while (true);"),
         "/eats": shell("for (const all = [];;) all.push(new Uint8Array(1e8).fill(1))"),
     }
-    site = serve({"/": links(*bad, "/good"), **bad, "/good": shows(links("/end")), "/end": "End"})
+    polls = shows(
+        links("/end"), "(function ask(n) { fetch('/news?' + n).then(() => ask(n + 1)) })(0)"
+    )
+    pages = {"/": links(*bad, "/polls"), **bad, "/polls": polls, "/end": "End"}
+    site = serve(pages | {f"/news?{n}": slow(1) for n in range(1000)})
     result = cli.map(site)
     assert result.outcomes["/end"] == "page"
     assert {url for kind, url, _ in problems(cli, site) if kind == "script_error"} == set(bad)
+    assert not site.hits["/news?20"]
 
 
 def chain(length):

@@ -8,8 +8,8 @@
   const FOR_CONTENT = 5000;  // and how long while it shows nothing, or says that it is loading.
   const later = setTimeout.bind(window), cancel = clearTimeout.bind(window);
   const now = performance.now.bind(performance);
-  const timers = new Map();
-  let changedAt = 0, isDirty = true, outline = "", isUnfilled = true;
+  const timers = new Map(), outlines = new Set();
+  let changedAt = 0, isDirty = true, isUnfilled = true;
 
   window.setTimeout = (action, delay, ...rest) => {
     const id = later(action, delay, ...rest);
@@ -20,7 +20,7 @@
   const changes = {subtree: true, childList: true, characterData: true, attributeFilter: ["href"]};
   new MutationObserver(() => { isDirty = true; }).observe(document, changes);
 
-  // A clock or an animation changes the document for ever, and changes none of this.
+  // A clock or an animation changes the document for ever, but comes to no new outline.
   function look() {
     if (!isDirty) return;
     isDirty = false;
@@ -28,7 +28,8 @@
     isUnfilled = !words || (words.length < 2000 && /\bloading(\.\.\.|…|$)|please wait/i.test(words));
     const links = Array.from(document.links, link => link.href);
     const seen = [location.href, document.querySelectorAll("*").length, words.length, links].join();
-    if (seen !== outline) [outline, changedAt] = [seen, now()];
+    if (!outlines.has(seen)) changedAt = now();
+    outlines.add(seen);
   }
 
   function isWaiting() {
@@ -79,6 +80,7 @@
     document.title = title;
     if (meta && description) meta.content = description;
     changedAt = now();
+    outlines.clear();
     history.replaceState({}, "", url);
     dispatchEvent(new PopStateEvent("popstate", {state: {}}));
     if (url.includes("#") || oldURL.includes("#")) {

@@ -11,6 +11,7 @@ from scrapy.http import Response
 from webweft.crawlers.download.browser.launch import NoBrowser
 from webweft.crawlers.download.browser.pool import BrowserPool
 from webweft.crawlers.download.browser.rendering import Rendering
+from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.parsing.barriers import is_shell
 from webweft.crawlers.parsing.error_pages import may_say_missing
 from webweft.crawlers.parsing.rendered import read_rendered
@@ -51,6 +52,7 @@ class _App:
 class Renderer:
     def __init__(self, crawler: Crawler, mode: str) -> None:
         self.mode = mode
+        self._credentials = credentials_of(crawler)
         self.browser = BrowserPool(crawler)
         self._trials: dict[Template, _Trial] = {}
         self._barren: Counter[int] = Counter()  # Templates, by their set of scripts.
@@ -141,7 +143,7 @@ class Renderer:
             if app and app.can_move:
                 description = raw.visit.content.description or ""
                 rendering = await tab.move(url, raw.visit.title or "", description)
-                moved = _reading_of(raw, response, rendering)
+                moved = self._reading_of(raw, response, rendering)
                 is_plain = rendering.html not in (None, tab.last_html) and _is_plain(moved)
                 tab.last_html = rendering.html or ""
                 app.moves += 1
@@ -151,7 +153,7 @@ class Renderer:
                 moved = moved if is_plain else None
             if tab.is_sound:
                 rendering = await tab.load(url, response)
-                loaded = _reading_of(raw, response, rendering)
+                loaded = self._reading_of(raw, response, rendering)
                 tab.shell = shell if rendering.html and not rendering.errors else None
                 tab.last_html = rendering.html or ""
                 if app and moved:
@@ -160,10 +162,10 @@ class Renderer:
                 return loaded
         return await self._render(response, raw)  # In another tab, since the move broke that one.
 
-
-def _reading_of(raw: Reading, response: Response, rendering: Rendering) -> Reading:
-    final, failed = rendering.leaves_for or rendering.url, list(rendering.failed.values())
-    return read_rendered(replace(raw), response, final, rendering.html, rendering.errors, failed)
+    def _reading_of(self, raw: Reading, response: Response, rendering: Rendering) -> Reading:
+        final, failed = rendering.leaves_for or rendering.url, list(rendering.failed.values())
+        errors = list(map(self._credentials.masked, dict.fromkeys(rendering.errors)))
+        return read_rendered(replace(raw), response, final, rendering.html, errors, failed)
 
 
 def _is_plain(reading: Reading) -> bool:

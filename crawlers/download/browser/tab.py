@@ -23,6 +23,7 @@ SETTLE_SECONDS = 10  # Not counting the wait for our own downloader, which has i
 ANSWER_SECONDS = 5  # After that.
 MOST_REQUESTS = 1000
 MOST_REPEATS = 3  # Of one request, as by a page that polls.
+MOST_POLLS = 6  # Of one path with any query, once it has been asked for over `SETTLE_SECONDS`.
 _NO_CONTENT = {"responseCode": 204}
 
 
@@ -35,6 +36,21 @@ class _Load:
     asked: Counter[tuple[str, bytes]] = field(default_factory=Counter)
     pending: set["asyncio.Task[None]"] = field(default_factory=set)
     has_refused: bool = False
+    times: dict[str, list[float]] = field(default_factory=dict)  # Of the requests for each path.
+    unanswered: set[str] = field(default_factory=set)  # Paths.
+
+    def admits(self, request: PageRequest) -> bool:
+        """A page that polls would always have a request pending."""
+        key, now = (request.url, request.body), time.monotonic()
+        times = self.times.setdefault(path := request.url.partition("?")[0], [])
+        times.append(now)
+        is_poll = len(times) > MOST_POLLS or path in self.unanswered
+        if is_poll and now - times[0] > SETTLE_SECONDS and request.kind not in CODE:
+            return False
+        if self.asked[key] >= MOST_REPEATS or self.asked.total() >= MOST_REQUESTS:
+            return False
+        self.asked[key] += 1
+        return True
 
 
 class Tab:
@@ -203,11 +219,9 @@ class Tab:
                 result.leaves_for = result.leaves_for if is_reload else request.url
             load.has_refused |= request.kind in (*CODE, "XHR", "Fetch")
             return _NO_CONTENT if request.kind == "Document" else None
-        key = request.url, request.body
-        if load.asked[key] >= MOST_REPEATS or load.asked.total() >= MOST_REQUESTS:
+        if not load.admits(request):
             load.has_refused = True
             return None
-        load.asked[key] += 1
         task = asyncio.current_task()
         assert task
         load.pending.add(task)
@@ -215,6 +229,7 @@ class Tab:
             reply = await self.fetch(request)
         except NO_REPLY as error:
             load.has_refused |= isinstance(error, AddressRefused | Disallowed)
+            load.unanswered.add(request.url.partition("?")[0])
             result.note_request(request.url, str(error))
             return None
         finally:
