@@ -14,6 +14,8 @@ def read_cookie_file(path: str) -> dict[str, Any]:
     source = Source(path)
     with source.open() as file:
         text = file.read().removeprefix("\ufeff")
+    if not text.strip():
+        raise BadInput(f"{source.name} is empty: {_FORMS}")
     try:
         if not text.lstrip().startswith(("{", "[")):
             return {"cookies": _from_lines(source, text), "origins": []}

@@ -25,9 +25,9 @@ def read_rendered(
     final_url: str,
     html: str | None,
     errors: list[str],
-    failed: list[str],
+    mishaps: list[str],
 ) -> Reading:
-    """`raw` is the reply as it came. `failed` are its requests that did, each with the cause."""
+    """`raw` is the reply as it came. `mishaps` are errors if the page lacks its content."""
     before, url = raw.visit.content, raw.visit.url
     assert before
     assert raw.page
@@ -58,8 +58,8 @@ def read_rendered(
         node.id or ""
         for node in tree.css(":is(h1,h2,h3,h4,h5,h6,section,dt)[id], :is(h1,h2,h3,h4,h5,h6) [id]")
     ]
-    if failed and _lacks_content(tree):
-        errors += (clean_text(f"a request failed: {cause}") for cause in failed[:MOST_ERRORS])
+    if mishaps and _lacks_content(tree):
+        errors += map(clean_text, dict.fromkeys(mishaps[:MOST_ERRORS]))
     visit.title, content, excerpt, page = parsed
     added = [target for target in page.request_urls if target not in raw.page.request_urls]
     # Scripts may take away a link that other crawlers, and visitors without scripts, still follow.
@@ -90,7 +90,9 @@ def _lacks_content(tree: LexborHTMLParser) -> bool:
     main = tree.css_first("main, article") or tree.body
     if main is None:
         return True
+    has_code = main.css_first("pre")
+    main.strip_tags(["pre"])  # An error's view may show its stack.
     text = " ".join(main.text(separator=" ").split())
     main.strip_tags(["h1", "h2", "h3", "a"])
     is_empty = not main.text(strip=True) and not main.css_first("img, video, canvas, svg, li, td")
-    return is_empty or (len(text) < 300 and bool(_SAYS_IT_FAILED.search(text)))
+    return (is_empty and not has_code) or (len(text) < 300 and bool(_SAYS_IT_FAILED.search(text)))

@@ -30,6 +30,7 @@ class Domain:
     urls: tuple[str, ...]
     """The start URL. For a bare host, the https one and then the http one."""
     auth: str | None = field(default=None, repr=False)
+    fragment: str = field(default="", compare=False)
 
     @property
     def target(self) -> str:
@@ -60,7 +61,7 @@ def parse_domain(text: str) -> Domain:
     if not parts.username and _MANGLED_PASSWORD.match(text):
         raise ValueError("percent-encode the password, or put it in WEBWEFT_AUTH")
     auth = f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else None
-    return Domain(tuple(map(to_request, urls)), auth)
+    return Domain(tuple(map(to_request, urls)), auth, parts.fragment)
 
 
 def are_twins(one: Origin, other: Origin) -> bool:

@@ -118,5 +118,6 @@ class Options:
 
 
 def _matches(rule: re.Pattern[str], url: str) -> bool:
-    """A pattern may match all of a URL, or from its path on."""
-    return bool(rule.search(url) or rule.search(path_of(url)))
+    """A pattern may match all of a URL, or from its path on, or its route."""
+    route = url.partition("#")[2].removeprefix("!")
+    return bool(rule.search(url) or rule.search(path_of(url)) or (route and rule.search(route)))

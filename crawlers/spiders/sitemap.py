@@ -230,10 +230,12 @@ class SitemapSpider(JobSpider):
 
     async def _follow_xml_sitemaps(self) -> Flow:
         scope, preview, sitemaps = self.mapper.scope, self.mapper.preview, self._sitemaps
-        origin = origin_of(scope.home)
+        origin, apps = origin_of(scope.home), self.triage.apps
+        if route := await apps.route(scope.way_in[0], self.options.domain.fragment):
+            self.mapper.seed(Lead(route[0], route[0]))
         usual = [f"{origin}/sitemap.xml", *[f"{scope.top}sitemap.xml"] * bool(preview.live)]
         sources = f"{origin}/robots.txt", await sitemaps.named(origin), usual
-        leads = listed_leads(self.run, scope, *sources, sitemaps.read, preview.url, self.triage.apps)
+        leads = listed_leads(self.run, scope, *sources, sitemaps.read, preview.url, apps)
         for lead in [lead async for lead in leads]:
             self.mapper.seed(lead)
         for output in self._outputs([]):

@@ -87,7 +87,7 @@ def split_at_limits(urls: list[str]) -> Iterator[list[bytes]]:
 def _as_uri(url: str) -> str:
     """The protocol wants RFC 3986, which is stricter than browsers."""
     scheme, _, host, rest = url.split("/", 3)
-    return f"{scheme}//{host}/{quote(rest, safe='''/?:@!$&'()*+,;=%''')}"
+    return f"{scheme}//{host}/{quote(rest, safe='''/?#:@!$&'()*+,;=%''')}"
 
 
 def _entry(tag: str, url: str) -> bytes:

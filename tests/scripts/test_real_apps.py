@@ -38,8 +38,10 @@ def test_vite_with_react_router(cli, serve, tmp_path, router, root):
 def test_docsify(cli, serve, tmp_path):
     apps.build_docsify(tmp_path / "docs")
     site = serve(apps.from_folder(tmp_path / "docs"))
-    pages = ["/", "/#/guide/looms", "/#/guide/yarn", "/#/errors", "/#/menu-only"]
-    assert cli.map(site).outcomes == {**dict.fromkeys(pages, "page"), "/#/gone": "broken"}
+    pages = ["/", "/#/guide/looms", "/#/guide/yarn", "/#/errors", "/#/menu-only", "/#/draft"]
+    (tmp_path / "docs/draft.md").write_text("# Draft\n\nOnly the start URL names it.")
+    result = cli.map(site, domain=f"{site.url}/#/draft")
+    assert result.outcomes == {**dict.fromkeys(pages, "page"), "/#/gone": "broken"}
     assert faults(cli, site) == {
         ("broken", "/#/gone"),
         ("broken", "/guide/fleece.png"),

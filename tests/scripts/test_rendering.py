@@ -66,10 +66,12 @@ def test_without_a_browser(cli, serve):
 
 def test_what_a_page_becomes(cli, serve, browser):
     fill = "fetch('%s', %s).then(r => r.json()).then(show)"
+    answer = data("<a href=/after-post>Post</a>", headers={"Access-Control-Allow-Origin": "*"})
+    api = serve({"/query": lambda seen: answer if seen.body == b"pages" else status(400)})
     pages = {
         "/late": shell("setTimeout(() => show('<a href=/after-timer>Late</a>'), 900)"),
         "/slow": shell(fill % ("/slow.json", "{}")),
-        "/posts": shell(fill % ("/query", "{method: 'POST', body: 'pages'}")),
+        "/posts": shell(fill % (f"{api.url}/query", "{method: 'POST', body: 'pages'}")),
         "/clock": shows(WORDS, "setInterval(() => root.firstChild.id = Date.now(), 20)"),
         "/types": shows(
             f"{WORDS}<b id=b></b>",
@@ -79,6 +81,8 @@ def test_what_a_page_becomes(cli, serve, browser):
         "/shadow": shell("root.attachShadow({mode: 'open'}).innerHTML = '<a href=/inner>In</a>'"),
         "/leaves": shell("location.replace('/left-for')"),
         "/throws": shows(WORDS, "null.length"),
+        "/caught": shows("<h1>Something went wrong</h1>", "console.error(Error('no price'))"),
+        "/logs": shows(WORDS, "console.error(Error('no adverts'))"),
         "/starved": shell("show('Loading...'); fetch('/lost.json').then(r => r.ok && show('Hi'))"),
         "/secret": shows(WORDS, "fetch('/closed/data.json')"),
     }
@@ -89,16 +93,15 @@ def test_what_a_page_becomes(cli, serve, browser):
             **pages,
             **{path: f"<h1>{path}</h1>" for path in found},
             "/slow.json": slow(1, data("<a href=/after-data>Data</a>")),
-            "/query": lambda seen: data("<a href=/after-post>Post</a>" * (seen.body == b"pages")),
             "/lost.json": status(500),
             "/robots.txt": text("User-agent: *\nDisallow: /closed/"),
         }
     )
-    result = cli.map(site)
+    result = cli.map(site, "-s", f"WEBWEFT_PRIVATE_HOSTS={api.host}")
     assert {result.outcomes[path] for path in found} == {"page"}
     assert result.rows["/leaves"]["redirect_to"] == f"{site.url}/left-for"
     errors = {url for kind, url, _ in problems(cli, site) if kind == "script_error"}
-    assert errors == {"/throws", "/starved"}
+    assert errors == {"/throws", "/caught", "/starved"}
     assert not site.hits["/closed/data.json"]
     assert result.rows.keys() == {"/", *pages, *found}
 
@@ -108,13 +111,16 @@ def test_routes_that_are_named_outside_their_app(cli, serve, browser):
         const views = {'': 'Home', '#!/a': 'First', '#!/b': 'Second', '#!/listed': 'Listed'};
         (onhashchange = () => show(`<h1>${views[location.hash] ?? 'Not found'}</h1>`))()""")
     pages = {"/": WORDS + links("/app#!/a", "/plain#/x"), "/app": app}
-    pages["/plain"] = WORDS + links("/app#!/b", "/app#!/gone")
+    pages["/plain"] = WORDS + links("/app#!/b", "/app#!/gone", "/app#!/admin")
     site = serve(pages)
     pages["/sitemap.xml"] = urlset(f"{site.url}/app#!/listed", f"{site.url}/plain#/y")
-    assert cli.map(site).outcomes == {
-        **dict.fromkeys(["/", "/plain", "/app", "/app#!/a", "/app#!/b", "/app#!/listed"], "page"),
+    routes = ["/app#!/a", "/app#!/b", "/app#!/listed"]
+    assert cli.map(site, exclude="^/admin").outcomes == {
+        **dict.fromkeys(["/", "/plain", "/app", *routes], "page"),
         "/app#!/gone": "broken",
+        "/app#!/admin": "skipped",
     }
+    assert f"<loc>{site.url}/app#!/a</loc>" in cli("export", "sitemap").out
     assert ("broken", "/app#!/gone", "/plain") in problems(cli, site)
 
 

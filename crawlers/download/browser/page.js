@@ -17,6 +17,13 @@
     return id;
   };
   window.clearTimeout = id => { timers.delete(id); cancel(id); };
+  // A framework catches what a view throws, and logs it.
+  const log = console.error;
+  let logged = [];
+  console.error = (...parts) => {
+    logged.push(...parts.filter(part => part instanceof Error).slice(0, 5 - logged.length).map(String));
+    log(...parts);
+  };
   const changes = {subtree: true, childList: true, characterData: true, attributeFilter: ["href"]};
   new MutationObserver(() => { isDirty = true; }).observe(document, changes);
 
@@ -60,7 +67,8 @@
     for (const link of copy.querySelectorAll('a[href*="?id="]')) {
       link.setAttribute("href", plain(link.getAttribute("href")));
     }
-    return {url: plain(location.href), html: `<!DOCTYPE html>${copy.outerHTML}`.toWellFormed(), isSettled};
+    const html = `<!DOCTYPE html>${copy.outerHTML}`.toWellFormed();
+    return {url: plain(location.href), html, isSettled, logged: logged.map(text => text.toWellFormed())};
   }
 
   async function settled(milliseconds) {
@@ -81,6 +89,7 @@
     if (meta && description) meta.content = description;
     changedAt = now();
     outlines.clear();
+    logged = [];
     history.replaceState({}, "", url);
     dispatchEvent(new PopStateEvent("popstate", {state: {}}));
     if (url.includes("#") || oldURL.includes("#")) {

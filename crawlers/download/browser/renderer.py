@@ -163,9 +163,12 @@ class Renderer:
         return await self._render(response, raw)  # In another tab, since the move broke that one.
 
     def _reading_of(self, raw: Reading, response: Response, rendering: Rendering) -> Reading:
-        final, failed = rendering.leaves_for or rendering.url, list(rendering.failed.values())
-        errors = list(map(self._credentials.masked, dict.fromkeys(rendering.errors)))
-        return read_rendered(replace(raw), response, final, rendering.html, errors, failed)
+        final, masked = rendering.leaves_for or rendering.url, self._credentials.masked
+        errors, mishaps = (
+            list(map(masked, dict.fromkeys(said)))
+            for said in (rendering.errors, rendering.mishaps())
+        )
+        return read_rendered(replace(raw), response, final, rendering.html, errors, mishaps)
 
 
 def _is_plain(reading: Reading) -> bool:

@@ -10,6 +10,12 @@ class Rendering:
     leaves_for: str | None = None  # The page that it asked the browser to load in its place.
     errors: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)  # Requests, by the name of their file.
+    logged: list[str] = field(default_factory=list)  # Exceptions that it caught.
+
+    def mishaps(self) -> list[str]:
+        """These are errors only if they leave the page without its content."""
+        failed = [f"a request failed: {cause}" for cause in self.failed.values()]
+        return failed or [f"caught {said}" for said in self.logged]
 
     def note_request(self, url: str, failure: str | None) -> None:
         """Some apps look for a file in one folder after another, and only the last try counts."""

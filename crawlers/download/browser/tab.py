@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from playwright.async_api import Browser, CDPSession, Error, Page
 from scrapy.http import Response
@@ -38,6 +39,11 @@ class _Load:
     has_refused: bool = False
     times: dict[str, list[float]] = field(default_factory=dict)  # Of the requests for each path.
     unanswered: set[str] = field(default_factory=set)  # Paths.
+
+    def is_at_fault(self, said: str) -> bool:
+        """A script that misses what we kept from it, or a graphics card, is not."""
+        is_ours = "Failed to fetch" in said or "Network Error" in said or "is not defined" in said
+        return not (is_ours and self.has_refused) and "WebGL" not in said
 
     def admits(self, request: PageRequest) -> bool:
         """A page that polls would always have a request pending."""
@@ -139,7 +145,9 @@ class Tab:
             watch.cancel()
 
     def is_allowed(self, request: PageRequest) -> bool:
-        is_own = self._network.is_own_site(request.url)
+        # An API may have a port of its own. The address guard still judges it.
+        is_beside = urlsplit(request.url).hostname == urlsplit(self.page.url).hostname
+        is_own = is_beside or self._network.is_own_site(request.url)
         return is_allowed(request.kind, request.method, request.url, request.body, is_own)
 
     async def fetch(self, request: PageRequest) -> Response:
@@ -157,6 +165,7 @@ class Tab:
             left -= time.monotonic() - began
             if found and (left <= 0 or asked == load.asked.total()):
                 result.url, result.html = found["url"], found["html"]
+                result.logged = [said for said in found["logged"] if load.is_at_fault(said)]
                 if left <= 0 or not found["isSettled"]:
                     self.is_sound = False
                     result.errors.append(f"it does not settle in {SETTLE_SECONDS} s")
@@ -188,9 +197,7 @@ class Tab:
 
     def _raised(self, error: Error) -> None:
         said = f"{error.name or 'Error'}: {error.message}"
-        # A script that misses what we kept from it, or a graphics card, is not at fault.
-        is_ours = "Failed to fetch" in said or "Network Error" in said or "is not defined" in said
-        if self._load and not (is_ours and self._load.has_refused) and "WebGL" not in said:
+        if self._load and self._load.is_at_fault(said):
             self._load.result.errors.append(f"uncaught {said}")
 
     def _paused(self, event: dict[str, Any]) -> None:
