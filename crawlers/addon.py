@@ -26,6 +26,10 @@ FROM_THE_ENVIRONMENT = {
     "WEBWEFT_BLUESKY_HANDLE": None,
     "WEBWEFT_BLUESKY_PASSWORD": None,
     "WEBWEFT_X_TOKEN": None,
+    "WEBWEFT_SMTP": None,
+    "WEBWEFT_MAIL_FROM": None,
+    "WEBWEFT_WEBHOOK_SECRET": None,
+    "WEBWEFT_SEND_TIMEOUT": "30s",
     "WEBWEFT_PRIVATE_HOSTS": None,
     "WEBWEFT_MAX_WAIT": "20m",  # Some quotas take 15 to renew.
     "WEBWEFT_LEASE": "10s",

@@ -1,5 +1,6 @@
 """The records that spiders hand to the pipelines."""
 
+import unicodedata
 from collections.abc import Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -219,13 +220,21 @@ class Fingerprint(NamedTuple):
     published: int | None
 
 
+class Enclosure(NamedTuple):
+    """A file that comes with an entry, such as a podcast's episode."""
+
+    url: str
+    type: str | None
+    size_bytes: int | None
+
+
 @dataclass(slots=True)
 class Entry(Row):
     """An entry of a feed."""
 
     columns = (
         *("feed", "id", "url", "title", "author", "published", "first_seen", "labels", "summary"),
-        *("links", "number"),
+        *("links", "number", "feed_title", "same_as"),
     )
     needed = ("feed", "first_seen")
     blanks = {"labels": (), "links": (), "number": 0}
@@ -241,6 +250,12 @@ class Entry(Row):
     summary: str | None
     links: list[str]  # The web links in its text, but for those to itself.
     number: int = 0  # Unique in the store, once it is there.
+    feed_title: str | None = None
+    same_as: int | None = None  # The number of this article's first entry, in another feed.
+    content: str | None = None  # As text, with a line for each paragraph.
+    content_html: str | None = None  # As its feed gave it.
+    enclosures: list[Enclosure] = field(default_factory=list)
+    page: int | None = None  # A hash of its URL that is the same for every spelling.
     origin: tuple[int, Fingerprint] | None = None  # Its feed's number, and how it is known there.
 
     @property
@@ -264,6 +279,14 @@ class Activity(Row):
     source: str
     post: str
     url: str = ""  # The link before it was expanded.
+
+
+def caseless(label: str) -> str:
+    """
+    >>> caseless("Straße") == caseless("STRASSE"), caseless("Open  Source")
+    (True, 'open source')
+    """
+    return " ".join(unicodedata.normalize("NFD", label).casefold().split())
 
 
 def iso_time(seconds: float) -> str:

@@ -7,3 +7,11 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     ('1 page', '1,200 pages', '2 matches')
     """
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def counted_entries(number: int, adjective: str = "") -> str:
+    """
+    >>> counted_entries(1), counted_entries(2, "new")
+    ('1 entry', '2 new entries')
+    """
+    return counted(number, f"{adjective} entry".lstrip(), f"{adjective} entries".lstrip())

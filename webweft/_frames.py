@@ -18,11 +18,13 @@ FrameOrPath: TypeAlias = pd.DataFrame | str | PathLike[str]
 _TIME = "datetime64[ms, UTC]"
 _COLUMNS_OF_TYPE = {
     "Int64": "status size_bytes fetch_ms depth inlinks outlinks hops requests elapsed_ms number"
-    " rank entries window probable_misses cursor run rows",
-    "float64": "pagerank score entries_per_day polls_per_day delay_minutes expected_delay_minutes",
+    " rank entries window probable_misses cursor run rows same_as sent waiting failures",
+    "float64": "pagerank score entries_per_day polls_per_day delay_minutes expected_delay_minutes"
+    " every_hours",
+    _TIME: "published first_seen timestamp last_poll next_poll started_at ended_at"
+    " last_sent waiting_since",
+    "object": "path via labels links tags folders item_ids enclosures",  # Lists.
     "bool": "rendered",
-    _TIME: "published first_seen timestamp last_poll next_poll started_at ended_at",
-    "object": "path via labels links tags folders item_ids",  # Lists.
 }
 _TYPES = {name: dtype for dtype, names in _COLUMNS_OF_TYPE.items() for name in names.split()}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from functools import cached_property
 from logging import getLogger
 from os import PathLike
@@ -12,11 +13,13 @@ import pandas as pd
 
 from webweft._frames import frame_of
 from webweft.crawlers.addon import from_environment
-from webweft.crawlers.runtime.arguments import suggestion
+from webweft.crawlers.runtime.arguments import as_text, suggestion
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import ExportRequest, all_exports
+from webweft.pipelines.exports.feeds import HIT_COLUMNS, require_feeds
 from webweft.pipelines.exports.sitemap import graph_of
 from webweft.pipelines.output.files import Output
+from webweft.pipelines.store.feeds.search import Search
 from webweft.pipelines.store.runs import RUN_COLUMNS, Run, choose_run, list_runs
 from webweft.pipelines.store.sitemap.reader import StoredMap
 from webweft.pipelines.store.snapshot import snapshot
@@ -41,12 +44,12 @@ class Store:
 
     path: Path
 
-    def table(self, name: str, **options: str | int | None) -> pd.DataFrame:
+    def table(self, name: str, **options: str | int | date | timedelta | None) -> pd.DataFrame:
         """A table of `export`, or "runs". The options are the command's, such as `run=3`."""
         exports = {key: each for key, each in all_exports().items() if "jsonl" in each.formats}
         if name not in (*exports, "runs"):
             raise BadInput(f"there is no table {name!r}{suggestion(name, [*exports, 'runs'])}")
-        given = {key: str(value) for key, value in options.items() if value is not None}
+        given = {key: as_text(value) for key, value in options.items() if value is not None}
         if misplaced := given.keys() - (exports[name].options if name in exports else ()):
             raise BadInput(f"the table {name} takes no {min(misplaced)}")
         with snapshot(self.path) as store:
@@ -55,6 +58,23 @@ class Store:
             output = _IntoFrame(None, "jsonl")
             exports[name].write(ExportRequest(store, output, given, logger.info))
         return output.frames[0]
+
+    def search(
+        self,
+        query: str,
+        *,
+        since: str | date | timedelta | None = None,
+        feed: str | None = None,
+        label: str | None = None,
+        limit: int | None = None,
+    ) -> pd.DataFrame:
+        """The entries that `search` finds, newest first, each with a `snippet`."""
+        start = None if since is None else as_text(since)
+        search = Search.parse({"query": query, "since": start, "feed": feed, "label": label})
+        with snapshot(self.path) as store:
+            require_feeds(store)
+            hits = search.hits(store, limit)
+            return frame_of(HIT_COLUMNS, ((*entry.cells(), str(found)) for entry, found in hits))
 
     def site(self, run: int | None = None) -> "Site":
         """The latest site map, or that of a run."""

@@ -31,6 +31,7 @@ class Prices:
 
     poll: float
     miss: float
+    fair_rate: float = 0  # A feed's delay counts as if it had so many more articles a day.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Draft:
             # What is done near the end is biased by the end, so that lies well beyond the day.
             minutes = int(now + DAY + max(1.25 * most, DAY / 3)) // 60 - origin
         expected = forecast(feed, memory, crowd, origin, minutes)
-        self._rates, self._daily = expected.rates.astype(np.float32), expected.daily
+        self._rates, self.daily = expected.rates.astype(np.float32), expected.daily
         self._overflow = overflow_of(memory.window or USUAL_WINDOW, expected.clumping)
         shortest, soonest = math.ceil(least / 60), math.ceil((last + least) / 60) - origin
         latest = max(soonest, int((last + most) // 60) - origin)
@@ -75,7 +76,8 @@ class Draft:
 
     def polls(self, prices: Prices) -> Floats:
         """The polls from now on, a first fetch among them."""
-        given = self._rates, self._overflow, self._gaps, prices.poll, prices.miss
+        weight = 1 + prices.fair_rate / self.daily
+        given = self._rates, self._overflow, self._gaps, prices.poll / weight, prices.miss / weight
         if self._objective is Objective.SCORE:
             points = place_for_score(*given, 60 / scoring.SECONDS_A_POINT, _STALE_AFTER)
             times = np.minimum((points + self._origin) * 60.0, self._midnight - 1)
@@ -99,7 +101,7 @@ class Draft:
         waits = np.repeat(points[1:], np.diff(points)) - np.arange(len(rates)) - 0.5
         masses = np.add.reduceat(rates, points[:-1])
         outlook = Outlook(
-            articles=self._daily,
+            articles=self.daily,
             polls=float(len(masses) / days),
             misses=float(total_overflow(self._overflow, masses) / days),
             delay=float(60 * (rates @ waits) / rates.sum()),

@@ -13,6 +13,8 @@ planner.next_poll(feed, now), planner.save(feed)
 import heapq
 import math
 from collections.abc import Collection, Hashable
+from dataclasses import replace
+from statistics import fmean
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -39,6 +41,8 @@ Feed = TypeVar("Feed", bound=Hashable)
 
 MISS_PRICE = 200.0  # A lost article is as bad as one that is this many minutes late.
 POLLS_A_MISS = 50  # With no budget, saving an article is worth at least this many polls.
+# Of the mean feed's rate. Without it, the readers of a quiet feed would wait for hours.
+FAIR_SHARE = 0.1
 LOWEST_PRICE = 1e-4
 REST_A_FEED = 15  # Seconds between two plans for all feeds, up to an hour.
 
@@ -52,6 +56,7 @@ class Planner(Generic[Feed]):
         self._unfetched: set[Feed] = set()
         self._crowd = Crowd({})
         self._price = 1.0
+        self._fair_rate = 0.0
         self._planned_at = 0.0
         self._running_since = math.inf
         self._spare = 0.0  # Polls of today's budget that are neither made nor planned.
@@ -112,6 +117,7 @@ class Planner(Generic[Feed]):
         left_today = (self.policy.budget or 0) * len(memories)
         left_today -= sum(memory.polls_on_day_of(now) for memory in memories.values())
         if drafts:
+            self._fair_rate = FAIR_SHARE * fmean(draft.daily for draft in drafts.values())
             self._price = self._find_price(drafts.values(), now, left_today)
         self._plans = {feed: draft.plan(self._prices()) for feed, draft in drafts.items()}
         self._planned_at, self.replan_at = now, next_midnight(now)
@@ -154,13 +160,13 @@ class Planner(Generic[Feed]):
             allowed = had + max(self._spare, 0)
 
             def demand(price: float) -> float:
-                polls = draft.polls(Prices(price, prices.miss))
+                polls = draft.polls(replace(prices, poll=price))
                 return (_left_today(polls, now + 1) + 1) / (allowed + 1)
 
             price = lowest_price(demand, prices.poll, floor=prices.poll)
             if price > 4 * prices.poll:  # It gets under half of the polls that it is worth.
                 self._ask_for_replan(now)
-            prices = Prices(price, prices.miss)
+            prices = replace(prices, poll=price)
         if old and old.seconds_watched < DAY:
             self._ask_for_replan(now)  # So young a feed may have moved the price.
         self._plans[feed] = draft.plan(prices)
@@ -176,8 +182,8 @@ class Planner(Generic[Feed]):
         if self.policy.objective is Objective.SCORE:
             return Prices(self._price, float(scoring.MISS_POINTS + scoring.STALE_POINTS))
         if self.policy.budget is None:
-            return Prices(self._price, max(MISS_PRICE, POLLS_A_MISS * self._price))
-        return Prices(self._price, MISS_PRICE)
+            return Prices(self._price, max(MISS_PRICE, POLLS_A_MISS * self._price), self._fair_rate)
+        return Prices(self._price, MISS_PRICE, self._fair_rate)
 
     def _find_price(self, drafts: Collection[Draft], now: float, left_today: float) -> float:
         budget, for_score = self.policy.budget, self.policy.objective is Objective.SCORE
@@ -193,7 +199,7 @@ class Planner(Generic[Feed]):
         horizons = np.array([next_midnight(now), now + DAY])
 
         def demand(price: float) -> float:
-            prices = Prices(price, miss_price)
+            prices = replace(self._prices(), poll=price, miss=miss_price)
             today, in_a_day = np.sum([d.polls(prices).searchsorted(horizons) for d in drafts], 0)
             share = in_a_day / in_24_hours
             return float(max(share, (today + 1) / (max(left_today, 0) + 1)) if budget else share)

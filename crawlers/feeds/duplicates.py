@@ -41,6 +41,10 @@ def fingerprint(item: Item) -> Fingerprint:
     )
 
 
+def page_hash(url: str | None) -> int | None:
+    return _hash(_spellings(url)[0]) if url else None
+
+
 def recognise(shown: Sequence[Fingerprint], stored: Mapping[int, Fingerprint]) -> dict[int, int]:
     """The entry that each known item is, by its place in `shown`, which holds no repeats."""
     exact = {mark: entry for entry, mark in stored.items()}

@@ -76,7 +76,7 @@ def read_list(given: str, warn: Callable[[str], None]) -> FeedList:
     if not feeds:
         raise BadInput(faults[0] if faults else f"{source.name} lists no feeds")
     for fault in faults:
-        warn(f"{fault}, so it is left out")
+        warn(fault)
     path = Path(given).expanduser()
     return FeedList(str(path.resolve()) if path.is_file() else source.name, feeds)
 

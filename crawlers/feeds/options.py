@@ -26,7 +26,10 @@ class Options:
     min_interval: float | None = argument(duration, "the least time between polls (15m)", None)
     max_interval: float | None = argument(duration, "the most time between polls (6h)", None)
     history: str | None = argument(str, "a file of feed URLs and times to learn from", None)
-    subscribers: str | None = argument(str, "a file of id,label_ids to deliver entries to", None)
+    subscribers: str | None = argument(
+        str, "a file of those who want entries, by label or query", None
+    )
+    send: bool = argument(flag, "true sends entries to each subscriber's send_to", False)
     concurrency: int | None = argument(
         whole_number(1), "requests at once to a host (4; on loopback 32)", None
     )
@@ -36,6 +39,8 @@ class Options:
 
     def __post_init__(self) -> None:
         self.policy()
+        if self.send and not self.subscribers:
+            raise BadInput("-a send=true needs -a subscribers=FILE, with a column send_to")
 
     def policy(self) -> Policy:
         """A default gives way to a limit that the user set."""

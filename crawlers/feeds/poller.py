@@ -5,7 +5,7 @@ import heapq
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import replace
 
 from webweft.analysis.polling.policy import DAY
@@ -14,6 +14,7 @@ from webweft.crawlers.download.pace import host_name
 from webweft.crawlers.feeds.decisions import ask_for
 from webweft.crawlers.feeds.fetching import Answer, Ask, Failure
 from webweft.crawlers.feeds.history import History
+from webweft.crawlers.feeds.lists import FeedList
 from webweft.crawlers.feeds.options import SHORT_REST, Options
 from webweft.crawlers.feeds.schedule import Schedule
 from webweft.crawlers.feeds.subscriptions import Feed, Subscriptions
@@ -25,10 +26,11 @@ from webweft.crawlers.runtime.spider import JobSpider
 from webweft.pipelines.feeds import FeedsPipeline
 from webweft.pipelines.store.feeds.reader import read_memory
 from webweft.pipelines.store.feeds.state import Fault
+from webweft.pipelines.store.feeds.word_index import index_some
 from webweft.pipelines.store.feeds.writer import FeedWriter
 
 GATHER_SECONDS = 0.05
-LONGEST_SLEEP = 30  # The loop's clock stops while a laptop sleeps.
+LOOK_SECONDS = 0.5  # Between looks at the clock and the user's files.
 LONGEST_REST = DAY
 REPLAN_PATIENCE = 300  # How long a new plan waits for a moment with no poll on its way.
 
@@ -57,14 +59,19 @@ class Poller:
         self._updater = Updater(writer, self._schedule, level)
         self._planning = asyncio.Lock()
         self._planned = 0.0
+        self._was_edited = False
         self._due: list[tuple[float, int]] = []  # A heap, in which a stale pair is passed over.
         self._unsent: deque[tuple[Feed, Ask]] = deque()
         self._finished: list[Update] = []
         self._news: asyncio.Future[None] = asyncio.Future()
 
-    async def polls(self) -> AsyncIterator[tuple[Feed, Ask]]:
+    async def polls(
+        self, edited_list: Callable[[], FeedList | None]
+    ) -> AsyncIterator[tuple[Feed, Ask]]:
         """Each as it falls due: for one round, or else for as long as a feed can be followed."""
         once, force = self._options.once, self._options.force
+        while index_some(self._store):  # What a kill, or an earlier version, left.
+            await self._spider.sleep(0)
         # Under cron most runs have nothing to do, and planning many feeds takes a while.
         if (
             once
@@ -77,9 +84,12 @@ class Poller:
         while self.polling if once else not self._is_hopeless():
             while self._unsent:
                 yield self._unsent.popleft()
-            wait = self._due[0][0] - time.time() if self._due and not once else LONGEST_SLEEP
-            await self._spider.wait_for([self._news], min(wait, LONGEST_SLEEP))
-            await self._save_finished()
+            wait = self._due[0][0] - time.time() if self._due and not once else LOOK_SECONDS
+            await self._spider.wait_for([self._news], min(wait, LOOK_SECONDS))
+            if self._news.done():
+                await self._save_finished()
+            if not once:
+                await self._follow(edited_list())
             is_late = not once and time.time() >= self._planned + REPLAN_PATIENCE
             if time.time() >= self._schedule.replan_at and (is_late or not self.polling):
                 await self._replan()
@@ -106,10 +116,13 @@ class Poller:
             is_news = stays or await self._move(feed, result)
         if self._spider.ending:
             raise Halted
-        return self._updater.compare(feed, result) if is_news else Update(feed)
+        update = self._updater.compare(feed, result) if is_news else Update(feed)
+        self._pipeline.expect(update.entries)
+        return update
 
     def finish(self, update: Update) -> None:
         """Its entries have been through the pipelines."""
+        self._pipeline.expect_no_more(update.entries)
         self._finished.append(update)
         self._wake()
 
@@ -145,6 +158,22 @@ class Poller:
             self._schedule.learn(past)
         await self._replan()
 
+    async def _follow(self, edited: FeedList | None) -> None:
+        """A feed that has left the list first finishes its poll."""
+        subscriptions = self._subscriptions
+        if not (edited or subscriptions.leaving):
+            return
+        self._was_edited = True
+        async with self._planning:
+            added = [f for f in subscriptions.follow(edited) if not f.is_gone] if edited else []
+            for feed in added:
+                self._schedule.add(feed, read_memory(self._store, feed.id))
+            self._send(added)
+            for feed in {self._feeds[number] for number in subscriptions.leaving} - self.polling:
+                if feed in self._schedule.feeds:
+                    self._schedule.drop(feed)
+                subscriptions.let_go(feed)
+
     async def _replan(self) -> None:
         async with self._planning:
             await self._schedule.replan()
@@ -169,6 +198,7 @@ class Poller:
         for update in updates:
             self.polling.discard(update.feed)
             self._line_up(update.feed)
+        self._pipeline.index(is_busy=bool(self.polling))
 
     def _wake(self) -> None:
         if not self._news.done():
@@ -200,6 +230,8 @@ class Poller:
 
     def _is_hopeless(self) -> bool:
         """Whether each feed is gone, or has never been anything that can be followed."""
+        if self._was_edited:  # The next edit may mend it.
+            return False
         return all(
             state.fault is Fault.GONE
             or (state.fault in (Fault.NOT_A_FEED, Fault.REFUSED) and not state.answered

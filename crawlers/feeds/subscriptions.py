@@ -53,6 +53,13 @@ class Subscriptions:
         self.feeds: dict[int, Feed] = {}
         self._writer = writer
         self._store = writer.run.store
+        self.leaving: set[int] = set()  # They are no longer listed, and may be being polled.
+        self.held_elsewhere = 0
+        self.follow(listings)
+
+    def follow(self, listings: FeedList) -> list[Feed]:
+        """Make this the list. Gives the feeds that are new to this run."""
+        writer, before = self._writer, set(self.feeds)
         with self._store.transaction():
             if listings.former_target:
                 writer.take_over(listings.former_target)
@@ -61,10 +68,20 @@ class Subscriptions:
                 by_feed.setdefault(self._feed_at(listed.address), []).append(listed)
             listed_before, others = writer.subscribe(by_feed), self._other_runs()
             for number, spellings in by_feed.items():
-                if writer.claim(number, others):
+                if number in self.feeds:
+                    self._describe(self.feeds[number], spellings)
+                elif writer.claim(number, others):
                     self._enrol(number, spellings, is_new=number not in listed_before)
         writer.wipe_erased()
-        self.held_elsewhere = len(by_feed) - len(self.feeds)
+        self.leaving = self.feeds.keys() - by_feed.keys()
+        self.held_elsewhere = len(by_feed.keys() - self.feeds.keys())
+        return [feed for number, feed in self.feeds.items() if number not in before]
+
+    def let_go(self, feed: Feed) -> None:
+        self.leaving.remove(feed.id)
+        del self.feeds[feed.id]
+        with self._store.transaction():
+            self._writer.release(feed.id)
 
     def has_nothing_due(self, now: float) -> bool:
         """By the stored plan, if the list's last run made that with the same arguments."""
@@ -88,6 +105,9 @@ class Subscriptions:
                 return feed
             self._writer.merge(feed.id, into=owner)
             del self.feeds[feed.id]
+            if feed.id not in self.leaving:
+                self.leaving.discard(owner)
+            self.leaving.discard(feed.id)
             if owner in self.feeds and not self.feeds[owner].is_gone:
                 self.feeds[owner].file_under(feed.stored.folders)
                 self._writer.save(self.feeds[owner].stored)
@@ -109,18 +129,27 @@ class Subscriptions:
             for secret in secrets:
                 self._writer.erase(number, secret, HIDDEN)
             stored = read_feed(self._store, number)
-        # The store has no token, so a feed that needs one is found again from the user's URL.
-        is_as_listed = HIDDEN in stored.url or listed.at(stored.url).digest == listed.digest
-        feed = Feed(stored, listed, listed if is_as_listed else listed.at(stored.url))
-        stored.name = next((spelling.name for spelling in spellings if spelling.name), "")
-        stored.folders = []
-        feed.file_under(folder for spelling in spellings for folder in spelling.folders)
+        feed = self.feeds[number] = Feed(stored, listed, _whereabouts(stored, listed))
         if is_new and stored.state.fault:  # Subscribing again is how a user asks for a new try.
             stored.state = replace(stored.state, failures=0, fault=None, reason="")
             stored.next_poll = None
+        self._describe(feed, spellings)
+
+    def _describe(self, feed: Feed, spellings: Sequence[Listed]) -> None:
+        stored, listed = feed.stored, spellings[0].address
+        if listed != feed.listed:  # Its password may be new.
+            feed.listed, feed.address = listed, _whereabouts(stored, listed)
+        stored.name = next((spelling.name for spelling in spellings if spelling.name), "")
+        stored.folders = []
+        feed.file_under(folder for spelling in spellings for folder in spelling.folders)
         self._writer.save(stored)
-        self.feeds[number] = feed
 
     def _other_runs(self) -> list[int]:
         runs = list_runs(self._store, JOB)
         return [r.id for r in runs if r.state is State.RUNNING and r.id != self._writer.run.id]
+
+
+def _whereabouts(stored: StoredFeed, listed: Address) -> Address:
+    """The store has no token, so a feed that needs one is found again from the user's URL."""
+    is_as_listed = HIDDEN in stored.url or listed.at(stored.url).digest == listed.digest
+    return listed if is_as_listed else listed.at(stored.url)

@@ -1,10 +1,12 @@
 """What a run of the poller tells the user."""
 
+import math
 from collections.abc import Collection
 
 from webweft.crawlers.feeds.subscriptions import Feed
 from webweft.crawlers.runtime.console import counted
 from webweft.pipelines.items import iso_time
+from webweft.pipelines.sending import Sender
 from webweft.pipelines.store.feeds.state import Fault
 
 MOST_NAMED = 10
@@ -35,9 +37,17 @@ def findings(feeds: Collection[Feed], since: float) -> list[str]:
     return lines
 
 
-def _named(names: list[str], what: str) -> list[str]:
+def sending_notes(sender: Sender) -> list[str]:
+    failing = [f"{name}, {setback.reason}" for name, setback in sender.setbacks.items()]
+    lines = _named(failing, "could not be reached, and will be tried again", "subscriber")
+    if sender.next_digest < math.inf:
+        lines.append(f"  The next digest is due at {iso_time(sender.next_digest)}.")
+    return lines
+
+
+def _named(names: list[str], what: str, noun: str = "feed") -> list[str]:
     if not names:
         return []
     more = [f"and {len(names) - MOST_NAMED:,} more"] if len(names) > MOST_NAMED else []
     listed = [f"    {name}" for name in [*names[:MOST_NAMED], *more]]
-    return [f"  {counted(len(names), 'feed')} {what}:", *listed]
+    return [f"  {counted(len(names), noun)} {what}:", *listed]

@@ -7,7 +7,7 @@ from itertools import chain
 
 from webweft.analysis.polling.policy import Poll
 from webweft.crawlers.feeds.decisions import after_answer, after_failure
-from webweft.crawlers.feeds.duplicates import fingerprint, recognise_items
+from webweft.crawlers.feeds.duplicates import fingerprint, page_hash, recognise_items
 from webweft.crawlers.feeds.fetching import Answer, Failure
 from webweft.crawlers.feeds.redating import judge_new_date
 from webweft.crawlers.feeds.schedule import Schedule
@@ -81,7 +81,8 @@ class Updater:
         # Oldest first. Without dates, that is a feed's last.
         new.reverse()
         new.sort(key=lambda mark: mark.published or 0)
-        entries = [_entry(feed, shown[mark], mark, answer.time, hide) for mark in new]
+        title = feed.stored.name or state.title
+        entries = [_entry(feed, title, shown[mark], mark, answer.time, hide) for mark in new]
         return Update(feed, poll, state, entries, {} if state.new_date else edited)
 
 
@@ -91,7 +92,7 @@ def _hider(feed: Feed) -> Callable[[str], str]:
 
 
 def _entry(
-    feed: Feed, item: Item, mark: Fingerprint, now: float, hide: Callable[[str], str]
+    feed: Feed, title: str, item: Item, mark: Fingerprint, now: float, hide: Callable[[str], str]
 ) -> Entry:
     return Entry(
         feed=feed.stored.url,
@@ -104,6 +105,11 @@ def _entry(
         labels=_labels([*map(hide, item.categories), *chain(*feed.stored.folders)]),
         summary=hide(item.summary) or None,
         links=list(map(hide, item.links)),
+        feed_title=title or None,
+        content=hide(item.content) or None,
+        content_html=hide(item.html) or None,
+        enclosures=[file._replace(url=hide(file.url)) for file in item.enclosures],
+        page=mark.link if item.url == item.link else page_hash(item.url),
         origin=(feed.id, mark),
     )
 

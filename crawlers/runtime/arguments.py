@@ -14,14 +14,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from scrapy.settings import BaseSettings
 
 from webweft.pipelines.errors import BadInput
+from webweft.pipelines.inputs.durations import duration as duration
 
 if TYPE_CHECKING:
     from webweft.pipelines.matching.timestamps import Since
 
 T = TypeVar("T")
-
-_DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*([smhd]?)", re.IGNORECASE)
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def argument(parse: Callable[[str], Any], about: str, default: Any = MISSING) -> Any:
@@ -129,17 +127,6 @@ def positive_number(text: str) -> float:
     if not number > 0:
         raise ValueError(f"{text!r} is not a number above 0")
     return number
-
-
-def duration(text: str) -> float:
-    """
-    >>> duration("90s"), duration("1.5h")
-    (90.0, 5400.0)
-    """
-    match = _DURATION.fullmatch(text.strip())
-    if not match or not float(match[1]):
-        raise ValueError(f"{text!r} is not a duration such as 90s, 15m, 1h or 2d")
-    return float(match[1]) * _SECONDS[match[2].lower()]
 
 
 def time_or_age(text: str) -> "Since":

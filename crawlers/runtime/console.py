@@ -27,7 +27,7 @@ def say(text: str) -> None:
 
 
 def show_progress(text: str) -> None:
-    _write(ERASE_LINE + _one_line(text)[: shutil.get_terminal_size().columns - 1])
+    _write(ERASE_LINE + one_line(text)[: shutil.get_terminal_size().columns - 1])
 
 
 def format_log(settings: BaseSettings) -> None:
@@ -61,12 +61,12 @@ def table(rows: Sequence[Sequence[object]]) -> str:
     >>> table([("a\nb", 1), (None, 22)])
     'a?b  1\n     22\n'
     """
-    cells = [["" if cell is None else _one_line(str(cell)) for cell in row] for row in rows]
+    cells = [["" if cell is None else one_line(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return _CONTROL_OR_NEWLINE.sub("?", text)
 
 

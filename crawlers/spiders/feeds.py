@@ -12,9 +12,12 @@ from scrapy.http import Response
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import Dropped
 from webweft.crawlers.download.guard import guard_of
+from webweft.crawlers.feeds.channels import Channels
 from webweft.crawlers.feeds.fetching import Answer, Ask, Failure, Fetcher
-from webweft.crawlers.feeds.lists import read_list
+from webweft.crawlers.feeds.files import Files
+from webweft.crawlers.feeds.lists import FeedList
 from webweft.crawlers.feeds.options import SHORT_REST, Options
+from webweft.crawlers.feeds.sending import Sending
 from webweft.crawlers.feeds.subscriptions import JOB, Feed, Subscriptions, open_run
 from webweft.crawlers.feeds.summary import findings
 from webweft.crawlers.runtime import console
@@ -25,15 +28,20 @@ from webweft.crawlers.runtime.spider import JobSpider, tracked
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.feeds import FeedsPipeline
 from webweft.pipelines.items import Entry
-from webweft.pipelines.matching.tables import read_subscribers
+from webweft.pipelines.matching.tables import file_key
 from webweft.pipelines.output.feed_export import refuse_inputs_as_feeds
+from webweft.pipelines.sending import Sender
+from webweft.pipelines.store.feeds.outbox import Outbox
 from webweft.pipelines.store.feeds.writer import FeedWriter
+from webweft.pipelines.wording import counted_entries
 
 if TYPE_CHECKING:  # They bring numpy, which no other job's start should wait for.
     from webweft.crawlers.feeds.cluster import PollCluster
     from webweft.crawlers.feeds.poller import Poller
 
 logger = logging.getLogger(__name__)
+
+RECLAIM_SECONDS = 60  # Another process may have let go of a feed that this list has too.
 
 
 class FeedsSpider(JobSpider):
@@ -55,12 +63,17 @@ class FeedsSpider(JobSpider):
     pipeline: FeedsPipeline
     poller: "Poller"
     _cluster: "PollCluster | None" = None
+    _sending: Sending | None = None
 
     @tracked
     async def start(self) -> AsyncIterator[Any]:
         self.pipeline.export_backlog()
-        async for feed, ask in self.poller.polls():
+        if self._sending and not self.options.once:
+            self._sending.begin()
+        async for feed, ask in self.poller.polls(self._take_up_edits):
             yield self._request(feed, ask)
+        if self._sending:
+            await self._sending.finish()
         self.end(self.poller.verdict())
 
     @tracked
@@ -108,18 +121,25 @@ class FeedsSpider(JobSpider):
         if self.uses_redis(self.settings) and type(self).parse is not FeedsSpider.parse:
             raise BadInput("workers parse the feeds, so a `parse` of your own cannot use REDIS_URL")
         refuse_inputs_as_feeds(self.settings, options.feeds, options.subscribers, options.history)
-        self._list = read_list(options.feeds, logger.warning)
-        self._subscribers = read_subscribers(options.subscribers) if options.subscribers else None
+        self._channels = Channels(self.settings)
+        self._files = Files(options, self._channels.check if options.send else lambda _: None)
+        self._target = self._files.feed_list.target
         self._history = History(options.history, time.time()) if options.history else None
 
     def open_run(self) -> None:
         from webweft.crawlers.feeds.poller import Poller
 
-        self.run = open_run(self.settings["WEBWEFT_STORE"], self._list.target, self.given)
-        writer = FeedWriter(self.run, self._list.target)
-        self._subscriptions = Subscriptions(writer, self._list)
-        self.pipeline.open_feeds(writer, self._subscribers)
-        self._name_origins()
+        self.run = open_run(self.settings["WEBWEFT_STORE"], self._target, self.given)
+        writer = FeedWriter(self.run, self._target)
+        self._subscriptions = Subscriptions(writer, self._files.feed_list)
+        self._listed_at = time.monotonic()
+        self.pipeline.open_feeds(writer)
+        if self.options.subscribers:
+            self._outbox = Outbox(self.run.store, file_key(self.options.subscribers))
+            if self.options.send:
+                self._sending = Sending(self, Sender(self._outbox, self._channels))
+            self._serve_subscribers()
+        self._name_origins(may_grant=True)
         if self.uses_redis(self.settings):
             from webweft.crawlers.feeds.cluster import PollCluster
 
@@ -127,6 +147,11 @@ class FeedsSpider(JobSpider):
         self._fetcher = self._cluster.tasks.fetcher if self._cluster else Fetcher(self.crawler)
         self.poller = Poller(self, self.pipeline, writer, self._subscriptions, self._history)
         self._history = None  # It can be large, and is needed only once.
+
+    def finish(self, ending: Ending) -> Ending:
+        if not self.error:
+            self.pipeline.index(is_busy=False)
+        return ending
 
     def runs_until_stopped(self) -> bool:
         return not self.options.once
@@ -142,35 +167,58 @@ class FeedsSpider(JobSpider):
         return f"{self._tally()}; " + (f"{waiting:,} to poll" if waiting else "waiting")
 
     def summary(self, ending: Ending) -> str:
-        state = (
-            f"is {ending.state}: {ending.note}" if ending.note else f"followed {self._list.target}"
-        )
+        state = f"is {ending.state}: {ending.note}" if ending.note else f"followed {self._target}"
         lines = [f"Run {self.run.id} {state}.", f"  {self._tally()}", *self._notes()]
         lines += findings(self._subscriptions.feeds.values(), self.poller.began)
-        table, name = (
-            ("feeds", "health") if self._subscribers is None else ("deliveries", "digests")
-        )
+        if self._sending:
+            lines += self._sending.notes()
         store = console.store_option(self.settings)
-        export = console.command_line("export", table, "-O", f"{name}.csv", *store)
-        return "\n".join([*lines, f"Next: {export}"])
+        return "\n".join([*lines, f"Next: {console.command_line(*self._next_command(), *store)}"])
 
-    def _name_origins(self) -> None:
-        origins = {listed.address.origin for listed in self._list.feeds}
+    def _next_command(self) -> tuple[str, ...]:
+        if (subscribers := self._files.subscribers) is None:
+            return "export", "feeds", "-O", "health.csv"
+        if not any(subscriber.send_to for subscriber in subscribers):
+            return "export", "deliveries", "-O", "digests.csv"
+        return ("export", "subscribers") if self._sending else ("send", "--dry-run")
+
+    def _take_up_edits(self) -> FeedList | None:
+        """Gives the list if it is to be followed anew."""
+        if self._files.has_new_subscribers():
+            self._serve_subscribers()
+        if self._files.has_new_list():
+            self._name_origins(may_grant=False)
+        elif (
+            not self._subscriptions.held_elsewhere
+            or time.monotonic() < self._listed_at + RECLAIM_SECONDS
+        ):
+            return None
+        self._listed_at = time.monotonic()
+        return self._files.feed_list
+
+    def _serve_subscribers(self) -> None:
+        subscribers = self._files.subscribers or []
+        self.pipeline.deliver_to(subscribers, self._outbox)
+        if self._sending:
+            self._sending.serve(subscribers)
+
+    def _name_origins(self, may_grant: bool) -> None:
+        """Credentials stay with the origin that was listed when they were given."""
+        origins = {listed.address.origin for listed in self._files.feed_list.feeds}
         for origin in origins:
             guard_of(self.crawler).trust(origin)
-        if len(origins) == 1:
+        if may_grant and len(origins) == 1:
             credentials_of(self.crawler).grant(*origins)
-        elif self.settings["WEBWEFT_AUTH"] or self.settings["WEBWEFT_HEADERS"]:
+        elif may_grant and (self.settings["WEBWEFT_AUTH"] or self.settings["WEBWEFT_HEADERS"]):
             logger.warning("WEBWEFT_AUTH and WEBWEFT_HEADERS are not sent to a list of many sites")
 
     def _tally(self) -> str:
-        entries = self.pipeline.entries
         parts = [
             counted(len(self._subscriptions.feeds), "feed"),
             counted(self.poller.count, "poll"),
         ]
-        parts.append(f"{entries:,} new {'entry' if entries == 1 else 'entries'}")
-        if self._subscribers is not None:
+        parts.append(counted_entries(self.pipeline.entries, "new"))
+        if self._files.subscribers is not None:
             parts.append(f"{self.crawler.stats.get_value('deliveries', 0):,} delivered")
         return ", ".join(parts)
 

@@ -52,6 +52,7 @@ class Export:
     write: Callable[[ExportRequest], None]
     options: Mapping[str, str] = field(default_factory=dict)  # Each name, and its help.
     formats: Collection[str] = tuple(EXPORTERS)  # The first is the default.
+    flags: Collection[str] = ()  # The options that take no value. One that is set is "true".
 
 
 def table(

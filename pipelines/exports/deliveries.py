@@ -31,7 +31,8 @@ class _Digest:
 
 def _write(request: ExportRequest) -> None:
     [[latest, subscribers]] = request.store.db.execute(
-        "SELECT (SELECT coalesce(max(id), 0) FROM deliveries), (SELECT count(*) FROM subscribers)"
+        "SELECT coalesce(max(seq), 0), (SELECT count(*) FROM subscribers)"
+        " FROM sqlite_sequence WHERE name = 'deliveries'"  # It outlasts those that were pruned.
     )
     if not latest and not subscribers:
         raise BadInput(f"{request.store.path} has no subscribers: crawl feeds with -a subscribers=")
@@ -69,7 +70,8 @@ def _digests(store: Store, after: int, through: int) -> Iterator[_Digest]:
     entries = {entry.number: entry for entry in read_entries(store, numbers)}
     owed: dict[str, list[Entry]] = defaultdict(list)
     for name, number in store.db.execute(f"SELECT subscriber, entry {span[0]}", span[1]):
-        owed[name].append(entries[number])
+        if number in entries:  # Or it is being pruned.
+            owed[name].append(entries[number])
     names = list({name for [name] in store.db.execute("SELECT name FROM subscribers")}.union(owed))
     for name in map(names.__getitem__, id_order(names)):
         yield _Digest(name, sorted(owed[name], key=lambda entry: (entry.time, entry.number)))

@@ -2,20 +2,24 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from webweft.pipelines.errors import BadInput
-from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
-from webweft.pipelines.items import Entry, SiteFeed, iso_time
+from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest
+from webweft.pipelines.items import Enclosure, Entry, SiteFeed, iso_time
 from webweft.pipelines.output.exporters import EXPORTERS
 from webweft.pipelines.output.opml import Outline, opml_of
+from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.feeds.entries import read_entries
 from webweft.pipelines.store.feeds.reader import StoredFeed, entry_counts, listed_feeds
+from webweft.pipelines.store.feeds.search import FILTERS, Search
 from webweft.pipelines.store.feeds.secret_urls import HIDDEN
 from webweft.pipelines.store.feeds.state import Fault
 from webweft.pipelines.store.runs import list_runs
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
+HIT_COLUMNS = (*Entry.columns, "snippet")
 FEED_COLUMNS = (
     "url",
     "title",
@@ -73,10 +77,9 @@ def _feed_rows(request: ExportRequest, feeds: Sequence[StoredFeed]) -> Iterator[
         )
 
 
-def _followed(request: ExportRequest) -> list[StoredFeed]:
-    if feeds := list(listed_feeds(request.store)):
-        return feeds
-    raise BadInput(f"{request.store.path} has no feeds: run crawl feeds first")
+def require_feeds(store: Store) -> None:
+    if not store.db.execute("SELECT 1 FROM subscriptions").fetchone():
+        raise BadInput(f"{store.path} has no feeds: run crawl feeds first")
 
 
 def _write_feeds(request: ExportRequest) -> None:
@@ -99,7 +102,8 @@ def _write_advertised(request: ExportRequest) -> None:
 
 
 def _write_followed(request: ExportRequest) -> None:
-    feeds = _followed(request)
+    require_feeds(request.store)
+    feeds = list(listed_feeds(request.store))
     if request.output.format != "opml":
         request.output.write_table(FEED_COLUMNS, _feed_rows(request, feeds))
         return
@@ -115,13 +119,33 @@ def _write_followed(request: ExportRequest) -> None:
         request.say(f"With {HIDDEN} in place of a secret, which you must put back: {private:,}.")
 
 
-def _entry_rows(request: ExportRequest) -> Iterator[tuple[Any, ...]]:
-    _followed(request)
-    return map(Entry.cells, read_entries(request.store))
+def _write_entries(request: ExportRequest) -> None:
+    store, search = request.store, Search.parse(request.options)
+    require_feeds(store)
+    whole = request.options.get("content", "").lower() == "true"
+    entries = read_entries(
+        store, None if search == Search() else search.numbers(store), whole=whole
+    )
+    if not whole:
+        request.output.write_table(Entry.columns, map(Entry.cells, entries))
+        return
+    described = attrgetter("url") if request.output.format == "csv" else Enclosure._asdict
+    rows = (
+        (*e.cells(), e.content, e.content_html, [*map(described, e.enclosures)]) for e in entries
+    )
+    request.output.write_table((*Entry.columns, "content", "content_html", "enclosures"), rows)
 
+
+_ENTRY_OPTIONS = {
+    "content": "add each entry's whole content and its enclosures",
+    "query": "only the entries that `search` finds for this",
+    **FILTERS,
+}
 
 EXPORTS = {
-    "entries": table("every entry of every feed", Entry.columns, _entry_rows, options={}),
+    "entries": Export(
+        "the entries of every feed", _write_entries, _ENTRY_OPTIONS, flags=("content",)
+    ),
     "feeds": Export(
         "each feed's rate, next poll, delay and health, or as .opml; with --run, a site's feeds",
         _write_feeds,

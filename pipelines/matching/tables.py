@@ -1,20 +1,34 @@
 """The columns of the three files, and the rules for their ids. Nothing here is heavy to import."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
+from typing import TypeVar
 
+from webweft.analysis.search.query import Query, parse_query
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.inputs.durations import duration_with_unit
 from webweft.pipelines.inputs.joined import SEPARATOR, JoinedReader
 from webweft.pipelines.inputs.layout import Column
 from webweft.pipelines.inputs.source import shown
 from webweft.pipelines.inputs.table import Table, read_table
+from webweft.pipelines.output.sending.destinations import Destination, parse_destination
+
+T = TypeVar("T")
 
 _LABEL_IDS = Column("label_ids", ("labels",), may_be_empty=True, several=True)
 ITEM_COLUMNS = (Column("id", ("item_id",)), Column("timestamp", ("time",)), _LABEL_IDS)
 SUBSCRIBER_COLUMNS = (Column("id", ("subscriber_id",)), _LABEL_IDS)
 LABEL_COLUMNS = (Column("id", ("label_id",)),)
+_FEED_SUBSCRIBER_COLUMNS = (
+    SUBSCRIBER_COLUMNS[0],
+    Column("labels", ("label_ids", "query"), may_be_empty=True, prose=True),  # It needs either.
+    replace(_LABEL_IDS, required=False),
+    *(Column(name, required=False) for name in ("query", "send_to", "every")),
+)
+_URL_QUOTED = re.compile(r"://[^'\"]*")
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 
 
@@ -22,16 +36,44 @@ _INTEGER = re.compile(r"[+-]?[0-9]+")
 class Subscriber:
     id: str
     labels: tuple[str, ...]
+    query: Query | None = None
+    send_to: Destination | None = None
+    every: float | None = None
 
 
 def read_subscribers(path: str | Path) -> list[Subscriber]:
-    """The subscribers in the order of the output, with ids and labels as typed."""
-    table = read_table(path, SUBSCRIBER_COLUMNS)
-    refuse_repeated_ids(table)
-    labels = JoinedReader("label_ids")
-    ids, cells = table["id"], labels.read(table)
-    labels.refuse_other_joints()
-    return [Subscriber(ids[row], split_labels(cells[row])) for row in id_order(ids)]
+    """Those of `crawl feeds`, in the order of the output, with ids and labels as typed."""
+    try:
+        table = read_table(path, _FEED_SUBSCRIBER_COLUMNS)
+        refuse_repeated_ids(table)
+        labels = JoinedReader("label_ids")
+        ids, cells = table["id"], labels.read(table)
+        labels.refuse_other_joints()
+        columns = (
+            _parsed(table, "query", parse_query),
+            _parsed(table, "send_to", parse_destination),
+            _parsed(table, "every", duration_with_unit),
+        )
+    except BadInput as problem:  # A `send_to` may have strayed into the text that it quotes.
+        raise BadInput(_URL_QUOTED.sub("://…", str(problem))) from None
+    subscribers = list(map(Subscriber, ids, map(split_labels, cells), *columns))
+    return [subscribers[row] for row in id_order(ids)]
+
+
+def file_key(name: str) -> str:
+    """How the store knows a file of subscribers. A link to it may lead elsewhere tomorrow."""
+    path = Path(name).expanduser()
+    return name if name == "-" else str(path.parent.resolve() / path.name)
+
+
+def _parsed(table: Table, column: str, parse: Callable[[str], T]) -> list[T | None]:
+    values: list[T | None] = []
+    for row, text in enumerate(table[column]):
+        try:
+            values.append(parse(text) if text else None)
+        except ValueError as error:
+            raise table.error(row, f"{column}: {error}") from None
+    return values
 
 
 def split_labels(cell: str) -> tuple[str, ...]:

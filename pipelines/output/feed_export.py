@@ -222,6 +222,8 @@ def _prepare_to_append(slot: FeedSlot, path: Path, usual_columns: Sequence[str])
             header = next(csv.reader([text.readline(10_000)]))
         if not columns and usual_columns:  # Any after them are fields that a user's code added.
             columns = slot.feed_options["fields"] = [*usual_columns, *header[len(usual_columns) :]]
+            if len(header) > len(columns) / 2 and header == columns[: len(header)]:
+                columns = slot.feed_options["fields"] = header  # It is older than the last columns.
         if isinstance(columns, list) and header != columns:
             raise BadInput(f"{path} has other columns than this crawl: name another file")
         options = slot.feed_options["item_export_kwargs"]

@@ -19,8 +19,12 @@ class Command(BaseCommand):
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
         parser.add_argument("table", metavar="TABLE", help="one of those listed below")
+        flags = {name for export in all_exports().values() for name in export.flags}
         for name, about in _options().items():
-            parser.add_argument(f"--{name}", help=about)
+            if name in flags:
+                parser.add_argument(f"--{name}", action="store_const", const="true", help=about)
+            else:
+                parser.add_argument(f"--{name}", help=about)
         about = "read a damaged store, which may give a table with rows missing"
         parser.add_argument("--salvage", action="store_true", help=about)
         self.add_output_option(parser, "write to FILE, in the format of its extension")

@@ -1,17 +1,21 @@
 import argparse
+import time
 from contextlib import closing
 
-from webweft.crawlers.cli.base import BaseCommand
+from webweft.crawlers.cli.base import BaseCommand, explained
 from webweft.crawlers.runtime import console
-from webweft.pipelines.errors import BadInput
+from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.inputs.durations import duration_with_unit
 from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.feeds.pruning import prune_entries
 from webweft.pipelines.store.runs import State, choose_run, list_runs
 from webweft.pipelines.store.sitemap.pruning import delete_maps, surplus
+from webweft.pipelines.wording import counted_entries
 
 
 class Command(BaseCommand):
-    about = "Delete old site maps"
-    usage = "(--keep N | --run N) [options]"
+    about = "Delete old site maps or feed entries"
+    usage = "(--keep N | --run N | --entries AGE) [options]"
     example = "--keep 5"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
@@ -19,11 +23,18 @@ class Command(BaseCommand):
         choice = parser.add_mutually_exclusive_group(required=True)
         choice.add_argument("--keep", type=int, metavar="N", help="keep each site's latest N runs")
         choice.add_argument("--run", type=int, metavar="N", help="delete run N")
+        about = "delete the feed entries first seen over AGE ago, such as 90d"
+        choice.add_argument(
+            "--entries", type=explained(duration_with_unit), metavar="AGE", help=about
+        )
 
     def execute(self, options: argparse.Namespace) -> None:
         if options.keep is not None and options.keep < 1:
             raise BadInput("--keep takes 1 or more")
         with closing(Store(self.settings["WEBWEFT_STORE"])) as store:
+            if options.entries:
+                _prune_entries(store, options.entries)
+                return
             if options.keep:
                 targets = dict.fromkeys(run.target for run in list_runs(store, "sitemap"))
                 sites = [list_runs(store, "sitemap", target) for target in targets]
@@ -34,3 +45,9 @@ class Command(BaseCommand):
                     raise BadInput(f"run {options.run} is still going")
             delete_maps(store, doomed)
         console.say(f"Deleted {console.counted(len(doomed), 'run')}.")
+
+
+def _prune_entries(store: Store, age: float) -> None:
+    deleted, owed = prune_entries(store, time.time() - age)
+    kept = f" Kept {owed:,} that an output or a subscriber is still owed." if owed else ""
+    console.say(f"Deleted {counted_entries(deleted)}.{kept}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape, unescape
 from html.entities import html5
 from typing import Self
@@ -11,10 +11,13 @@ from webweft.analysis.polling.policy import Stamp
 from webweft.crawlers.parsing.markup import TooComplex, parse_html
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import WEB, identity, resolve, to_request
+from webweft.pipelines.items import Enclosure
 
 MAX_URL = 8000
 MAX_ITEMS = 50_000
 _BLOCKS = "p,br,div,li,tr,td,th,dd,dt,h1,h2,h3,h4,h5,h6,pre,blockquote,figure,figcaption,hr"
+_PARAGRAPH = "\u2029"
+_SIZE = re.compile("[0-9]{1,15}")
 _REFERENCE = re.compile(r"&(?:#\d{1,7};|#[xX][\da-fA-F]{1,6};|(\w{2,32};))")
 
 
@@ -37,6 +40,9 @@ class Item:
     categories: list[str]
     summary: str
     links: list[str]
+    content: str = ""
+    html: str = ""
+    enclosures: list[Enclosure] = field(default_factory=list)
     # Its title, summary and date as version 1 read them, which is how its stores know the entry.
     former: tuple[str, str, float | None] | None = None
 
@@ -69,6 +75,7 @@ class Markup:
 
     def __init__(self, source: str, *, is_html: bool = True) -> None:
         self.hrefs: list[str] = []
+        self.html, self._is_html = source if is_html else "", is_html
         if is_html and ("<" in source or "&" in source):
             try:
                 tree = parse_html(source.encode(errors="replace"))
@@ -77,12 +84,35 @@ class Markup:
             tree.strip_tags(["script", "style"])
             self.hrefs = [node.attributes["href"] or "" for node in tree.css("a[href]")]
             for block in tree.css(_BLOCKS):
-                block.insert_before(" ")
-                block.insert_after(" ")
+                block.insert_before(_PARAGRAPH)
+                block.insert_after(_PARAGRAPH)
             source = tree.text()
         self.text = self.written = one_line(source)
         if not is_html and "&" in source:  # Programs escape plain text once too often.
-            self.text = one_line(_REFERENCE.sub(_character, source))
+            self.text = one_line(source := _REFERENCE.sub(_character, source))
+        self._source = source
+
+    def whole_text(self) -> str:
+        """With a line for each paragraph, and no limit on its length."""
+        source = self._source.encode(errors="replace").decode()
+        lines = source.split(_PARAGRAPH) if self._is_html else source.splitlines()
+        return "\n".join(filter(None, (clean_text(line, len(line)) for line in lines)))
+
+
+def fullest(texts: Iterable[Markup]) -> tuple[str, str]:
+    """The text and the HTML of whichever says most. Many feeds have their all in the summary."""
+    found = [(text.whole_text(), text.html) for text in texts]
+    return max(found, key=lambda both: (len(both[0]), len(both[1])), default=("", ""))
+
+
+def enclosures(files: Iterable[tuple[str, str, str]], base: str) -> list[Enclosure]:
+    """From the link, type and size of each, as written."""
+    found: dict[str, Enclosure] = {}
+    for href, kind, size in files:
+        if url := web_url(base, href):
+            url, count = url.replace("|", "%7C"), int(size) if _SIZE.fullmatch(size) else 0
+            found.setdefault(url, Enclosure(url, one_line(kind) or None, count or None))
+    return list(found.values())
 
 
 def _character(reference: re.Match[str]) -> str:

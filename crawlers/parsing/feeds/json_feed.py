@@ -12,6 +12,8 @@ from webweft.crawlers.parsing.feeds.document import (
     NotAFeed,
     byline,
     check_items,
+    enclosures,
+    fullest,
     outgoing,
     plain_text,
     web_url,
@@ -34,15 +36,22 @@ def read_json_feed(body: bytes, url: str) -> Document:
 
 def _item(item: dict[str, Any], feed: dict[str, Any], base: str) -> Item:
     guid = _text(item, "id")
-    files = [_text(file, "url") for file in _list(item, "attachments") if isinstance(file, dict)]
+    files = [
+        (_text(file, "url"), _text(file, "mime_type"), _text(file, "size_in_bytes"))
+        for file in _list(item, "attachments")
+        if isinstance(file, dict)
+    ]
     permalink = guid if guid.startswith(WEB) else ""
-    link = next(filter(None, [_text(item, "url"), permalink, *files]), "")
+    link = next(filter(None, [_text(item, "url"), permalink, *(file[0] for file in files)]), "")
     url = web_url(base, link)
     content = Markup(_text(item, "content_html"))
     stamps = (read_date(_text(item, key)) for key in ("date_published", "date_modified"))
     stamp = next((stamp for stamp in stamps if stamp.published is not None), Stamp())
     title, summary = plain_text(_text(item, "title")), _text(item, "summary", "content_text")
     text = plain_text(summary) if summary else content
+    whole, html = fullest(
+        [content] if content.text else [content, plain_text(_text(item, "content_text")), text]
+    )
     return Item(
         guid=guid,
         link=link,
@@ -53,6 +62,9 @@ def _item(item: dict[str, Any], feed: dict[str, Any], base: str) -> Item:
         categories=[plain_text(tag).text for tag in _list(item, "tags") if isinstance(tag, str)],
         summary=text.text,
         links=outgoing([_text(item, "external_url"), *content.hrefs], base, url),
+        content=whole,
+        html=html or content.html,
+        enclosures=enclosures(files, base),
     ).note_former(title.written, text.written, stamp.published)
 
 

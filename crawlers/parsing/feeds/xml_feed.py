@@ -18,6 +18,8 @@ from webweft.crawlers.parsing.feeds.document import (
     NotAFeed,
     WebPage,
     byline,
+    enclosures,
+    fullest,
     outgoing,
     web_url,
 )
@@ -65,7 +67,7 @@ def read_xml_feed(body: bytes, url: str, content_type: str) -> Document:
         parsed = feedparser.parse(
             io.BytesIO(escape_bare_ampersands(_PICTURE.sub(b"", utf8))),
             response_headers=headers,
-            sanitize_html=False,  # No HTML is kept.
+            sanitize_html=False,  # It is slow, and we show no HTML.
             resolve_relative_uris=False,
         )
     except Exception as error:  # It raises all sorts on broken markup.
@@ -122,6 +124,11 @@ def _item(entry: Any, base: str, feed_author: str) -> Item:
     title = _markup(entry.get("title_detail"))
     summary = next((text for text in texts if text.text), None) or Markup(_text(entry, "summary"))
     stamp, former_date = _stamp(entry)
+    content, html = fullest(texts or [summary])
+    files = [
+        *(_file(link, "href", "length") for link in _links(entry, "enclosure")),
+        *(_file(media, "url", "filesize") for media in _records(entry, "media_content")),
+    ]
     return Item(
         guid=guid,
         link=link,
@@ -132,7 +139,14 @@ def _item(entry: Any, base: str, feed_author: str) -> Item:
         categories=[Markup(tag, is_html="<" not in tag).text for tag in tags],
         summary=summary.text,
         links=outgoing(hrefs, url or base, url),
+        content=content,
+        html=html,
+        enclosures=enclosures(files, base),
     ).note_former(title.written, summary.written, former_date)
+
+
+def _file(record: Any, url: str, size: str) -> tuple[str, str, str]:
+    return _text(record, url), _text(record, "type"), _text(record, size)
 
 
 def _link(entry: Any, guid: str) -> str:

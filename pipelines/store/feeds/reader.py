@@ -51,7 +51,7 @@ def read_memory(store: Store, feed: int) -> bytes | None:
 
 
 def entry_counts(store: Store) -> dict[int, int]:
-    return dict(store.db.execute("SELECT feed, count(*) FROM fingerprints GROUP BY feed"))
+    return dict(store.db.execute("SELECT feed, count(*) FROM entries GROUP BY feed"))
 
 
 def _feed(

@@ -74,9 +74,11 @@ def possible_secrets(url: str) -> list[str]:
 
 def hider(secrets: Collection[str]) -> Callable[[str], str]:
     """Hides each in a text, also where that was cut in the middle of one."""
+    if not secrets:
+        return str
     spellings = sorted({*secrets, *map(unquote, secrets)}, key=len, reverse=True)
     cut = [rf"{re.escape(each[:SHORTEST])}[\w-]*$" for each in spellings]
-    pattern = re.compile("|".join([*map(re.escape, spellings), *cut]) or "(?!)")
+    pattern = re.compile("|".join([*map(re.escape, spellings), *cut]))
     return lambda text: pattern.sub(HIDDEN, text)
 
 

@@ -10,16 +10,24 @@ from typing import Literal
 
 from webweft.pipelines.items import Entry, Fingerprint, unix_time
 from webweft.pipelines.store.database import extra_json
+from webweft.pipelines.store.feeds.articles import first_elsewhere
 from webweft.pipelines.store.feeds.reader import StoredFeed
+from webweft.pipelines.store.feeds.word_index import reindex, unindex
 from webweft.pipelines.store.runs import ActiveRun
 
 Queue = Literal["unemitted", "undelivered"]
 """A table of the entries that a later step has yet to finish with."""
 
 _FINGERPRINT = "entry, guid, link, path, title, text, published"
+_NEXT_NUMBER = (
+    "1 + max((SELECT coalesce(max(id), 0) FROM entries), (SELECT pruned FROM entry_counters))"
+)
 _MAY_QUOTE_A_FEED = {
     "feeds": (("url", "name", "state"), "id = :feed"),
-    "entries": (("guid", "url", "title", "summary", "links", "extra"), "feed = :feed"),
+    "entries": (
+        ("guid", "url", "title", "summary", "links", "extra", "feed_title"),
+        "feed = :feed",
+    ),
     "runs": (("target", "note"), "job = 'feeds'"),
     "subscriptions": (("target",), "feed = :feed"),
     "subscribers": (("target",), "true"),
@@ -67,6 +75,8 @@ class FeedWriter:
     def erase(self, feed: int, secret: str, stand_in: str) -> None:
         """From a feed, its entries, and all that was made of them."""
         self._has_erased = True
+        entries = [n for [n] in self._db.execute("SELECT id FROM entries WHERE feed = ?", (feed,))]
+        unindex(self.run.store, entries)
         for table, (columns, rows) in _MAY_QUOTE_A_FEED.items():
             changes = ", ".join(f"{name} = replace({name}, :secret, :stand_in)" for name in columns)
             found = " OR ".join(f"instr({name}, :secret)" for name in columns)
@@ -74,6 +84,7 @@ class FeedWriter:
                 f"UPDATE OR REPLACE {table} SET {changes} WHERE {rows} AND ({found})",
                 {"feed": feed, "secret": secret, "stand_in": stand_in},
             )
+        reindex(self.run.store, entries)
 
     def wipe_erased(self) -> None:
         """The file's unused space still has it. Call this outside a transaction."""
@@ -89,6 +100,14 @@ class FeedWriter:
                 " AND NOT EXISTS (SELECT 1 FROM json_each(?) WHERE value = run)",
                 (self.run.id, feed, _to_json(running)),
             ).rowcount
+        )
+
+    def release(self, feed: int) -> None:
+        """Let another list's run have it, unless this list's output is owed some of its entries."""
+        self._db.execute(
+            "UPDATE feeds SET run = NULL WHERE id = :feed AND NOT EXISTS (SELECT 1 FROM unemitted"
+            " CROSS JOIN entries ON entries.id = entry WHERE feed = :feed)",
+            {"feed": feed},
         )
 
     def merge(self, feed: int, into: int) -> None:
@@ -138,24 +157,43 @@ class FeedWriter:
             if mark not in stored:
                 self.mark(feed, -number, mark)
 
-    def add_entry(self, entry: Entry) -> int:
+    def add_entry(self, entry: Entry) -> None:
+        """Sets its `number` and `same_as`."""
         if entry.origin:
             feed = entry.origin[0]
         else:  # A copy. Its original is marked as dropped.
             [feed] = self._db.execute(
                 "SELECT id FROM feeds WHERE url = ?", (entry.feed,)
             ).fetchone()
+        entry.same_as = first_elsewhere(self._db, feed, entry)
         texts = entry.id, entry.url, entry.title, entry.author
         times = entry.published and unix_time(entry.published), unix_time(entry.first_seen)
         rest = _to_json(entry.labels), entry.summary, _to_json(entry.links), extra_json(entry.extra)
-        added = self._db.execute(
-            "INSERT INTO entries VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", (feed, *texts, *times, *rest)
+        number = entry.number = (
+            self._db.execute(
+                f"INSERT INTO entries VALUES ({_NEXT_NUMBER},?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+                (feed, *texts, *times, *rest, entry.feed_title, entry.same_as, entry.page),
+            ).lastrowid
+            or 0
         )
-        assert added.lastrowid
+        if entry.content or entry.content_html or entry.enclosures:
+            enclosures = _to_json(entry.enclosures) if entry.enclosures else None
+            self._db.execute(
+                "INSERT INTO entry_contents VALUES (?, ?, ?, ?)",
+                (number, entry.content, enclosures, entry.content_html),
+            )
         if entry.origin:
-            self.mark(feed, added.lastrowid, entry.origin[1])
+            self.mark(feed, number, entry.origin[1])
         self.run.add_rows(1)
-        return added.lastrowid
+
+    def is_from_first_poll(self, entry: int) -> bool:
+        """A feed's state is saved after its entries, so this holds across a crash too."""
+        [[answered]] = self._db.execute(
+            "SELECT json_extract(state, '$.answered') FROM entries JOIN feeds ON feeds.id = feed"
+            " WHERE entries.id = ?",
+            (entry,),
+        )
+        return not answered
 
     def enqueue(self, queue: Queue, entry: int) -> None:
         self._db.execute(f"INSERT INTO {queue} VALUES (?)", (entry,))
@@ -179,10 +217,14 @@ class FeedWriter:
     def rests(self, now: float) -> dict[str, float]:
         return dict(self._db.execute("SELECT * FROM resting_hosts WHERE until > ?", (now,)))
 
-    def list_subscribers(self, names: Iterable[str]) -> None:
-        self._db.execute("DELETE FROM subscribers WHERE target = ?", (self.target,))
-        rows = ((name, self.target) for name in names)
-        self._db.executemany("INSERT INTO subscribers VALUES (?, ?)", rows)
+    def list_subscribers(self, names: Iterable[str], file: str) -> set[str]:
+        """Gives the file that this list was followed with before, if any."""
+        before = self._db.execute(
+            "DELETE FROM subscribers WHERE target = ? RETURNING file", (self.target,)
+        ).fetchall()
+        rows = ((name, self.target, file) for name in names)
+        self._db.executemany("INSERT INTO subscribers VALUES (?, ?, ?)", rows)
+        return {former for [former] in before if former}
 
     def deliver(self, deliveries: Iterable[tuple[str, int]]) -> int:
         """Each is a subscriber and an entry. Gives their count."""

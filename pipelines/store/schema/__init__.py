@@ -13,5 +13,5 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         *shares.VERSION_1,
         *deliveries.VERSION_1,
     ),
-    (*sitemap.VERSION_2, *feeds.VERSION_2, *shares.VERSION_2),
+    (*sitemap.VERSION_2, *feeds.VERSION_2, *shares.VERSION_2, *deliveries.VERSION_2),
 )

@@ -13,3 +13,37 @@ VERSION_1 = (
     # Entries that have yet to be matched.
     "CREATE TABLE undelivered (entry INTEGER PRIMARY KEY REFERENCES entries)",
 )
+
+VERSION_2 = (
+    # Subscribers who have, or had, a `send_to`. That itself stays in their file.
+    """CREATE TABLE recipients (
+        id INTEGER PRIMARY KEY,
+        file TEXT NOT NULL,
+        name TEXT NOT NULL,
+        channel TEXT,  -- mail, webhook or a service's name. NULL once they have left the file.
+        every REAL,
+        sent INTEGER NOT NULL DEFAULT 0,  -- entries
+        last_sent REAL,
+        failures INTEGER NOT NULL DEFAULT 0,  -- in a row
+        error TEXT,
+        UNIQUE (file, name)
+    )""",
+    "ALTER TABLE subscribers ADD COLUMN file TEXT",
+    # What a message holds is fixed before it is first sent, so that a repeat is the same.
+    """CREATE TABLE messages (
+        id INTEGER PRIMARY KEY,
+        key TEXT NOT NULL,
+        made REAL NOT NULL
+    )""",
+    # The deliveries that are to be sent, or have been.
+    """CREATE TABLE alerts (
+        recipient INTEGER NOT NULL REFERENCES recipients,
+        article INTEGER NOT NULL,  -- the number of its first entry
+        entry INTEGER NOT NULL REFERENCES entries,
+        queued REAL NOT NULL,
+        message INTEGER REFERENCES messages,
+        is_sent INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (recipient, article)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX waiting_alerts ON alerts (recipient, message, queued, entry) WHERE NOT is_sent",
+)

@@ -56,6 +56,46 @@ VERSION_1 = (
     "CREATE TABLE unemitted (entry INTEGER PRIMARY KEY REFERENCES entries)",
 )
 
-# JSON: fields that a user's spider or pipeline added. An entry that one dropped has only its
-# fingerprint, under a number below 0.
-VERSION_2 = ("ALTER TABLE entries ADD COLUMN extra TEXT",)
+VERSION_2 = (
+    # JSON: fields that a user's spider or pipeline added. An entry that one dropped has only its
+    # fingerprint, under a number below 0. One that was pruned has only its fingerprint too.
+    "ALTER TABLE entries ADD COLUMN extra TEXT",
+    "ALTER TABLE entries ADD COLUMN feed_title TEXT",
+    "ALTER TABLE entries ADD COLUMN same_as INTEGER",
+    "ALTER TABLE entries ADD COLUMN page INTEGER",  # A hash of its URL's identity.
+    # The hash of a relative link is that of its path, and says nothing of the site.
+    """UPDATE entries SET
+        feed_title = (
+            SELECT nullif(coalesce(nullif(name, ''), json_extract(state, '$.title')), '')
+            FROM feeds WHERE feeds.id = feed
+        ),
+        page = (
+            SELECT nullif(link, path) FROM fingerprints
+            WHERE fingerprints.feed = entries.feed AND entry = entries.id
+        )""",
+    "CREATE INDEX entries_by_page ON entries (page)",
+    "CREATE INDEX entries_by_guid ON entries (guid)",
+    "CREATE INDEX entries_by_feed ON entries (feed)",
+    """UPDATE entries SET same_as = (
+        SELECT nullif(min(id), entries.id) FROM entries AS other WHERE other.page = entries.page
+    ) WHERE url GLOB '*://*/?*' AND page IN (
+        SELECT page FROM entries GROUP BY page
+        HAVING count(*) > 1 AND count(*) = count(DISTINCT feed)
+    )""",
+    """CREATE TABLE entry_contents (
+        entry INTEGER PRIMARY KEY REFERENCES entries,
+        text TEXT,
+        enclosures TEXT,  -- JSON: a list of [url, type, size]
+        html TEXT
+    )""",
+    # It is given words that are already folded and split, and keeps no copy of them.
+    """CREATE VIRTUAL TABLE entry_words USING fts5 (
+        title, author, summary, content,
+        content = '', columnsize = 0, tokenize = "ascii tokenchars '+#&'"
+    )""",
+    """CREATE TABLE entry_counters (
+        indexed INTEGER NOT NULL,  -- entry_words has the entries up to this number
+        pruned INTEGER NOT NULL  -- the highest number that was, since none may be given twice
+    )""",
+    "INSERT INTO entry_counters VALUES (0, 0)",
+)

@@ -1,0 +1,1 @@
+"""Queries over entries. `search` and saved queries share one reading of texts and of queries."""

@@ -1,0 +1,176 @@
+"""A query as a tree, which can test one text, or be handed to SQLite's FTS5 to test them all."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from webweft.analysis.search.words import FIELDS, Text, words
+
+MOST_NESTED = 12  # FTS5's own parser has limits.
+MOST_TERMS = 200
+
+_QUOTES = '"\u201c\u201d\u201e'
+_TOKEN = re.compile(
+    rf"""[()] | -(?=[^\s\d)-]) | (?i:title|author):
+        | [{_QUOTES}][^{_QUOTES}]*(?:[{_QUOTES}]\*?)? | [^\s(){_QUOTES}]+""",
+    re.VERBOSE,
+)
+
+Query: TypeAlias = "Phrase | AllOf | AnyOf"
+
+
+class Malformed(ValueError):
+    """The message names the place."""
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """One word, or several in a row."""
+
+    words: tuple[str, ...]
+    is_prefix: bool = False  # Its last word may go on.
+    field: int | None = None  # Its place in `FIELDS`.
+
+    def matches(self, text: Text) -> bool:
+        if not text.words.issuperset(self.words[:-1] if self.is_prefix else self.words):
+            return False
+        wanted = f" {' '.join(self.words)}{'' if self.is_prefix else ' '}"
+        if self.field is not None:
+            return wanted in text.fields[self.field]
+        return any(wanted in field for field in text.fields)
+
+    def for_fts5(self) -> str:
+        field = "" if self.field is None else f"{FIELDS[self.field]}:"
+        return f'{field}"{" ".join(self.words)}"{"*" if self.is_prefix else ""}'
+
+    def sought(self) -> Iterator["Phrase"]:
+        yield self
+
+
+@dataclass(frozen=True, slots=True)
+class AllOf:
+    parts: tuple[Query, ...]
+    but_not: tuple[Query, ...] = ()
+
+    def matches(self, text: Text) -> bool:
+        return all(part.matches(text) for part in self.parts) and not any(
+            part.matches(text) for part in self.but_not
+        )
+
+    def for_fts5(self) -> str:
+        wanted = f"({' AND '.join(part.for_fts5() for part in self.parts)})"
+        return f"({wanted} NOT {AnyOf(self.but_not).for_fts5()})" if self.but_not else wanted
+
+    def sought(self) -> Iterator[Phrase]:
+        return (phrase for part in self.parts for phrase in part.sought())
+
+
+@dataclass(frozen=True, slots=True)
+class AnyOf:
+    parts: tuple[Query, ...]
+
+    def matches(self, text: Text) -> bool:
+        return any(part.matches(text) for part in self.parts)
+
+    def for_fts5(self) -> str:
+        return f"({' OR '.join(part.for_fts5() for part in self.parts)})"
+
+    def sought(self) -> Iterator[Phrase]:
+        return (phrase for part in self.parts for phrase in part.sought())
+
+
+def parse_query(text: str) -> Query:
+    """NOT binds most tightly, then AND, which need not be written, then OR.
+
+    >>> print(parse_query('title:"Heat Pump" subsid* OR covid-19 -masks').for_fts5())
+    ((title:"heat pump" AND "subsid"*) OR (("covid 19") NOT ("masks")))
+    """
+    return _Parser(text).whole()
+
+
+class _Token(NamedTuple):
+    text: str  # Empty at the end.
+    place: int
+
+    def fault(self, cause: str) -> Malformed:
+        return Malformed(f"at character {self.place + 1}, {cause}")
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        found = [_Token(token[0], token.start()) for token in _TOKEN.finditer(text)]
+        self._tokens = [_Token("", len(text)), *reversed(found)]
+        self._last = _Token("", 0)
+        self._terms = 0
+
+    def whole(self) -> Query:
+        query = self._any_of(None, 0)
+        if self._take(")"):
+            raise self._last.fault("this ) closes nothing")
+        return query
+
+    def _take(self, *texts: str) -> bool:
+        if is_next := self._tokens[-1].text in texts:
+            self._last = self._tokens.pop()
+        return is_next
+
+    def _any_of(self, field: int | None, depth: int) -> Query:
+        parts = [self._all_of(field, depth)]
+        while self._take("OR"):
+            parts.append(self._all_of(field, depth))
+        return AnyOf(tuple(parts)) if parts[1:] else parts[0]
+
+    def _all_of(self, field: int | None, depth: int) -> Query:
+        first, parts, but_not = self._tokens[-1], list[Query](), list[Query]()
+        while True:
+            (but_not if self._take("NOT", "-") else parts).append(self._term(field, depth))
+            while self._is_stray_mark():
+                self._tokens.pop()
+            if self._tokens[-1].text in ("OR", ")", ""):
+                break
+            self._take("AND")
+        if not parts:
+            raise first.fault("NOT needs something to look for beside it, as in: cats NOT dogs")
+        return AllOf(tuple(parts), tuple(but_not)) if parts[1:] or but_not else parts[0]
+
+    def _is_stray_mark(self) -> bool:
+        """As the dash of a title that was pasted in."""
+        text, place = self._tokens[-1]
+        if text == "-":  # It excludes only what it touches.
+            return self._tokens[-2].place > place + 1 or not self._tokens[-2].text
+        return bool(text) and text[0] not in f"()*{_QUOTES}" and not words(text)
+
+    def _term(self, field: int | None, depth: int) -> Query:
+        before, token = self._last, self._tokens[-1]
+        if token.text in ("", ")", "AND", "OR", "NOT"):
+            if before.text:
+                raise before.fault(f"{before.text} needs a word after it")
+            raise token.fault(
+                f"{token.text} needs a word before it" if token.text else "it is empty"
+            )
+        self._last = self._tokens.pop()
+        if depth > MOST_NESTED:
+            raise token.fault(f"it is nested over {MOST_NESTED} deep")
+        if token.text.lower() in ("title:", "author:"):
+            return self._term(FIELDS.index(token.text[:-1].lower()), depth + 1)
+        if token.text != "(":
+            return self._phrase(token, field)
+        query = self._any_of(field, depth + 1)
+        if not self._take(")"):
+            raise token.fault("this ( is never closed")
+        return query
+
+    def _phrase(self, token: _Token, field: int | None) -> Phrase:
+        text = token.text.removesuffix("*")
+        if text and text[0] in _QUOTES:
+            if len(text) < 2 or text[-1] not in _QUOTES:
+                raise token.fault("this quotation mark is never closed")
+        elif "*" in text:
+            raise _Token("*", token.place + text.index("*")).fault("* can only end a word")
+        if not (found := words(text)):
+            raise token.fault(f"{token.text} has no letter or digit to look for")
+        self._terms += 1
+        if self._terms > MOST_TERMS:
+            raise token.fault(f"it has over {MOST_TERMS} terms")
+        return Phrase(tuple(found), text != token.text, field)

@@ -1,0 +1,87 @@
+import argparse
+import sys
+from collections.abc import Iterator
+from itertools import islice
+
+from webweft.analysis.search.snippets import Snippet
+from webweft.crawlers.cli.base import BaseCommand, explained
+from webweft.crawlers.runtime import console
+from webweft.crawlers.runtime.arguments import whole_number
+from webweft.pipelines.errors import Exit
+from webweft.pipelines.exports.feeds import HIT_COLUMNS, require_feeds
+from webweft.pipelines.items import Entry, iso_time
+from webweft.pipelines.output.files import Output
+from webweft.pipelines.store.feeds.search import FILTERS, Search
+from webweft.pipelines.wording import counted_entries
+
+SHOWN = 20
+
+
+class Command(BaseCommand):
+    def syntax(self) -> str:
+        return "QUERY [--since 7d] [--feed NAME] [--label NAME] [-O FILE] [options]"
+
+    def short_desc(self) -> str:
+        return "Find feed entries by their words"
+
+    def more_help(self) -> str:
+        return (
+            'A query has words, "phrases", prefixes*, AND, OR, NOT, (brackets), title: and author:.'
+            f"\n\nExample: {console.program()} search"
+            " '\"heat pump\" AND (subsidy OR grant)' --since 7d"
+        )
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("words", metavar="QUERY", nargs="+", help="what to look for")
+        for name, about in FILTERS.items():
+            parser.add_argument(f"--{name}", help=about)
+        about = f"only the newest N ({SHOWN}; with -O, all)"
+        parser.add_argument("--limit", metavar="N", type=explained(whole_number(1)), help=about)
+        self.add_output_option(parser, "write a table to FILE, in the format of its extension")
+
+    def execute(self, options: argparse.Namespace) -> Exit:
+        search = Search.parse({**vars(options), "query": " ".join(options.words)})
+        output = self.check_output(Output.parse(options.output))
+        with self.open_store() as store:
+            require_feeds(store)
+            if output.is_named:
+                count, rest = _write(output, search.hits(store, options.limit)), None
+            else:
+                hits = search.hits(store, (options.limit or SHOWN) + 1)
+                count = _show(output, islice(hits, options.limit or SHOWN))
+                rest = next(hits, None)
+        if rest:
+            console.say(f"These are the newest {count:,}. --limit N or -O FILE gives more.")
+        else:
+            console.say(f"Found {counted_entries(count)}.")
+        return Exit.DONE
+
+
+def _write(output: Output, hits: Iterator[tuple[Entry, Snippet]]) -> int:
+    count = 0
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        nonlocal count
+        for entry, snippet in hits:
+            count += 1
+            yield (*entry.cells(), str(snippet))
+
+    output.write_table(HIT_COLUMNS, rows())
+    return count
+
+
+def _show(output: Output, hits: Iterator[tuple[Entry, Snippet]]) -> int:
+    count, marks = 0, ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() else ("", "")
+    with output.open() as file:
+        for entry, snippet in hits:
+            before, found, after = map(console.one_line, snippet)
+            title = f"{entry.title or '(no title)'}  ({entry.feed_title or entry.feed})"
+            lines = [
+                f"{iso_time(entry.time)[:10]}  {console.one_line(title)}",
+                console.one_line(entry.url or ""),
+                str(snippet) and f"{before}{found.join(marks)}{after}",
+            ]
+            file.write(("\n    ".join(filter(None, lines)) + "\n\n").encode())
+            count += 1
+    return count

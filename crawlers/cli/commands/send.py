@@ -1,0 +1,101 @@
+import argparse
+import asyncio
+import math
+import time
+from collections.abc import Sequence
+from contextlib import closing
+
+from webweft.crawlers.cli.base import BaseCommand
+from webweft.crawlers.feeds.channels import Channels
+from webweft.crawlers.feeds.summary import sending_notes
+from webweft.crawlers.runtime import console
+from webweft.pipelines.errors import BadInput, CannotFinish, Exit
+from webweft.pipelines.matching.tables import Subscriber, file_key, read_subscribers
+from webweft.pipelines.output.files import Output
+from webweft.pipelines.sending import Sender, preview
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.feeds.outbox import Outbox, former_name, known_files
+
+
+class Command(BaseCommand):
+    def syntax(self) -> str:
+        return "[SUBSCRIBERS] [--dry-run] [--now] [options]"
+
+    def short_desc(self) -> str:
+        return "Send subscribers the feed entries that are waiting for them"
+
+    def more_help(self) -> str:
+        return f"Example: {console.program()} send --dry-run"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        about = "the file that crawl feeds was given (by default, each that it was)"
+        parser.add_argument("file", metavar="SUBSCRIBERS", nargs="?", help=about)
+        parser.add_argument("--dry-run", action="store_true", help="show what would go")
+        parser.add_argument("--now", action="store_true", help="also digests that are not yet due")
+
+    def execute(self, options: argparse.Namespace) -> Exit:
+        until = math.inf if options.now else time.time()
+        if options.dry_run:
+            with self.open_store() as store:
+                _show(store, _files(store, options.file), until)
+            return Exit.DONE
+        channels = Channels(self.settings)
+        with closing(Store(self.settings["WEBWEFT_STORE"])) as store:
+            files = _files(store, options.file)
+            for subscribers in files.values():
+                channels.check(subscribers)
+            senders = [_sender(store, *each, channels) for each in files.items()]
+            asyncio.run(_send(senders, until))
+        if not senders:
+            console.say("Nothing is waiting.")
+        for file, sender in zip(files, senders, strict=True):
+            opening = f"{file}: " if senders[1:] else ""
+            console.say("\n".join([f"{opening}{sender.tally()}.", *sending_notes(sender)]))
+        return Exit.UNFINISHED if any(sender.setbacks for sender in senders) else Exit.DONE
+
+
+def _files(store: Store, given: str | None) -> dict[str, list[Subscriber]]:
+    if not (known := known_files(store)):
+        raise BadInput(
+            f"{store.path} has nobody to send to:"
+            " crawl feeds with -a subscribers=, and a column send_to in that file"
+        )
+    if given is None:
+        return {file: read_subscribers(file) for file in known if Outbox(store, file).owed()}
+    subscribers, file = read_subscribers(given), file_key(given)
+    if file not in known and not former_name(store, file):
+        raise BadInput(f"no entries were matched for {given}, but for {', '.join(known)}")
+    return {file: subscribers}
+
+
+def _sender(store: Store, file: str, subscribers: list[Subscriber], channels: Channels) -> Sender:
+    sender = Sender(outbox := Outbox(store, file), channels)
+    if not sender.take_turn():
+        raise CannotFinish(f"another process is sending to the subscribers of {file}")
+    with store.transaction():
+        outbox.take_over()
+    sender.serve(subscribers)
+    return sender
+
+
+async def _send(senders: Sequence[Sender], until: float) -> None:
+    try:
+        await asyncio.gather(*(sender.send_due(until) for sender in senders))
+    finally:
+        await asyncio.gather(*(sender.stop() for sender in senders))
+
+
+def _show(store: Store, files: dict[str, list[Subscriber]], until: float) -> None:
+    count = later = 0
+    with Output.parse(None).open() as out:
+        for file, subscribers in files.items():
+            outbox = Outbox(store, former_name(store, file) or file)
+            later += sum(1 for _ in preview(outbox, subscribers, math.inf))
+            for channel, message in preview(outbox, subscribers, until):
+                lines = [f"    {line}".rstrip() for line in message.text.splitlines()]
+                lines.insert(0, f"To {message.subscriber}, by {channel}: {message.subject}")
+                out.write(("\n".join(map(console.one_line, lines)) + "\n\n").encode())
+                count += 1
+    digests = f" With --now, which adds digests that are not due, {later:,}." * (later > count)
+    console.say(f"{console.counted(count, 'message')} would go.{digests}")

@@ -1,0 +1,33 @@
+"""Which subscribers want an entry: by a label that they share with it, or by their query."""
+
+from collections.abc import Sequence
+
+from webweft.analysis.search.saved import SavedQueries
+from webweft.analysis.search.words import Text
+from webweft.pipelines.items import Entry, caseless
+from webweft.pipelines.matching.tables import Subscriber
+from webweft.pipelines.store.feeds.word_index import searched_texts
+
+
+class Interests:
+    def __init__(self, subscribers: Sequence[Subscriber]) -> None:
+        self._names = [subscriber.id for subscriber in subscribers]
+        self._queries = SavedQueries(
+            (place, each.query) for place, each in enumerate(subscribers) if each.query
+        )
+        self._labels = None
+        if any(subscriber.labels for subscriber in subscribers):
+            from webweft.analysis.matching.matcher import Matcher
+
+            self._labels = Matcher(map(caseless, each.labels) for each in subscribers)
+            self._labels.match([[]])  # Compiling would otherwise stall the first polls.
+
+    def of(self, entry: Entry) -> list[str]:
+        """Their ids, in the order of the subscribers."""
+        places: set[int] = set()
+        if self._labels:
+            places.update(*self._labels.match([map(caseless, entry.labels)]))
+        if self._queries:
+            texts = searched_texts(entry.title, entry.author, entry.summary, entry.content)
+            places |= self._queries.matching(Text(texts))
+        return [self._names[place] for place in sorted(places)]

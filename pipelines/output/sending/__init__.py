@@ -1,0 +1,1 @@
+"""Messages to subscribers, and the channels that carry them: mail, webhooks and chat services."""

@@ -1,0 +1,124 @@
+"""Mail, through the SMTP server that WEBWEFT_SMTP names."""
+
+import re
+import ssl
+import time
+from email.charset import QP, Charset
+from email.header import Header
+from email.mime.text import MIMEText
+from email.policy import compat32
+from email.utils import formataddr, formatdate, parseaddr
+from urllib.parse import unquote, urlsplit
+
+import aiosmtplib
+
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.output.sending.destinations import is_this_machine, mail_address
+from webweft.pipelines.output.sending.messages import Message, NotSent, why_unreachable
+
+DOWN_SECONDS = 3  # A server that hangs must not take its time over each subscriber in turn.
+_UTF8 = Charset("utf-8")
+_UTF8.body_encoding = QP
+_EXAMPLE = "smtp://user:password@mail.example.com:587"
+
+
+class Mail:
+    at_once = 8
+
+    def __init__(
+        self, server: str | None, sender: str | None, seconds: float, tls: ssl.SSLContext | None
+    ) -> None:
+        if not server:
+            raise BadInput(f"mail needs a server: set WEBWEFT_SMTP, as in {_EXAMPLE}")
+        try:
+            url = urlsplit(server if "://" in server else f"smtp://{server}")
+            if (
+                url.scheme not in ("smtp", "smtps")
+                or not url.hostname
+                or "@" in url.path + url.fragment + url.query
+            ):
+                raise ValueError
+            self._port = url.port or (465 if url.scheme == "smtps" else 587 if url.username else 25)
+        except ValueError:
+            hint = "with any / ? or # in the password percent-encoded"
+            raise BadInput(f"WEBWEFT_SMTP should read like {_EXAMPLE}, {hint}") from None
+        self._host, self._is_smtps = url.hostname, url.scheme == "smtps"
+        self._user, self._password = unquote(url.username or ""), unquote(url.password or "")
+        self._seconds, self._tls = seconds, tls
+        self._down_until, self._why_down = 0.0, ""
+        is_local = is_this_machine(self._host)
+        # None is "if it is offered". A password crosses no network in the clear.
+        self._start_tls = {(True, False): False, (False, True): True}.get(
+            (is_local, bool(self._user))
+        )
+        if not (address := mail_address(sender or self._user)) and (sender or not is_local):
+            raise BadInput("set WEBWEFT_MAIL_FROM to the address that mail is to come from")
+        self._sender = address or "webweft@localhost"
+        self._name = parseaddr(sender or "")[0] or "webweft"
+
+    def check(self, address: str) -> None:
+        if not address.isascii():
+            raise ValueError("the part before its @ is not ASCII")
+
+    async def send(self, message: Message, address: str) -> None:
+        client = await self._connect()
+        try:
+            await client.sendmail(self._sender, [address], self._letter(message, address))
+        except aiosmtplib.SMTPRecipientsRefused as error:
+            raise self._refusal(error.recipients[0], address) from None
+        except aiosmtplib.SMTPResponseException as error:
+            raise self._refusal(error, address) from None
+        except (aiosmtplib.SMTPException, OSError) as error:
+            raise NotSent(f"the mail server: {why_unreachable(error)}") from None
+        finally:
+            # With no wait for the answer, during which a kill would make a repeat.
+            if client.is_connected and client.protocol:
+                client.protocol.write(b"QUIT\r\n")
+            client.close()
+
+    async def _connect(self) -> aiosmtplib.SMTP:
+        if time.monotonic() < self._down_until:
+            raise NotSent(self._why_down)
+        client = aiosmtplib.SMTP(
+            hostname=self._host,
+            port=self._port,
+            username=self._user or None,
+            password=self._password if self._user else None,
+            use_tls=self._is_smtps,
+            start_tls=False if self._is_smtps else self._start_tls,
+            tls_context=self._tls,
+            timeout=self._seconds,
+        )
+        try:
+            await client.connect()
+        except aiosmtplib.SMTPResponseException as error:
+            self._why_down = str(self._refusal(error, self._password))
+        except (aiosmtplib.SMTPException, OSError) as error:
+            is_ours = type(error) is aiosmtplib.SMTPException  # Such as: it offers no STARTTLS.
+            self._why_down = f"the mail server: {error if is_ours else why_unreachable(error)}"
+        else:
+            return client
+        client.close()
+        self._down_until = time.monotonic() + DOWN_SECONDS
+        raise NotSent(self._why_down)
+
+    def _letter(self, message: Message, address: str) -> bytes:
+        letter, subject = MIMEText(message.text, "plain", _UTF8), message.subject  # type: ignore[arg-type]
+        # A reader would decode what looks like an encoded word, so that is encoded itself.
+        is_plain = subject.isascii() and subject.isprintable() and "=?" not in subject
+        letter["Subject"] = Header(
+            subject, "us-ascii" if is_plain else "utf-8", header_name="Subject"
+        )  # type: ignore[assignment]
+        letter["From"] = formataddr((self._name, self._sender))
+        letter["To"] = address
+        letter["Date"] = formatdate(message.made, usegmt=True)
+        letter["Message-ID"] = f"<{message.key}@webweft.invalid>"
+        letter["Auto-Submitted"] = "auto-generated"
+        return letter.as_bytes(policy=compat32.clone(linesep="\r\n"))
+
+    def _refusal(self, error: aiosmtplib.SMTPResponseException, secret: str) -> NotSent:
+        said = re.sub(re.escape(secret) or "(?!)", "…", error.message, flags=re.IGNORECASE)
+        return NotSent(
+            f"the mail server answers {error.code} {' '.join(said.split())[:200]}",
+            only_this=isinstance(error, aiosmtplib.SMTPDataError) and error.code >= 500,
+        )

@@ -1,0 +1,93 @@
+"""What a subscriber is sent, whatever carries it."""
+
+import os
+import socket
+import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from webweft.pipelines.items import Entry
+from webweft.pipelines.output.sending.destinations import MAIL, WEBHOOK
+from webweft.pipelines.wording import counted_entries
+
+LONGEST_SUBJECT = 150
+LONGEST_SUMMARY = 400
+
+
+@dataclass(frozen=True)
+class Message:
+    key: str  # A repeat has the same key, time and entries.
+    made: float
+    subscriber: str
+    entries: Sequence[Entry]
+
+    @property
+    def subject(self) -> str:
+        first = _title(self.entries[0])
+        several = f"{counted_entries(len(self.entries), 'new')}: {first}, and more"
+        return _shortened(several if self.entries[1:] else first, LONGEST_SUBJECT)
+
+    @property
+    def text(self) -> str:
+        paragraphs = (
+            [heading(entry), entry.url, _shortened(entry.summary or "", LONGEST_SUMMARY)]
+            for entry in self.entries
+        )
+        return "\n\n".join("\n".join(filter(None, lines)) for lines in paragraphs) + "\n"
+
+
+class NotSent(Exception):
+    """The message says why, and holds nothing of the address."""
+
+    def __init__(self, reason: str, *, only_this: bool = False, retry_after: float = 0) -> None:
+        super().__init__(reason)
+        self.only_this = only_this  # The message was refused, and the next may not be.
+        self.retry_after = retry_after
+
+
+class Channel(Protocol):
+    at_once: int
+
+    def check(self, address: str) -> None:
+        """Raises a ValueError if nothing could ever be sent there."""
+
+    async def send(self, message: Message, address: str) -> None:
+        """Raises `NotSent`."""
+
+
+def most_entries(channel: str) -> int:
+    """In one message."""
+    return {MAIL: 200, WEBHOOK: 100}.get(channel, 5)
+
+
+def heading(entry: Entry) -> str:
+    return _title(entry) + (f" ({_shortened(entry.feed_title, 80)})" if entry.feed_title else "")
+
+
+def why_unreachable(error: BaseException) -> str:
+    """In words of our own, since a library's would quote the address."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, TimeoutError):
+            return "it does not answer in time"
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return "its certificate cannot be verified"
+        if isinstance(cause, ssl.SSLError):
+            return "TLS fails"
+        if isinstance(cause, socket.gaierror):
+            return "its host is not found"
+        if not cause.__cause__ and isinstance(cause, OSError) and cause.errno:
+            return os.strerror(cause.errno).lower()
+        cause = cause.__cause__
+    return f"the connection fails ({type(error).__name__})"
+
+
+def _title(entry: Entry) -> str:
+    return _shortened(entry.title or entry.summary or entry.url or "(no title)", 200)
+
+
+def _shortened(text: str, most: int) -> str:
+    """On one line, whatever a user's pipeline has put there."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"

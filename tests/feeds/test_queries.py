@@ -1,0 +1,149 @@
+"""What a query finds. FTS5, a test of one text, and the index of saved queries must agree."""
+
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from webweft.analysis.search.query import MOST_NESTED, MOST_TERMS, Malformed, parse_query
+from webweft.analysis.search.saved import SavedQueries
+from webweft.analysis.search.snippets import Snippets
+from webweft.analysis.search.words import Text
+from webweft.pipelines.store.schema.feeds import VERSION_2
+
+
+def agreed(queries, texts):
+    """For each query, the places of the texts that it finds."""
+    queries, texts = list(map(parse_query, queries)), list(map(Text, texts))
+    saved = SavedQueries(enumerate(queries))
+    matching = list(map(saved.matching, texts))
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(next(statement for statement in VERSION_2 if "fts5" in statement))
+        db.executemany(
+            "INSERT INTO entry_words (rowid, title, author, summary, content) VALUES (?,?,?,?,?)",
+            ((place, *text.fields) for place, text in enumerate(texts)),
+        )
+        found = [
+            [place for [place] in db.execute("SELECT rowid FROM entry_words(?)", [q.for_fts5()])]
+            for q in queries
+        ]
+    for number, (query, places) in enumerate(zip(queries, found, strict=True)):
+        assert places == [place for place, text in enumerate(texts) if query.matches(text)], query
+        assert places == [place for place, hits in enumerate(matching) if number in hits], query
+    return found
+
+
+@pytest.mark.parametrize(
+    ("query", "found", "not_found"),
+    [
+        ("C++", "Modern c++20 tricks", "C and C# compared"),
+        ("C", "Plain C, again", "C++ only"),
+        ("c#", "C# 12", "c #12"),
+        ("AT&T", "at&t's network", "meet at T junction"),
+        ("johnson", "Johnson&Johnson", "Johnsons"),
+        ("disney", "On Disney+ now", "Disneyland"),
+        ("Disney+", "On Disney+ now", "On Disney now"),
+        ("covid-19", "COVID\u201119 cases", "19 covid cases"),
+        ("node.js", "Node.js 30", "node and js"),
+        ("cafe", "CAFÉ", "cafeteria"),
+        ("Café", "cafe\u0301", "caff"),
+        ("strasse lodz", "Straße in Łódź", "Straße"),
+        ("istanbul", "İSTANBUL", "stanbul"),
+        ("acme", "Acme™ anvils", "acmes"),
+        ("Αθήνα", "ΑΘΗΝΑ", "Αθηναϊκός"),
+        ("東京", "明日は東京都で", "京都の東"),
+        ("東京", "東京", "関東、京都"),
+        ("热泵 补贴", "政府为热泵提供补贴", "政府为热水泵提供补贴"),
+        ("ガス", "都市ｶﾞｽの料金", "カスタム"),
+        ("iPhone発売", "新型iPhone発売へ", "iPhoneの発売"),
+        ("서울", "서울에서", "울서"),
+        ("किताब", "यह किताब है।", "यह कातिब है"),
+        ('"heat pump"', "a Heat  pump.", "pump heat"),
+        ("\u201cheat pump\u201d", "heat-pump", "heat the pump"),
+        ('"heat pu"*', "heat pumps", "heated pumps"),
+        ("subsid*", "Subsidies", "subsist"),
+        ("cats and dogs", "dogs and cats", "cats, dogs"),
+        ("a b OR c", "c", "b"),
+        ("a (b OR c)", "c a", "c"),
+        ("a AND NOT b", "a", "a b"),
+        ("NOT b a", "a", "a b"),
+        ('a -"b c"', "a c b", "a b c"),
+        ("Rust - the book", "the Rust book", "the book"),
+        ("std::vector", "a std::vector<int>", "vector std"),
+        ("NEAR(a b)", "b near a", "a b"),
+    ],
+)
+def test_a_query_finds_what_was_meant(query, found, not_found):
+    assert agreed([query], [("", "", "", found), ("", "", "", not_found)]) == [[0]]
+    assert Snippets(parse_query(query)).of([f"{'ß word ' * 30}{found}"]).found in found
+    assert Snippets(parse_query(query)).of([found]).found
+
+
+def test_a_field_holds_for_what_follows_it_and_no_phrase_spans_two():
+    texts = [("heat", "ann", "pump", "solar"), ("solar pump", "", "", "ann heat")]
+    queries = ["title:heat", "Title: (pump OR x) heat", "author:ann", '"pump solar"', "title:sol*"]
+    assert agreed(queries, texts) == [[0], [1], [0], [], [1]]
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("", "1, it is empty"),
+        ('heat "pump', "6, this quotation mark is never closed"),
+        ("a (b OR c", "3, this ( is never closed"),
+        ("a b) c", "4, this ) closes nothing"),
+        ("a AND", "3, AND needs a word after it"),
+        ("a OR OR b", "3, OR needs a word after it"),
+        ("OR a", "1, OR needs a word before it"),
+        ("a OR NOT b", "6, NOT needs something"),
+        ("a ()", "3, ( needs a word after it"),
+        ("title:", "1, title: needs a word"),
+        ("a *ing", "3, * can only end a word"),
+        ("a OR ?!", "6, ?! has no letter"),
+        ("(" * 500, "14, it is nested"),
+    ],
+)
+def test_a_malformed_query_names_the_place(query, message):
+    with pytest.raises(Malformed) as raised:
+        parse_query(query)
+    assert str(raised.value).startswith(f"at character {message}")
+
+
+def test_the_largest_queries_suit_fts5():
+    nested = "x"
+    for _ in range(MOST_NESTED):
+        nested = f"a OR b c NOT d NOT ({nested})"
+    wide = " ".join(f"(a OR w{n})" for n in range(MOST_TERMS // 2))
+    assert agreed([nested, wide], [("a", "", "", "")]) == [[0], [0]]
+
+
+def test_random_queries_agree():
+    rng = random.Random(7)
+    vocabulary = ["a", "ab", "abc", "b", "Bé", "be", "c++", "c", "x&y", "東", "東京", "x", "1-2"]
+
+    def some(most):
+        return " ".join(rng.choices(vocabulary, k=rng.randint(1, most)))
+
+    def query(depth):
+        if not depth or rng.random() < 0.3:
+            term = rng.choice([some(1), some(1), f'"{some(3)}"']) + rng.choice(["", "", "*"])
+            return rng.choice(["", "", "", "title:", "author:"]) + term
+        joint = rng.choice([" ", " AND ", " OR ", " OR ", " NOT "])
+        return f"({joint.join(query(depth - 1) for _ in range(rng.randint(2, 4)))})"
+
+    texts = [(some(2), some(1), some(2), some(4)) for _ in range(60)]
+    found = agreed([query(rng.randint(0, 3)) for _ in range(600)], texts)
+    assert sum(0 < len(places) < len(texts) for places in found) > 200
+
+
+@given(st.text(st.sampled_from('ab "()*-:&+#\0é東') | st.characters(), max_size=12))
+def test_any_text_is_a_query_or_is_refused(text):
+    try:
+        query = parse_query(text)
+    except Malformed:
+        return
+    agreed([text], [(text, "", "", text), ("a", "", "", "b")])
+    assert str(Snippets(query).of([text])) == text.replace("\n", " ")
