@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from webweft.analysis.search.words import FIELDS, Text, words
 
-MOST_NESTED = 12  # FTS5's own parser has limits.
+MOST_NESTED = 8  # FTS5's own parser has limits.
 MOST_TERMS = 200
 
 _QUOTES = '"\u201c\u201d\u201e'
@@ -16,8 +16,6 @@ _TOKEN = re.compile(
         | [{_QUOTES}][^{_QUOTES}]*(?:[{_QUOTES}]\*?)? | [^\s(){_QUOTES}]+""",
     re.VERBOSE,
 )
-
-Query: TypeAlias = "Phrase | AllOf | AnyOf"
 
 
 class Malformed(ValueError):
@@ -50,8 +48,8 @@ class Phrase:
 
 @dataclass(frozen=True, slots=True)
 class AllOf:
-    parts: tuple[Query, ...]
-    but_not: tuple[Query, ...] = ()
+    parts: tuple["Query", ...]
+    but_not: tuple["Query", ...] = ()
 
     def matches(self, text: Text) -> bool:
         return all(part.matches(text) for part in self.parts) and not any(
@@ -68,7 +66,7 @@ class AllOf:
 
 @dataclass(frozen=True, slots=True)
 class AnyOf:
-    parts: tuple[Query, ...]
+    parts: tuple["Query", ...]
 
     def matches(self, text: Text) -> bool:
         return any(part.matches(text) for part in self.parts)
@@ -78,6 +76,9 @@ class AnyOf:
 
     def sought(self) -> Iterator[Phrase]:
         return (phrase for part in self.parts for phrase in part.sought())
+
+
+Query: TypeAlias = Phrase | AllOf | AnyOf
 
 
 def parse_query(text: str) -> Query:

@@ -103,7 +103,7 @@ def test_a_field_holds_for_what_follows_it_and_no_phrase_spans_two():
         ("title:", "1, title: needs a word"),
         ("a *ing", "3, * can only end a word"),
         ("a OR ?!", "6, ?! has no letter"),
-        ("(" * 500, "14, it is nested"),
+        ("(" * 500, "10, it is nested"),
     ],
 )
 def test_a_malformed_query_names_the_place(query, message):

@@ -19,7 +19,8 @@ def test_a_running_poller_takes_up_edits_and_outlives_broken_ones(cli, serve, ho
     subs, people, log = (cli.folder / name for name in ("subs.opml", "people.csv", "log"))
 
     def opml(url, folder):
-        return f'<opml><body><outline text="{folder}"><outline xmlUrl="{url}"/></outline></body></opml>'
+        outline = f'<outline text="{folder}"><outline xmlUrl="{url}"/></outline>'
+        return f"<opml><body>{outline}</body></opml>"
 
     subs.write_text(opml(f"{first.url}/a", "work"))
     people.write_text(f"id,labels,send_to\nann,work,{hook.address('ann')}\n")

@@ -257,7 +257,7 @@ def test_each_subscriber_gets_each_of_their_entries_and_no_other_across_kills(
             paper.start(send=True, max_interval="0.2s", env=mail.env),
             len(paper.site.seen),
         )
-        wait_until(lambda: len(paper.site.seen) > asked)  # noqa: B023
+        wait_until(lambda: len(paper.site.seen) > asked or process.poll() is not None)  # noqa: B023
         if moment == "in a letter":
             mail.after_each = kill
         elif moment == "in a call":
@@ -267,7 +267,8 @@ def test_each_subscriber_gets_each_of_their_entries_and_no_other_across_kills(
             publish()
             time.sleep(0.05)
         process.kill()
-        assert cli.finish(process).status == -signal.SIGKILL
+        result = cli.finish(process)
+        assert result.status == -signal.SIGKILL, result.err
         mail.after_each, hook.answer = lambda: None, lambda *_: status(200)
         if not mail.controller:
             mail.start()

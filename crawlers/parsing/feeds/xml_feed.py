@@ -1,8 +1,9 @@
-"""RSS and Atom, through feedparser."""
+"""RSS and Atom, as feedparser reads them."""
 
 import io
 import re
 from calendar import timegm
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
@@ -23,6 +24,7 @@ from webweft.crawlers.parsing.feeds.document import (
     outgoing,
     web_url,
 )
+from webweft.crawlers.parsing.feeds.usual_xml import Unusual, read_usual
 from webweft.crawlers.parsing.loose_xml import escape_bare_ampersands
 from webweft.crawlers.parsing.urls import WEB
 
@@ -59,19 +61,8 @@ def read_xml_feed(body: bytes, url: str, content_type: str) -> Document:
     except ValueError:
         raise NotAFeed("in an encoding that cannot be read") from None
     _refuse_other_documents(utf8)
-    headers = {"content-type": "application/xml; charset=utf-8"}
-    if b"xml:base" in utf8:  # Otherwise feedparser would join the feed's address to plain ids.
-        headers["content-location"] = url
-    try:
-        # A stream, since feedparser opens bytes or text that name a file or URL.
-        parsed = feedparser.parse(
-            io.BytesIO(escape_bare_ampersands(_PICTURE.sub(b"", utf8))),
-            response_headers=headers,
-            sanitize_html=False,  # It is slow, and we show no HTML.
-            resolve_relative_uris=False,
-        )
-    except Exception as error:  # It raises all sorts on broken markup.
-        raise NotAFeed(f"XML too broken to read ({type(error).__name__})") from None
+    # Otherwise the feed's address would be joined to plain ids.
+    parsed = _parse(_PICTURE.sub(b"", utf8), base=url if b"xml:base" in utf8 else "")
     feed, entries = parsed.feed, parsed.entries
     whole = True
     if parsed.bozo:
@@ -90,6 +81,22 @@ def read_xml_feed(body: bytes, url: str, content_type: str) -> Document:
         ttl=60 * min(float(ttl), 1e9) if isinstance(ttl, str) and ttl.isdecimal() else 0,
         whole=whole,
     )
+
+
+def _parse(utf8: bytes, base: str) -> Any:
+    with suppress(Unusual):
+        return read_usual(utf8, base)
+    headers = {"content-type": "application/xml; charset=utf-8", "content-location": base}
+    try:
+        # A stream, since feedparser opens bytes or text that name a file or URL.
+        return feedparser.parse(
+            io.BytesIO(escape_bare_ampersands(utf8)),
+            response_headers=headers,
+            sanitize_html=False,  # It is slow, and we show no HTML.
+            resolve_relative_uris=False,
+        )
+    except Exception as error:  # It raises all sorts on broken markup.
+        raise NotAFeed(f"XML too broken to read ({type(error).__name__})") from None
 
 
 def _refuse_other_documents(utf8: bytes) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -30,7 +31,9 @@ class Chat:
     def check(self, address: str) -> None:
         if address not in self._services:
             asset = AppriseAsset(app_id="webweft", app_desc="webweft", async_mode=False)
-            if (service := Apprise.instantiate(address, asset)) is None:
+            with warnings.catch_warnings(action="ignore"):  # Its plugins load old modules.
+                service = Apprise.instantiate(address, asset)
+            if service is None:
                 raise ValueError("Apprise knows no such service, or the URL lacks a part")
             service.overflow_mode = OverflowMode.SPLIT
             self._services[address] = service
