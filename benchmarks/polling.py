@@ -68,10 +68,12 @@ def main() -> None:
     print_header(
         *("Case", "Polls a feed a day", "Mean delay, min", "p95", "Mean of feeds", "Missed"),
         *("Score", "Best peer", "Its delay", "Its misses", "Its score", "Delay ratio"),
+        "Mean of feeds at a fixed interval",
     )
     for name, replay, policy in cases(sys.argv[1:] or list(PARTS)):
         ours = replay.measure(replay.schedule(replay.polls(policy)))
         peer, theirs = best_peer(replay, policy, ours.polls)
+        evenly = replay.measure(at_polls(fixed, replay, policy, ours.polls))
         print_row(
             name,
             f"{ours.polls / len(replay.history) / replay.days:.2f}",
@@ -80,6 +82,7 @@ def main() -> None:
             *(ours.missed, f"{ours.score:.1f}", peer),
             *(f"{theirs.mean_delay / 60:.1f}", theirs.missed, f"{theirs.score:.1f}"),
             f"{ours.mean_delay / theirs.mean_delay:.2f}",
+            f"{evenly.mean_feed_delay / 60:.0f}",
         )
 
 

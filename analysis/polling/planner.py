@@ -12,7 +12,8 @@ planner.next_poll(feed, now), planner.save(feed)
 
 import heapq
 import math
-from collections.abc import Collection, Hashable
+from collections import Counter
+from collections.abc import Hashable
 from dataclasses import replace
 from statistics import fmean
 from typing import Generic, TypeVar
@@ -44,6 +45,8 @@ POLLS_A_MISS = 50  # With no budget, saving an article is worth at least this ma
 # Of the mean feed's rate. Without it, the readers of a quiet feed would wait for hours.
 FAIR_SHARE = 0.1
 LOWEST_PRICE = 1e-4
+MANY_UNFETCHED = 100
+SAMPLE_SIZE = 500
 REST_A_FEED = 15  # Seconds between two plans for all feeds, up to an hour.
 
 
@@ -95,6 +98,9 @@ class Planner(Generic[Feed]):
             # The price was set without knowing these feeds.
             self._unfetched.remove(feed)
             self._ask_for_replan(poll.time, at_once=not self._unfetched)
+            if len(self._unfetched) > MANY_UNFETCHED and not self.policy.has_fixed_price:
+                self._ask_for_replan(poll.time + 0.001, at_once=True)
+                return  # It would be planned twice: now, and with the rest when they have come.
         if plan and plan.backs_off and not memory.shows_no_rate:
             self._ask_for_replan(poll.time)  # It had no part in the price.
         surprised = (
@@ -113,13 +119,21 @@ class Planner(Generic[Feed]):
         memories, self._running_since = self._memories, min(self._running_since, now)
         lenders = heapq.nlargest(MOST_LENDERS, memories, lambda feed: len(memories[feed].times))
         self._crowd = Crowd({feed: Record(memories[feed], now) for feed in lenders})
-        drafts = {feed: self._draft(feed, now) for feed in memories}
+        blank = [feed for feed in memories if not (memories[feed].polled or memories[feed].watched)]
+        # Those of which nothing is known are all alike.
+        drafts = dict.fromkeys(blank, self._draft(blank[0], now)) if blank else {}
+        drafts |= {feed: self._draft(feed, now) for feed in memories if feed not in drafts}
+        counts = Counter(drafts.values())
         left_today = (self.policy.budget or 0) * len(memories)
         left_today -= sum(memory.polls_on_day_of(now) for memory in memories.values())
         if drafts:
             self._fair_rate = FAIR_SHARE * fmean(draft.daily for draft in drafts.values())
-            self._price = self._find_price(drafts.values(), now, left_today)
-        self._plans = {feed: draft.plan(self._prices()) for feed, draft in drafts.items()}
+            sample = _sample(counts)
+            self._price = self._find_price(sample, now, left_today * sample.total() / len(drafts))
+            if self.policy.budget and sample is not counts:  # A cap must hold exactly.
+                self._price = self._find_price(counts, now, left_today)
+        plans = {draft: draft.plan(self._prices()) for draft in counts}
+        self._plans = {feed: plans[draft] for feed, draft in drafts.items()}
         self._planned_at, self.replan_at = now, next_midnight(now)
         planned = sum(_left_today(plan.polls, now) for plan in self._plans.values())
         self._spare = left_today - planned
@@ -185,7 +199,7 @@ class Planner(Generic[Feed]):
             return Prices(self._price, max(MISS_PRICE, POLLS_A_MISS * self._price), self._fair_rate)
         return Prices(self._price, MISS_PRICE, self._fair_rate)
 
-    def _find_price(self, drafts: Collection[Draft], now: float, left_today: float) -> float:
+    def _find_price(self, drafts: Counter[Draft], now: float, left_today: float) -> float:
         budget, for_score = self.policy.budget, self.policy.objective is Objective.SCORE
         if self.policy.has_fixed_price:
             return 1.0
@@ -193,18 +207,26 @@ class Planner(Generic[Feed]):
         miss_price = self._prices().miss if budget else 0.0
         # The next 24 hours are limited too, or a late start would spend a whole day's budget.
         # After a full day so far they may run over, since a Monday needs more than a Sunday.
-        in_24_hours = (budget or DEFAULT_AIM) * len(drafts)
+        in_24_hours = (budget or DEFAULT_AIM) * drafts.total()
         if budget and self._running_since <= now // DAY * DAY < now:
             in_24_hours *= 1.25
         horizons = np.array([next_midnight(now), now + DAY])
 
         def demand(price: float) -> float:
             prices = replace(self._prices(), poll=price, miss=miss_price)
-            today, in_a_day = np.sum([d.polls(prices).searchsorted(horizons) for d in drafts], 0)
+            each = [draft.polls(prices).searchsorted(horizons) for draft in drafts]
+            today, in_a_day = np.dot(list(drafts.values()), each)
             share = in_a_day / in_24_hours
             return float(max(share, (today + 1) / (max(left_today, 0) + 1)) if budget else share)
 
         return lowest_price(demand, self._price, floor=1.0 if for_score else LOWEST_PRICE)
+
+
+def _sample(drafts: Counter[Draft]) -> Counter[Draft]:
+    """Evenly from the quietest feed to the busiest, and enough to find the price."""
+    if (step := len(drafts) // SAMPLE_SIZE) < 2:
+        return drafts
+    return Counter(sorted(drafts.elements(), key=lambda draft: draft.daily)[step // 2 :: step])
 
 
 def _left_today(polls: scoring.Times, now: float) -> int:

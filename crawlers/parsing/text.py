@@ -6,7 +6,10 @@ MAX_TEXT = 1000
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
-def clean_text(text: str, most: int = MAX_TEXT) -> str:
+def clean_text(text: str) -> str:
     """One line, with nothing in it that a terminal would obey or XML would refuse."""
-    text = " ".join(text.split())[:most]
+    return printable(" ".join(text.split())[:MAX_TEXT])
+
+
+def printable(text: str) -> str:
     return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", text)

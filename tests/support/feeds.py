@@ -50,8 +50,8 @@ class Follower:
         pairs = [f"{name}={value}" for name, value in {"feeds": self.name, **arguments}.items()]
         return ["crawl", "feeds", *(w for pair in pairs for w in ("-a", pair)), *output, *words]
 
-    def start(self, *words, **arguments):
-        return self.cli.start(*self.command(*words, **arguments))
+    def start(self, *words, env=None, **arguments):
+        return self.cli.start(*self.command(*words, **arguments), env=env)
 
     def poll(self, *words, expect=0, force=True, env=None, **arguments):
         """Poll once. Gives the titles that were emitted, sorted."""

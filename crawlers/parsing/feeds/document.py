@@ -9,7 +9,7 @@ from typing import Self
 
 from webweft.analysis.polling.policy import Stamp
 from webweft.crawlers.parsing.markup import TooComplex, parse_html
-from webweft.crawlers.parsing.text import clean_text
+from webweft.crawlers.parsing.text import clean_text, printable
 from webweft.crawlers.parsing.urls import WEB, identity, resolve, to_request
 from webweft.pipelines.items import Enclosure
 
@@ -94,9 +94,10 @@ class Markup:
 
     def whole_text(self) -> str:
         """With a line for each paragraph, and no limit on its length."""
-        source = self._source.encode(errors="replace").decode()
+        source = self._source
         lines = source.split(_PARAGRAPH) if self._is_html else source.splitlines()
-        return "\n".join(filter(None, (clean_text(line, len(line)) for line in lines)))
+        text = _PARAGRAPH.join(filter(None, [" ".join(line.split()) for line in lines]))
+        return "\n".join(map(printable, _whole_characters(text).split(_PARAGRAPH)))
 
 
 def fullest(texts: Iterable[Markup]) -> tuple[str, str]:
@@ -141,7 +142,12 @@ def check_items(count: int) -> None:
 
 
 def one_line(text: str) -> str:
-    return clean_text(text.encode(errors="replace").decode())  # JSON can spell half a character.
+    return text and clean_text(_whole_characters(text))
+
+
+def _whole_characters(text: str) -> str:
+    """JSON can spell half of one."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def web_url(base: str, href: str) -> str | None:
@@ -152,6 +158,8 @@ def web_url(base: str, href: str) -> str | None:
         return None
     if not url.startswith(WEB) or len(url) > MAX_URL:
         return None
+    if "@" not in url:
+        return url
     return to_request(url) + "".join(url.partition("#")[1:])
 
 

@@ -199,6 +199,8 @@ def _author(record: Any) -> str:
         return ""
     people = _records(record, "authors") or [record.get("author_detail")]
     written = _text(record, "author")
+    if not written and people == [None]:
+        return ""
     if len(people) == 1 and (parts := _NAME_AND_MAIL.fullmatch(written[:300])):
         return byline([parts[1] or parts[2]])
     mails = [_text(person, "email") for person in people] if len(people) > 1 else []
