@@ -61,7 +61,7 @@ def compare_searches(store, language, size):
         "A very rare word": word[45_000],
         "A phrase": f'"{word[20]} {word[50]}"',
         "A prefix": f"{word[900][:3]}*",
-        "A phrase, and either of two words": f'"{word[3]} {word[9]}" AND ({word[90]} OR {word[99]})',
+        "A phrase, AND and OR": f'"{word[3]} {word[9]}" AND ({word[90]} OR {word[99]})',
     }
     print_header(f"The newest {SHOWN} of {size:,}", "Matches", "CPU ms", "SQLite", "To SQLite")
     for name, text in queries.items():
@@ -99,7 +99,8 @@ def compare_saved(writer, language, size):
         with closing(sqlite3.connect(":memory:")) as db:
             db.execute(next(statement for statement in VERSION_2 if "fts5" in statement))
             db.executemany(
-                "INSERT INTO entry_words (rowid, title, author, summary, content) VALUES (?,?,?,?,?)",
+                "INSERT INTO entry_words (rowid, title, author, summary, content)"
+                " VALUES (?,?,?,?,?)",
                 ((n, *Text(each).fields) for n, each in enumerate(fields, first)),
             )
             db.commit()

@@ -66,6 +66,7 @@ def write_inputs(folder, site):
         shutil.copy(PROJECT / "examples" / name, folder)
     for name in ("subs.opml", "subscriptions.opml"):
         (folder / name).write_text(f'<opml><body><outline xmlUrl="{site.url}/feed"/></body></opml>')
+    (folder / "people.csv").write_text(f"id,query,send_to\nann,storm,{site.url}/hook#secret\n")
     days = [f"2023-{month}-{day:02}" for month in ("05", "06") for day in range(1, 31)]
     rows = [f"{feed},{day}T09:00:00Z\n" for feed in ("s001", "s050") for day in days]
     (folder / "news.csv").write_text("feed_id,published\n" + "".join(rows))

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from webweft.crawlers.cli.base import BaseCommand, explained
 from webweft.crawlers.runtime import console
-from webweft.pipelines.errors import BadInput, Exit
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.durations import duration_with_unit
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.feeds.pruning import prune_entries

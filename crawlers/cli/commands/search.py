@@ -7,7 +7,6 @@ from webweft.analysis.search.snippets import Snippet
 from webweft.crawlers.cli.base import BaseCommand, explained
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import whole_number
-from webweft.pipelines.errors import Exit
 from webweft.pipelines.exports.feeds import HIT_COLUMNS, require_feeds
 from webweft.pipelines.items import Entry, iso_time
 from webweft.pipelines.output.files import Output
@@ -18,18 +17,10 @@ SHOWN = 20
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "QUERY [--since 7d] [--feed NAME] [--label NAME] [-O FILE] [options]"
-
-    def short_desc(self) -> str:
-        return "Find feed entries by their words"
-
-    def more_help(self) -> str:
-        return (
-            'A query has words, "phrases", prefixes*, AND, OR, NOT, (brackets), title: and author:.'
-            f"\n\nExample: {console.program()} search"
-            " '\"heat pump\" AND (subsidy OR grant)' --since 7d"
-        )
+    about = "Find feed entries by their words"
+    usage = "QUERY [--since 7d] [--feed NAME] [--label NAME] [-O FILE] [options]"
+    notes = 'A query has words, "phrases", prefixes*, AND, OR, NOT, (brackets), title: and author:.'
+    example = """'"heat pump" AND (subsidy OR grant)' --since 7d"""
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
@@ -40,7 +31,7 @@ class Command(BaseCommand):
         parser.add_argument("--limit", metavar="N", type=explained(whole_number(1)), help=about)
         self.add_output_option(parser, "write a table to FILE, in the format of its extension")
 
-    def execute(self, options: argparse.Namespace) -> Exit:
+    def execute(self, options: argparse.Namespace) -> None:
         search = Search.parse({**vars(options), "query": " ".join(options.words)})
         output = self.check_output(Output.parse(options.output))
         with self.open_store() as store:
@@ -55,7 +46,6 @@ class Command(BaseCommand):
             console.say(f"These are the newest {count:,}. --limit N or -O FILE gives more.")
         else:
             console.say(f"Found {counted_entries(count)}.")
-        return Exit.DONE
 
 
 def _write(output: Output, hits: Iterator[tuple[Entry, Snippet]]) -> int:

@@ -18,14 +18,9 @@ from webweft.pipelines.store.feeds.outbox import Outbox, former_name, known_file
 
 
 class Command(BaseCommand):
-    def syntax(self) -> str:
-        return "[SUBSCRIBERS] [--dry-run] [--now] [options]"
-
-    def short_desc(self) -> str:
-        return "Send subscribers the feed entries that are waiting for them"
-
-    def more_help(self) -> str:
-        return f"Example: {console.program()} send --dry-run"
+    about = "Send subscribers the feed entries that are waiting for them"
+    usage = "[SUBSCRIBERS] [--dry-run] [--now] [options]"
+    example = "--dry-run"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
