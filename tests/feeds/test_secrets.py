@@ -12,7 +12,9 @@ from selectolax.lexbor import LexborHTMLParser
 
 from tests.support.feeds import Follower, item, rss
 from tests.support.server import Reply, redirect
+from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.feeds.secret_urls import possible_secrets, without_secrets
+from webweft.pipelines.store.feeds.word_index import index_some
 
 ONE, TWO = "9f8a7c61d2e04b55a3c1", "0b1c2d3e4f5a6b7c8d9e"
 UUID = "3f2b8c1e-7a4d-4e9b-8c2f-5d6e7f8a9b0c"
@@ -97,10 +99,16 @@ def test_a_secret_that_version_1_stored_is_erased_and_its_entries_stay_known(cli
     follower = Follower(cli)
     follower.poll(feeds=url)
     with closing(sqlite3.connect(cli.folder / "webweft.db")) as db, db:
-        db.execute("UPDATE entries SET url = replace(url, 'REDACTED', ?)", (ONE,))
+        db.execute("UPDATE entries SET url = replace(url, 'REDACTED', ?), title = ?", (ONE, ONE))
+        db.execute("INSERT INTO entry_words (entry_words) VALUES ('delete-all')")
+        db.execute("UPDATE entry_counters SET indexed = 0")
         for column in ("feeds SET url", "runs SET target", "subscriptions SET target"):
             db.execute(f"UPDATE {column} = ?", (url,))
+    with closing(Store(cli.folder / "webweft.db")) as store:
+        index_some(store)  # As a run of another list would.
+    assert ONE in cli("search", ONE).out
     assert follower.poll(feeds=url) == []
+    assert (cli("search", ONE).out, cli("search", "redacted").err) == ("", "Found 1 entry.\n")
     assert [row["entries"] for row in cli.export("feeds")] == ["1"]
     assert ONE not in everything(cli)
 

@@ -282,3 +282,19 @@ def test_a_feed_that_wakes_up_is_planned_for_again():
     polls = watch(planner, history, 8, lambda time: Stamp())["feed"]
     assert planner.outlook("feed", polls[-1]).articles == pytest.approx(30, rel=0.35)
     assert np.bincount(((polls - MONDAY) // DAY).astype(int)).max() < 40
+
+
+@pytest.mark.parametrize("budget", [None, 24])
+def test_a_long_list_is_priced_from_a_sample_once_it_has_been_fetched(budget, monkeypatch):
+    monkeypatch.setattr("webweft.analysis.polling.planner.SAMPLE_SIZE", 60)
+    feeds = range(240)
+    planner = planner_of(*feeds, budget=budget)
+    planner.replan(MONDAY)
+    for feed in feeds:
+        gap = DAY / 10 ** (feed / 100 - 1)
+        planner.observe(feed, Poll(MONDAY, [Stamp(MONDAY - n * gap) for n in range(1, 11)], 10))
+        assert planner.replan_at <= MONDAY + 1
+    planner.replan(MONDAY + 1)
+    polls = [len(planner.outlook(feed, MONDAY).times) for feed in feeds]
+    assert 22 < np.mean(polls) <= (budget or 26)
+    assert np.mean(polls[:50]) < np.mean(polls[-50:])

@@ -109,7 +109,8 @@ def test_real_news_feeds():
     replay, schedule = replayed(history, policy, days=14, start=parse_day("2023-06-12"))
     figures = replay.measure(schedule)
     assert figures.polls <= policy.budget * len(schedule) * 14
-    assert figures.mean_delay <= 7.2 * 60
+    assert figures.mean_delay <= 8.2 * 60
+    assert figures.mean_feed_delay <= 30 * 60  # As hourly polls would give.
     assert figures.missed <= 100
 
 

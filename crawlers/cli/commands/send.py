@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.feeds.channels import Channels
@@ -57,7 +58,12 @@ def _files(store: Store, given: str | None) -> dict[str, list[Subscriber]]:
             " crawl feeds with -a subscribers=, and a column send_to in that file"
         )
     if given is None:
-        return {file: read_subscribers(file) for file in known if Outbox(store, file).owed()}
+        owed = [file for file in known if Outbox(store, file).owed()]
+        if not (there := [file for file in owed if Path(file).exists()]) and owed:
+            raise BadInput(f"entries wait for those in {owed[0]}, which is gone: name where it is")
+        for file in set(owed).difference(there):
+            console.say(f"warning: entries wait for those in {file}, which is gone")
+        return {file: read_subscribers(file) for file in there}
     subscribers, file = read_subscribers(given), file_key(given)
     if file not in known and not former_name(store, file):
         raise BadInput(f"no entries were matched for {given}, but for {', '.join(known)}")

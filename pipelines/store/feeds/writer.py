@@ -5,7 +5,6 @@ import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Literal
 
 from webweft.pipelines.items import Entry, Fingerprint, unix_time
@@ -44,6 +43,9 @@ class FeedWriter:
         self.target = target
         self._db = run.store.db
         self._has_erased = False
+        # Each entry is a commit of some ten pages, most of which the next entry writes again.
+        self._db.execute("PRAGMA wal_autocheckpoint = 10000")
+        self._db.execute("PRAGMA cache_size = -16000")
 
     def feed_at(self, digest: bytes) -> int | None:
         found = self._db.execute("SELECT feed FROM feed_addresses WHERE digest = ?", (digest,))
@@ -117,7 +119,7 @@ class FeedWriter:
         self._db.execute("DELETE FROM feeds WHERE id = ?", (feed,))
 
     def save(self, feed: StoredFeed, memory: bytes | None = None) -> None:
-        forecast = feed.outlook and json.dumps(asdict(feed.outlook), default=float)
+        forecast = feed.outlook and json.dumps(vars(feed.outlook), default=float)
         facts = feed.url, feed.name, _to_json(feed.folders), feed.state.to_json()
         self._db.execute(
             "UPDATE feeds SET (url, name, folders, state, forecast, next_poll, memory)"
