@@ -43,9 +43,6 @@ class FeedWriter:
         self.target = target
         self._db = run.store.db
         self._has_erased = False
-        # Each entry is a commit of some ten pages, most of which the next entry writes again.
-        self._db.execute("PRAGMA wal_autocheckpoint = 10000")
-        self._db.execute("PRAGMA cache_size = -16000")
 
     def feed_at(self, digest: bytes) -> int | None:
         found = self._db.execute("SELECT feed FROM feed_addresses WHERE digest = ?", (digest,))
