@@ -32,8 +32,8 @@ class FeedsPipeline(OutboxPipeline):
         """From now on, in place of any before."""
         self._interests, self._outbox = Interests(subscribers), outbox
         with self.run.store.transaction():
-            former = self._writer.list_subscribers((each.id for each in subscribers), outbox.file)
-            outbox.take_over(former)
+            file = outbox.file if any(each.send_to for each in subscribers) else None
+            outbox.take_over(self._writer.list_subscribers((each.id for each in subscribers), file))
             self._recipients = outbox.enrol(
                 (each.id, each.send_to.channel, each.every) for each in subscribers if each.send_to
             )

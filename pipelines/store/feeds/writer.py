@@ -216,7 +216,7 @@ class FeedWriter:
     def rests(self, now: float) -> dict[str, float]:
         return dict(self._db.execute("SELECT * FROM resting_hosts WHERE until > ?", (now,)))
 
-    def list_subscribers(self, names: Iterable[str], file: str) -> set[str]:
+    def list_subscribers(self, names: Iterable[str], file: str | None) -> set[str]:
         """Gives the file that this list was followed with before, if any."""
         before = self._db.execute(
             "DELETE FROM subscribers WHERE target = ? RETURNING file", (self.target,)

@@ -28,7 +28,7 @@ VERSION_2 = (
         error TEXT,
         UNIQUE (file, name)
     )""",
-    "ALTER TABLE subscribers ADD COLUMN file TEXT",
+    "ALTER TABLE subscribers ADD COLUMN file TEXT",  # If it has a `send_to`.
     # What a message holds is fixed before it is first sent, so that a repeat is the same.
     """CREATE TABLE messages (
         id INTEGER PRIMARY KEY,
