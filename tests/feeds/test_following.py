@@ -46,6 +46,8 @@ def test_an_entry_has_its_columns_and_the_list_survives_a_round_trip(cli, serve)
         "labels": ["news", "TECH", "Python", "Daily"],
         "summary": "See this and that",
         "links": ["https://other.test/x"],
+        "feed_title": "A blog",
+        "same_as": None,
     }
     assert cli("export", "entries", "-O", "-:jsonl").out == follower.output.read_text()
     cells = {row["title"]: row["labels"] for row in cli.export("entries")}
