@@ -66,7 +66,9 @@ class FeedsPipeline(OutboxPipeline):
                     self.note_queued(item, entry.number)
             fields = ItemAdapter(item)
             with suppress(AttributeError):  # A user's class may be frozen.
-                fields.update({name: entry[name] for name in ("number", "same_as") if name in fields})
+                fields.update(
+                    {name: entry[name] for name in ("number", "same_as") if name in fields}
+                )
             self.entries += 1
         return item
 
