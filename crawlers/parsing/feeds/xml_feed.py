@@ -1,8 +1,9 @@
-"""RSS and Atom, through feedparser."""
+"""RSS and Atom, as feedparser reads them."""
 
 import io
 import re
 from calendar import timegm
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
@@ -18,9 +19,12 @@ from webweft.crawlers.parsing.feeds.document import (
     NotAFeed,
     WebPage,
     byline,
+    enclosures,
+    fullest,
     outgoing,
     web_url,
 )
+from webweft.crawlers.parsing.feeds.usual_xml import Unusual, read_usual
 from webweft.crawlers.parsing.loose_xml import escape_bare_ampersands
 from webweft.crawlers.parsing.urls import WEB
 
@@ -57,19 +61,8 @@ def read_xml_feed(body: bytes, url: str, content_type: str) -> Document:
     except ValueError:
         raise NotAFeed("in an encoding that cannot be read") from None
     _refuse_other_documents(utf8)
-    headers = {"content-type": "application/xml; charset=utf-8"}
-    if b"xml:base" in utf8:  # Otherwise feedparser would join the feed's address to plain ids.
-        headers["content-location"] = url
-    try:
-        # A stream, since feedparser opens bytes or text that name a file or URL.
-        parsed = feedparser.parse(
-            io.BytesIO(escape_bare_ampersands(_PICTURE.sub(b"", utf8))),
-            response_headers=headers,
-            sanitize_html=False,  # No HTML is kept.
-            resolve_relative_uris=False,
-        )
-    except Exception as error:  # It raises all sorts on broken markup.
-        raise NotAFeed(f"XML too broken to read ({type(error).__name__})") from None
+    # Otherwise the feed's address would be joined to plain ids.
+    parsed = _parse(_PICTURE.sub(b"", utf8), base=url if b"xml:base" in utf8 else "")
     feed, entries = parsed.feed, parsed.entries
     whole = True
     if parsed.bozo:
@@ -88,6 +81,22 @@ def read_xml_feed(body: bytes, url: str, content_type: str) -> Document:
         ttl=60 * min(float(ttl), 1e9) if isinstance(ttl, str) and ttl.isdecimal() else 0,
         whole=whole,
     )
+
+
+def _parse(utf8: bytes, base: str) -> Any:
+    with suppress(Unusual):
+        return read_usual(utf8, base)
+    headers = {"content-type": "application/xml; charset=utf-8", "content-location": base}
+    try:
+        # A stream, since feedparser opens bytes or text that name a file or URL.
+        return feedparser.parse(
+            io.BytesIO(escape_bare_ampersands(utf8)),
+            response_headers=headers,
+            sanitize_html=False,  # It is slow, and we show no HTML.
+            resolve_relative_uris=False,
+        )
+    except Exception as error:  # It raises all sorts on broken markup.
+        raise NotAFeed(f"XML too broken to read ({type(error).__name__})") from None
 
 
 def _refuse_other_documents(utf8: bytes) -> None:
@@ -122,6 +131,11 @@ def _item(entry: Any, base: str, feed_author: str) -> Item:
     title = _markup(entry.get("title_detail"))
     summary = next((text for text in texts if text.text), None) or Markup(_text(entry, "summary"))
     stamp, former_date = _stamp(entry)
+    content, html = fullest(texts or [summary])
+    files = [
+        *(_file(link, "href", "length") for link in _links(entry, "enclosure")),
+        *(_file(media, "url", "filesize") for media in _records(entry, "media_content")),
+    ]
     return Item(
         guid=guid,
         link=link,
@@ -132,7 +146,14 @@ def _item(entry: Any, base: str, feed_author: str) -> Item:
         categories=[Markup(tag, is_html="<" not in tag).text for tag in tags],
         summary=summary.text,
         links=outgoing(hrefs, url or base, url),
+        content=content,
+        html=html,
+        enclosures=enclosures(files, base),
     ).note_former(title.written, summary.written, former_date)
+
+
+def _file(record: Any, url: str, size: str) -> tuple[str, str, str]:
+    return _text(record, url), _text(record, "type"), _text(record, size)
 
 
 def _link(entry: Any, guid: str) -> str:
@@ -178,6 +199,8 @@ def _author(record: Any) -> str:
         return ""
     people = _records(record, "authors") or [record.get("author_detail")]
     written = _text(record, "author")
+    if not written and people == [None]:
+        return ""
     if len(people) == 1 and (parts := _NAME_AND_MAIL.fullmatch(written[:300])):
         return byline([parts[1] or parts[2]])
     mails = [_text(person, "email") for person in people] if len(people) > 1 else []
