@@ -13,6 +13,7 @@ TEMPLATE_PAGES = 5
 class Cause(NamedTuple):
     first: Finding
     pages: int  # That it stands on.
+    places: list[Finding]
 
 
 def causes_of(problems: Iterable[Finding]) -> list[Cause]:
@@ -24,7 +25,7 @@ def causes_of(problems: Iterable[Finding]) -> list[Cause]:
         key = shape if shape and shapes[shape] >= TEMPLATE_PAGES else (problem.kind, problem.url)
         groups.setdefault(key, []).append(problem)
     causes = [
-        Cause(min(group, key=_by_page), len({problem.found_on for problem in group}))
+        Cause(min(group, key=_by_page), len({problem.found_on for problem in group}), group)
         for group in groups.values()
     ]
     return sorted(causes, key=lambda cause: (ORDER[cause.first.kind], -cause.pages))

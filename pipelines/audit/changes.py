@@ -13,7 +13,7 @@ from webweft.pipelines.store.sitemap.reader import StoredMap
 
 MOST_MAPS = 10
 _SEEN = (Outcome.PAGE, Outcome.FILE, Outcome.REDIRECT, Outcome.BROKEN)
-_ORDER = ("added", "removed", "changed", "new_problem", "mended")
+_ORDER = ("added", "removed", "no_longer_linked", "changed", "new_problem", "mended")
 # These compare a page with others, or need every way to it, so only a whole map clears them.
 _OF_THE_WHOLE = ("duplicate_title", "duplicate_description", "duplicate_content", "orphan", "trap")
 _OF_TRAITS = ("missing_h1", "missing_alt", "json_ld")
@@ -33,7 +33,10 @@ class _Map:
         self.checks = {contents.url(number): check[0] for number, check in contents.checks.items()}
         self.sitemaps = set(map(contents.url, contents.listings))
         self._covers: bool | None = None
-        self.problems = {problem.key: problem for problem in find_problems(stored, suggest=False)}
+        # A page may have one link under several texts, and each is a problem.
+        self.problems: dict[tuple[str, str, str], list[Finding]] = {}
+        for problem in find_problems(stored, suggest=False):
+            self.problems.setdefault(problem.key, []).append(problem)
         self.run = run_numbered(stored.store, stored.run)
 
     def counts(self, row: MapRow) -> bool:
@@ -66,8 +69,10 @@ class _Map:
             )
         return self._covers
 
-    def clears(self, problem: Finding, other: "_Map") -> bool:
-        """Whether this run would have found one of the other's problems, had it been there."""
+    def judges(self, problem: Finding, other: "_Map") -> bool:
+        """Whether this run found one of the other's problems, or would have, had it been there."""
+        if problem.key in self.problems:
+            return True
         if problem.kind in _OF_THE_WHOLE and not self.covers(other):
             return False
         if problem.kind in _OF_TRAITS or problem.detail.startswith(NEARLY):
@@ -116,11 +121,11 @@ def compare(earlier: Sequence[StoredMap], after: StoredMap) -> Comparison:
             if not any(other.knows(change.url, source) for other in newer):
                 found.append(change)
         open_urls = {url for url in open_urls if not old.knows(url, new)}
-        for key, problem in list(open_problems.items()):
-            if key in old.problems or old.clears(problem, new):
+        for key, alike in list(open_problems.items()):
+            if old.judges(alike[0], new):
                 del open_problems[key]
-                if key not in old.problems:
-                    found.append(Change("new_problem", problem.url, None, _described(problem)))
+                extra = _beyond(alike, old.problems.get(key, []))
+                found += [Change("new_problem", url, None, words) for url, words in extra]
         found += _mended(old, new, newer)
         newer.append(old)
         if old.run.state is State.FINISHED and not open_urls:
@@ -130,13 +135,22 @@ def compare(earlier: Sequence[StoredMap], after: StoredMap) -> Comparison:
 
 
 def _mended(old: _Map, new: _Map, newer: list[_Map]) -> Iterator[Change]:
-    for key, problem in old.problems.items():
-        # A page's own problems go with it, and that mends nothing.
-        stays = problem.found_on or _exists(new.by_url.get(problem.url))
-        if key in new.problems or not stays or not new.clears(problem, old):
-            continue
-        if not any(key in other.problems or other.clears(problem, old) for other in newer):
-            yield Change("mended", problem.url, _described(problem), None)
+    for key, alike in old.problems.items():
+        problem = alike[0]
+        if new.judges(problem, old) and not any(other.judges(problem, old) for other in newer):
+            page = problem.found_on or problem.url
+            is_gone = page in old.by_url and not _exists(new.by_url.get(page))
+            for url, words in _beyond(alike, new.problems.get(key, [])):
+                yield Change("mended", url, words, "its page is gone" if is_gone else None)
+
+
+def _beyond(alike: list[Finding], others: list[Finding]) -> Iterator[tuple[str, str]]:
+    """The URL and description of as many as there are more. A reworded link is no change."""
+    texts = {other.text for other in others}
+    for problem in sorted(alike, key=lambda problem: problem.text not in texts)[len(others) :]:
+        place = f", on {problem.found_on}" if problem.found_on else ""
+        text = f', as "{problem.text}"' if problem.text and len(alike) > 1 else ""
+        yield problem.url, f"{problem.kind}: {problem.detail}{place}{text}"
 
 
 def _page_changes(old: _Map, new: _Map) -> Iterator[Change]:
@@ -148,7 +162,9 @@ def _page_changes(old: _Map, new: _Map) -> Iterator[Change]:
             continue
         before, after = _state(was, old), _state(now, new)
         existed, exists = _exists(was), _exists(now)
-        if existed != exists:
+        if existed and not now:  # Nothing led to it, so it was not asked for.
+            yield Change("no_longer_linked", url, before, None)
+        elif existed != exists:
             yield Change("added" if exists else "removed", url, before, after)
         elif exists and before != after:
             yield Change("changed", url, before, after)
@@ -182,8 +198,3 @@ def _changed_part(was: MapRow, now: MapRow, old: _Map, new: _Map) -> str | None:
     if was.content and old.contents.canonical_of(was) != new.contents.canonical_of(now):
         return "canonical"
     return "indexing" if was.noindex != now.noindex else None
-
-
-def _described(problem: Finding) -> str:
-    place = f", on {problem.found_on}" if problem.found_on else ""
-    return f"{problem.kind}: {problem.detail}{place}"

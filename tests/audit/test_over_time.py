@@ -72,7 +72,8 @@ def test_diff(cli, serve):
     assert [seen.bytes_sent > 0 for seen in site.seen if seen.path == "/same"] == [True, False]
     assert diff(cli, site) == [
         *(("added", path) for path in ("/mended", "/new")),
-        *(("removed", path) for path in ("/deleted", "/unlinked")),
+        ("removed", "/deleted"),
+        ("no_longer_linked", "/unlinked"),
         *(("changed", path) for path in ("/", "/edited")),
         ("new_problem", "/deleted"),
         ("mended", "/mended"),
