@@ -108,6 +108,8 @@ DROPPED = "dropped by a middleware, a pipeline or the spider"
 LATER_PAGE = f"{VARIANT}a later page of a list"
 BY_SCRIPT = "by a script"
 SCRIPT_FAILED = "script: "  # How the detail begins of a page that scripts left with nothing.
+INVALID_URL = "invalid URL"
+NOT_FETCHED = "not fetched: the run is unfinished"
 IS_HTML = "it comes back as an HTML page"
 SITEMAP_FAULT = "sitemap: "  # How the detail of its check begins.
 

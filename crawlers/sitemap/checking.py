@@ -36,7 +36,7 @@ from webweft.crawlers.runtime.spider import JobSpider
 from webweft.crawlers.sitemap.not_found import Answer
 from webweft.crawlers.sitemap.references import Reference, References
 from webweft.crawlers.sitemap.triage import Triage
-from webweft.pipelines.items import ASSET_KINDS, IS_HTML, NEVER_HTML, Check, Outcome
+from webweft.pipelines.items import ASSET_KINDS, INVALID_URL, IS_HTML, NEVER_HTML, Check, Outcome
 from webweft.pipelines.store.sitemap.writer import write_checks, write_feeds, write_stylesheet
 
 AT_ONCE = 32
@@ -81,7 +81,7 @@ class Checker:
         """Our own site is asked at its usual pace, and any other one request at a time."""
         references, self._found = self._found, []
         invalid = [r.url for r in references if not r.request_url]
-        write_checks(self._run, [Check(url, Outcome.BROKEN, "invalid URL") for url in invalid])
+        write_checks(self._run, [Check(url, Outcome.BROKEN, INVALID_URL) for url in invalid])
         lines: dict[tuple[Origin, bool], deque[Reference]] = {}
         for reference in filter(attrgetter("request_url"), references):
             lines.setdefault((origin_of(reference.url), reference.is_ours), deque()).append(

@@ -21,6 +21,7 @@ from webweft.crawlers.sitemap.variants.filter import Variants
 from webweft.pipelines.items import (
     ACTION,
     DROPPED,
+    INVALID_URL,
     OTHER_VERSIONS,
     Content,
     Lead,
@@ -252,7 +253,7 @@ class Mapper:
                 continue
             if not request_url:
                 known[url] = Lead(url, url, lead.url)
-                invalid.append(Visit(url, Outcome.BROKEN, "invalid URL", found_on=lead.url))
+                invalid.append(Visit(url, Outcome.BROKEN, INVALID_URL, found_on=lead.url))
             elif self._is_followed(url):
                 new[url] = Lead(url, request_url, lead.url, lead.clicks + 1)
             elif url.startswith(self._www_twin) and url not in spelled:

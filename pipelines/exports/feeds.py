@@ -36,6 +36,13 @@ FEED_COLUMNS = (
     "last_poll",
     "next_poll",
 )
+# Worst first.
+HEALTHS = ("gone", "refused", "failing", "broken", "missed", "overdue", "at_risk", "new", "ok")
+OVERDUE_SECONDS = 3600
+
+
+def is_overdue(feed: StoredFeed, now: float) -> bool:
+    return feed.next_poll is not None and now - feed.next_poll > OVERDUE_SECONDS
 
 
 def health(feed: StoredFeed, now: float) -> tuple[str, str | None]:
@@ -50,6 +57,8 @@ def health(feed: StoredFeed, now: float) -> tuple[str, str | None]:
         return "broken", "its XML breaks off, so only its first entries are read"
     if state.missed_lately(now):
         return "missed", f"entries were probably lost before {iso_time(state.missed_at)}"
+    if is_overdue(feed, now):
+        return "overdue", f"its poll was due at {iso_time(feed.next_poll or 0)}"
     if feed.daily_loss:
         return "at_risk", f"it may lose {feed.daily_loss:.1f} entries a day"
     return "ok", None

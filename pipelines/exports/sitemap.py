@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
-from webweft.pipelines.items import PAGE_COLUMNS, Outcome, Traits, Visit
+from webweft.pipelines.items import NOT_FETCHED, PAGE_COLUMNS, Outcome, Traits, Visit
 from webweft.pipelines.store.database import read_extra
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
 from webweft.pipelines.store.sitemap.measures import measures_of, site_of
@@ -19,7 +19,7 @@ def _pages(stored: StoredMap, extracted: list[str]) -> Iterator[tuple[Any, ...]]
     scripts = site.scripts
     for number, url, outcome, detail, *rest, extra in stored.rows("extra"):
         if outcome is None:
-            outcome, detail = Outcome.SKIPPED.value, "not fetched: the run is unfinished"
+            outcome, detail = Outcome.SKIPPED.value, NOT_FETCHED
         found, rendered = measures[number], number in scripts and scripts[number]["has_run"]
         rank = float(f"{found.pagerank:.8g}")
         graph = found.depth, found.inlinks, found.outlinks, rank, rendered

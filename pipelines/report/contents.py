@@ -48,11 +48,10 @@ def parts_of(store: Store, only: Run | None = None) -> list[Part]:
 
 
 def _site_parts(runs: Sequence[Run]) -> Iterator[Part]:
-    """A run that is going stands beside the last whole map, and never in its place."""
-    if not (usable := [run for run in runs if run.state is not State.FAILED]):
-        return
-    ended = [run for run in usable if run.has_ended]
-    shown, latest = (ended or usable)[-1], runs[-1]
+    """A run that is going stands beside the last map, and never in its place."""
+    ended = [run for run in runs if run.has_ended]
+    cut_off = [run for run in runs if run.state is State.UNFINISHED]
+    shown, latest = (ended or cut_off or runs)[-1], runs[-1]
     # The runs that it is compared with belong to it, since the user may delete them.
     earlier = [run for run in ended if run.id < shown.id]
     part = Part(_id("site", shown.target), shown.target, [*earlier, shown])

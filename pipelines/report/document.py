@@ -11,10 +11,11 @@ from markupsafe import Markup
 
 from webweft.pipelines.report import feeds, shares, sitemap, wikirace
 from webweft.pipelines.report.contents import GROUPS, Part
+from webweft.pipelines.report.stops import stop_of
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
 
-_SCRIPTS = ("dom.js", "week.js", "table.js", "page.js", "views.js")
+_SCRIPTS = ("dom.js", "cells.js", "rows.js", "table.js", "page.js", "views.js")
 # Each gives None for a part with nothing to show.
 _DRAW = {
     "sitemap": sitemap.draw,
@@ -29,19 +30,19 @@ class Drawn(NamedTuple):
     html: Markup
 
 
-def draw(store: Store, part: Part) -> Drawn | None:
+def draw(store: Store, part: Part) -> Drawn:
     html = _DRAW[part.run.job](store, part)
-    return Drawn(part, html) if html else None
+    return Drawn(part, html or render("no_results.html", part=part, stop=stop_of(store, part.run)))
 
 
 def document(drawn: Sequence[Drawn], *, live: bool = False, trouble: str = "") -> bytes:
     """It opens at the first part."""
     script = _asset(*_SCRIPTS, "live.js") if live else _asset(*_SCRIPTS)
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    early = _asset("early.js")
     # The second line of defence: no other script may run, and nothing may be loaded.
     policy = (
-        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline';"
-        f" img-src data:; base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; script-src {_source(early)} {_source(script)};"
+        " style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
     )
     if live:
         policy += "; connect-src 'self'"
@@ -53,8 +54,13 @@ def document(drawn: Sequence[Drawn], *, live: bool = False, trouble: str = "") -
         trouble=trouble,
         policy=policy,
         style=_asset("report.css"),
+        early=early,
         script=script,
     ).encode(errors="replace")
+
+
+def _source(script: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
 @cache

@@ -1,5 +1,6 @@
 """The folder tree, with the URLs and the problems under each folder."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -12,9 +13,13 @@ DEEPEST = 12
 class Folder:
     path: str
     name: str
-    urls: int = 0
     errors: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
     inner: "dict[str, Folder]" = field(default_factory=dict)
+
+    @property
+    def urls(self) -> int:
+        return self.outcomes.total()
 
     def shown(self) -> "list[Folder]":
         """Many sites give every page a folder of its own, and those say nothing."""
@@ -25,15 +30,18 @@ class Folder:
 
 
 def folder_tree(site: SitePages, errors: Mapping[str, int]) -> Folder:
-    """A nameless root, with a folder for each origin."""
+    """A nameless root, with a folder for each origin. A link that is no URL is in the root only."""
+    errors_under: Counter[str] = Counter()
+    for page, number in errors.items():
+        errors_under.update(dict.fromkeys(folders_of(page), number))
     root = Folder("", "")
     for place in site.places:
         folder = root
-        root.urls += 1
-        for path in folders_of(place.name)[:DEEPEST]:
+        root.outcomes[place.outcome] += 1
+        for path in place.folders[:DEEPEST]:
             if path not in folder.inner:
-                folder.inner[path] = Folder(path, path.removeprefix(folder.path))
+                name = path.removeprefix(folder.path)
+                folder.inner[path] = Folder(path, name, errors_under[path])
             folder = folder.inner[path]
-            folder.urls += 1
-            folder.errors += errors.get(place.name, 0)
+            folder.outcomes[place.outcome] += 1
     return root

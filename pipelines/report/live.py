@@ -11,17 +11,18 @@ from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.snapshot import snapshot
 
 REST = 2  # Times as long as a part took to draw, which leaves the crawl most of a core.
+FEEDS_SECONDS = 20  # Polls fall overdue, and entries are sent, with no run to tell of it.
 
 
 class _Kept(NamedTuple):
-    part: Part
-    drawn: Drawn | None
+    drawn: Drawn
     rests_until: float
 
     def serves_for(self, part: Part) -> bool:
-        if part.is_going and self.part.is_going:
+        if part.is_going and self.drawn.part.is_going:
             return time.monotonic() < self.rests_until
-        return part == self.part
+        is_old = part.run.job == "feeds" and time.monotonic() > self.rests_until + FEEDS_SECONDS
+        return part == self.drawn.part and not is_old
 
 
 class LiveReport:
@@ -37,7 +38,7 @@ class LiveReport:
             self._refresh()
         except WebweftError as problem:
             trouble = str(problem)
-        drawn = [kept.drawn for kept in self._kept.values() if kept.drawn]
+        drawn = [kept.drawn for kept in self._kept.values()]
         return document(drawn, live=True, trouble=trouble)
 
     def _refresh(self) -> None:
@@ -53,4 +54,4 @@ class LiveReport:
             return kept
         started = time.thread_time()
         drawn = draw(store, part)
-        return _Kept(part, drawn, time.monotonic() + REST * (time.thread_time() - started))
+        return _Kept(drawn, time.monotonic() + REST * (time.thread_time() - started))

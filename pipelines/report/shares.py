@@ -1,31 +1,46 @@
-"""One topic's experts and links."""
+"""One topic's experts, links and shares."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from webweft.pipelines.items import iso_time
 from webweft.pipelines.report.contents import Part
+from webweft.pipelines.report.stops import stop_of
 from webweft.pipelines.report.tables import Column, Table
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.feeds.secret_urls import hider, possible_secrets
 from webweft.pipelines.store.shares import StoredTopic
 
-MOST_ROWS = 5000
+if TYPE_CHECKING:
+    from webweft.pipelines.spear.loading import Named
+
+MOST_ROWS, MOST_SHARES = 5000, 100_000
 
 _EXPERTS = (
     Column("Rank", "rank"),
-    Column("User"),
+    Column("User", leads_to="shares?user={user}"),
     Column("Expertise", "score"),
-    Column("Links", "number"),
+    Column("Links", "number", leads_to="shares?user={user}&share=first"),
     Column("Found first", "number"),
     Column("Followers", "number"),
-    Column("Note"),
+    Column("Note", optional=True),
 )
 _LINKS = (
     Column("Rank", "rank"),
     Column("Link", "link"),
     Column("Quality", "score"),
+    Column("Shares", "number", leads_to="shares?link={link}"),
     Column("Sharers", "number"),
     Column("Found by"),
+)
+_SHARES = (
+    Column("Link", "link"),
+    Column("User", leads_to="shares?user={user}"),
+    Column("Time", "time"),
+    Column("Share", "state", menu=True),
 )
 
 
@@ -35,17 +50,41 @@ def draw(store: Store, part: Part) -> Markup | None:
 
     if not (ranking := rank_topic(StoredTopic(store, part.run.target), part.run.id)):
         return None
-    experts = [(at.rank, at.name, at.score, *why) for at, *why in ranking.top_users(MOST_ROWS)]
-    links = [(at.rank, at.name, at.score, *why) for at, *why in ranking.top_links(MOST_ROWS)]
+    best_links, times = ranking.top_links(MOST_ROWS), Counter(ranking.named.activities.links)
+    experts = [
+        (at.rank, _shown(at.name), at.score, *why) for at, *why in ranking.top_users(MOST_ROWS)
+    ]
+    links = [
+        (at.rank, at.name, at.score, times[at.number], sharers, _shown(finder))
+        for at, sharers, finder in best_links
+    ]
     return render(
         "shares.html",
         part=part,
+        stop=stop_of(store, part.run),
         ranking=ranking,
-        experts=Table(_EXPERTS, [(rank, _shown(user), *rest) for rank, user, *rest in experts]),
-        links=Table(_LINKS, [(*rest, _shown(finder)) for *rest, finder in links]),
+        experts=Table(_EXPERTS, experts),
+        links=Table(_LINKS, links),
+        shares=Table(_SHARES, _shares(ranking.named, [link.place.number for link in best_links])),
     )
 
 
-def _shown(user: object) -> object:
+def _shares(named: "Named", best_links: list[int]) -> list[tuple[Any, ...]]:
+    """Those of the best link first, in the order of time."""
+    places = {link: place for place, link in enumerate(best_links)}
+    columns = named.activities.links, named.activities.times, named.activities.users
+    shares = sorted(
+        zip(*(column.tolist() for column in columns), strict=True),
+        key=lambda share: (places.get(share[0], len(places)), share),
+    )
+    users, seen, rows = list(map(_shown, named.users)), set(), []
+    for link, time, user in shares[:MOST_SHARES]:
+        turn = "again" if (user, link) in seen else "first"
+        seen.add((user, link))
+        rows.append((named.links[link], users[user], iso_time(time), turn))
+    return rows
+
+
+def _shown(user: str) -> str:
     """A user may be named by the URL of a private feed."""
-    return hider(possible_secrets(user))(user) if isinstance(user, str) else user
+    return hider(possible_secrets(user))(user)

@@ -3,40 +3,47 @@
 import base64
 import json
 import zlib
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 Cell = Literal[
-    "text", "number", "rank", "score", "minutes", "state", "page", "link", "feed", "week", "unseen"
-]
+    "text", "word", "number", "rank", "score", "minutes", "time", "state", "page", "link", "titled",
+    "week",
+]  # fmt: skip
+# Each has the uses of those after it. Any column can be filtered by, in the address.
+Use = Literal["shown", "searched", "saved", "filtered"]
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    cell: Cell = "text"  # The function in table.js that draws it.
-    filter: bool = False
+    cell: Cell = "text"  # The function in cells.js that draws it.
+    use: Use = "shown"
+    menu: bool = False
+    leads_to: str = ""  # The view with the rows that it counts. {key} is a value of its own row.
+    optional: bool = False  # It is left out where no row has a value for it.
 
     @property
     def key(self) -> str:
-        return self.name.lower().replace(" ", "-")
+        return self.name.lower().replace(" ", "_")
 
 
 @dataclass(frozen=True)
 class Table:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Any]] = ()
+    under: str = ""  # The key of the column that `under=FOLDER` looks at.
 
-    def choices(self, column: Column) -> list[tuple[Any, int]]:
-        """A filter's values with their counts: numbers in order, and words as they first appear."""
-        place = self.columns.index(column)
-        counts = Counter(row[place] for row in self.rows if row[place] is not None)
-        return sorted(counts.items()) if column.cell == "number" else list(counts.items())
+    def filled(self) -> dict[Column, list[Any]]:
+        """Each column's values. They pack far smaller than rows do."""
+        values = {
+            column: [row[place] for row in self.rows] for place, column in enumerate(self.columns)
+        }
+        return {column: held for column, held in values.items() if any(held) or not column.optional}
 
 
 def packed(data: object) -> str:
     """Deflated JSON in base 64, which is small and holds no character that HTML acts on."""
     text = json.dumps(data, separators=(",", ":"))
-    return base64.b64encode(zlib.compress(text.encode(), 4)).decode()
+    return base64.b64encode(zlib.compress(text.encode(), 6)).decode()

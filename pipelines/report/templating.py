@@ -2,13 +2,15 @@
 
 import re
 from datetime import datetime
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from webweft.pipelines.report.tables import packed
 from webweft.pipelines.wording import counted
+
+_ESCAPED_LETTERS = re.compile("(?:%[89A-F][0-9A-F])+")
 
 
 def render(template: str, **values: object) -> Markup:
@@ -27,6 +29,31 @@ def route(part: str, view: str = "", **filters: object) -> str:
 def is_web_url(text: str) -> bool:
     """Nothing else may become a link."""
     return bool(re.match("https?://", text, re.IGNORECASE))
+
+
+def readable(url: str) -> str:
+    """Letters beyond ASCII are shown as an address bar shows them.
+
+    >>> readable("/caf%C3%A9%20/%E9")
+    '/café%20/%E9'
+    """
+    return _ESCAPED_LETTERS.sub(lambda escaped: _decoded(escaped[0]), url)
+
+
+def _decoded(escaped: str) -> str:
+    text = unquote(escaped, errors="surrogateescape")
+    return text if text.isprintable() else escaped
+
+
+def _page_name(page: str) -> str:
+    """A race names a wiki's page by its title, which may have a % of its own, and others by URL.
+
+    >>> _page_name("http://a.test/wiki/Caf%C3%A9_%28band%29"), _page_name("100%25")
+    ('/wiki/Café_(band)', '100%25')
+    """
+    if not is_web_url(page) and not page.startswith("/"):
+        return page
+    return _decoded(re.sub("(?i)^https?://[^/]*(?=/)", "", page))
 
 
 def _moment(iso_time: str) -> str:
@@ -51,5 +78,7 @@ _ENVIRONMENT.filters |= {
     "packed": packed,
     "counted": counted,
     "moment": _moment,
+    "readable": readable,
+    "page_name": _page_name,
     "commas": "{:,}".format,
 }

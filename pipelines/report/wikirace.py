@@ -3,6 +3,7 @@
 from markupsafe import Markup
 
 from webweft.pipelines.report.contents import Part
+from webweft.pipelines.report.stops import stop_of
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.wikirace import stored_routes
@@ -10,8 +11,7 @@ from webweft.pipelines.store.wikirace import stored_routes
 MOST_RACES = 200
 
 
-def draw(store: Store, part: Part) -> Markup | None:
-    races = [(run, stored_routes(store, run.id)) for run in reversed(part.runs[-MOST_RACES:])]
-    if not any(routes for _, routes in races):
-        return None
+def draw(store: Store, part: Part) -> Markup:
+    latest = reversed(part.runs[-MOST_RACES:])
+    races = [(run, stored_routes(store, run.id), stop_of(store, run)) for run in latest]
     return render("wikirace.html", part=part, races=races)

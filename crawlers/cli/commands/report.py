@@ -28,11 +28,9 @@ class Command(BaseCommand):
             raise BadInput("a report is for a browser: name a file with -O report.html")
         with self.open_store() as store:
             only = None if options.run is None else run_numbered(store, options.run)
-            drawn = [found for part in parts_of(store, only) if (found := draw(store, part))]
-        if not drawn and only:
-            raise BadInput(f"run {only.id} has no results{only.note and ': '}{only.note}")
+            drawn = [draw(store, part) for part in parts_of(store, only)]
         if not drawn:
-            raise BadInput(f"{store.path} has no results to report: `runs` lists what it holds")
+            raise BadInput(f"{store.path} has no runs to report: crawl something first")
         for part, _ in drawn:
             run = part.run
             console.say(f"Reading run {run.id}: {run.job} of {run.target}, {run.state}.")

@@ -1,7 +1,41 @@
-// A feed's week: a row for each day and a cell for each hour.
+// How each kind of cell is drawn. `Cell` in tables.py lists them.
+
+const words = (value) => String(value).replaceAll("_", " ");
+const commas = (number) => number.toLocaleString("en");
+const counted = (number, noun) => `${commas(number)} ${noun}${number === 1 ? "" : "s"}`;
+const badge = (value) => element("span", { class: "badge", "data-value": value }, words(value));
+
+const CELLS = {
+  text: (text) => (Array.isArray(text) ? text.map(words).join(", ") : String(text)),
+  word: words,
+  number: commas,
+  rank: String,
+  score: (score) => score.toPrecision(3),
+  minutes: (minutes) =>
+    minutes < 120 ? `${Math.round(minutes)} min` : `${(minutes / 60).toFixed(1)} h`,
+  time: (iso) => element("time", { datetime: iso }, iso.slice(0, 16).replace("T", " ")),
+  state: badge,
+  link: (url) => outsideLink(url),
+  page: pageLink,
+  titled: titledCell,
+  week: weekCell,
+};
+
+function pageLink(url, part) {
+  const pieces = url.split(/(?<=.\/)/).flatMap((piece) => [piece, element("wbr", {})]);
+  return element("a", { href: `#${part.id}/page?${new URLSearchParams({ url })}` }, ...pieces);
+}
+
+// A feed has a health, and shows its URL too.
+function titledCell(title, part, { url, detail, health }) {
+  const lines = [health && title !== url && url, detail].filter(Boolean);
+  const smalls = lines.map((line) => element("small", {}, line));
+  return element("div", {}, element("b", {}, outsideLink(url, title)), ...smalls);
+}
 
 const DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
+// A feed's week: a row for each day and a cell for each hour.
 function weekCell([published, planned, nextPoll]) {
   const most = Math.max(...published);
   const hourName = (hour) => `${DAYS[Math.floor(hour / 24)]} ${hour % 24}:00`;
@@ -21,9 +55,4 @@ function weekCell([published, planned, nextPoll]) {
   const next = nextPoll && `Next poll ${nextPoll.slice(0, 16).replace("T", " ")} UTC`;
   const map = element("div", { class: "heat", role: "img", "aria-label": label }, ...rows, ...axis);
   return element("div", {}, map, element("small", {}, next));
-}
-
-function feedCell([name, url, trouble]) {
-  const lines = [name === url ? null : url, trouble].filter(Boolean);
-  return element("div", {}, outsideLink(url, name), ...lines.map((line) => element("small", {}, line)));
 }

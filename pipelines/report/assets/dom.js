@@ -12,6 +12,15 @@ function outsideLink(url, text = url) {
 
 const unpacked = new WeakMap();
 
+// A table is packed as its columns, and used as a record for each row.
+function asRecords({ keys, columns }) {
+  return columns[0].map((_, place) => {
+    const row = {};
+    keys.forEach((key, column) => (row[key] = columns[column][place]));
+    return row;
+  });
+}
+
 // The data that `packed` in tables.py put into a part.
 function unpack(part, name) {
   const holder = part.querySelector(`script[data-name="${name}"]`);
@@ -21,12 +30,13 @@ function unpack(part, name) {
     const binary = atob(text);
     const bytes = new Uint8Array(binary.length).map((_, place) => binary.charCodeAt(place));
     const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-    unpacked.set(holder, { text, data: new Response(stream).json() });
+    const data = new Response(stream).json().then((json) => (json.columns ? asRecords(json) : json));
+    unpacked.set(holder, { text, data });
   }
   return unpacked.get(holder).data;
 }
 
-const READER_STATE = new Set(["open", "hidden", "disabled", "aria-current", "aria-sort"]);
+const READER_STATE = /^(open|hidden|data-shown|aria-(current|sort|disabled))$/;
 
 // Make the children of `old` like those of `fresh`, keeping focus, typing and open folders.
 function morph(old, fresh) {
@@ -60,7 +70,7 @@ function patch(old, fresh) {
   } else if (!(old.hasAttribute("data-scripted") && fresh.hasAttribute("data-scripted"))) {
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
       const value = fresh.getAttribute(name);
-      if (READER_STATE.has(name) || old.getAttribute(name) === value) continue;
+      if (READER_STATE.test(name) || old.getAttribute(name) === value) continue;
       if (value === null) old.removeAttribute(name);
       else old.setAttribute(name, value);
     }

@@ -7,6 +7,16 @@ function showPulse(state) {
   if (pulse.dataset.value !== state) pulse.textContent = pulse.dataset.value = state;
 }
 
+// A run that ends takes over its site's id, so the elements being read stay, and the focus in them.
+function carryOver(fresh) {
+  const { part } = currentRoute();
+  if (!part?.id.endsWith("@live") || fresh.getElementById(part.id)) return;
+  document.getElementById(part.id.replace(/@live$/, ""))?.remove();
+  for (const named of [part, ...part.querySelectorAll("[id]")]) {
+    named.id = named.id.replace("@live", "");
+  }
+}
+
 async function follow() {
   let version = "";
   for (;;) {
@@ -18,7 +28,9 @@ async function follow() {
       showPulse(reply.ok || reply.status === 304 ? "live" : "offline");
       if (!reply.ok) continue;
       version = reply.headers.get("ETag");
-      morph(document.body, new DOMParser().parseFromString(html, "text/html").body);
+      const fresh = new DOMParser().parseFromString(html, "text/html");
+      carryOver(fresh);
+      morph(document.body, fresh.body);
     } catch (error) {
       if (!(error instanceof TypeError)) throw error; // That is how fetch says "no server".
       showPulse("offline");

@@ -1,74 +1,134 @@
-// One URL of a site: what is known of it, its problems, and its links in and out.
+// One URL of a site: what is known of it, the way to it, its problems, and its links in and out.
 
-function recordsOf(part, name, rows) {
-  const table = part.querySelector(`.table[data-name="${name}"]`);
-  const keys = table ? columnsOf(table).map(({ key }) => key) : [];
-  return rows.map((row) => Object.fromEntries(keys.map((key, place) => [key, row[place]])));
+function sums(steps) {
+  let sum = 0;
+  return steps.map((step) => (sum += step));
 }
 
-function linksAround(url, { urls, texts, pages }, known) {
-  const ways = new Set([url]); // The URL, and those that redirect to it.
-  const redirects = [...known.values()].filter((page) => page.redirect);
-  for (const way of ways) {
-    for (const page of redirects) if (page.redirect === way) ways.add(page.url);
+// What `References.for_script` packed. `urls` are the rows of the URLs and then of the others.
+class References {
+  constructor(packed, urls) {
+    packed.summed ??= [sums(packed.targets), sums(packed.sources), packed.lists.map(sums)];
+    [this.targets, this.sources, this.lists] = packed.summed;
+    Object.assign(this, { packed, urls });
   }
-  const isWay = urls.map((name) => ways.has(name));
-  const inward = [];
-  let outward = [];
-  for (const [source, targets, labels] of pages) {
-    if (urls[source] === url) {
-      outward = targets.map((target, place) => [
-        urls[target],
-        texts[labels[place]],
-        known.get(urls[target])?.outcome,
-      ]);
-      continue;
+
+  link(source, place) {
+    const [from, to] = [this.urls[this.sources[source]], this.urls[this.targets[place]]];
+    const { texts, rels, kinds } = this.packed;
+    const labels = { text: texts[place], rel: rels[place], kind: kinds[place] };
+    return { from: from.url, depth: from.depth, to: to.url, outcome: to.outcome, ...labels };
+  }
+
+  from(url) {
+    const source = this.sources.findIndex((row) => this.urls[row].url === url);
+    return (this.lists[source] ?? []).map((place) => this.link(source, place));
+  }
+
+  to(url) {
+    const ways = new Set([url]); // The URL, and those that redirect to it.
+    const redirects = this.urls.filter((row) => row.redirect);
+    for (const way of ways) {
+      for (const row of redirects) if (row.redirect === way) ways.add(row.url);
     }
-    const place = targets.findIndex((target) => isWay[target]);
-    if (place < 0) continue;
-    const linked = urls[targets[place]];
-    inward.push([urls[source], texts[labels[place]], linked === url ? null : linked]);
+    const isWay = this.urls.map((row) => ways.has(row.url));
+    const found = this.lists.flatMap((list, source) =>
+      list.filter((place) => isWay[this.targets[place]]).map((place) => this.link(source, place)),
+    );
+    return found.map((link) => ({ ...link, through: link.to === url ? null : link.to }));
   }
-  return { inward, outward };
 }
 
-function factsCard(part, url, page = {}) {
-  const unit = (number, name) => (number == null ? null : `${CELLS.number(number)} ${name}`);
+// The links of a shortest way from the start. Of equals, one with a text is the easier to find.
+function clickPath(page, inward, links) {
+  const path = [];
+  for (let depth = page.depth ?? Infinity; depth > 0; depth = path[0].depth) {
+    const nearer = (path.length ? links.to(path[0].from) : inward)
+      .filter((link) => link.depth != null && link.depth < depth)
+      .sort((a, b) => a.depth - b.depth || !a.text - !b.text);
+    if (!nearer.length) break;
+    path.unshift(nearer[0]);
+  }
+  return path;
+}
+
+function pathList(part, url, path) {
+  const step = (url, note) =>
+    element("li", {}, element("div", {}, pageLink(url, part), element("small", {}, note)));
+  const how = ({ text, kind, through }) =>
+    (text ? `“${text}”` : kind === "a" ? "a link with no text" : `as ${kind}`) +
+    (through ? `, through ${through}` : "");
+  const steps = path.map((link, place) => step(path[place + 1]?.from ?? url, how(link)));
+  return element("ol", { class: "path" }, step(path[0].from, "the start"), ...steps);
+}
+
+function factsCard(part, page, path) {
+  const unit = (number, name) => (number == null ? null : `${commas(number)} ${name}`);
   const facts = Object.entries({
-    Outcome: page.outcome ? CELLS.state(page.outcome) : "not in this map",
+    Outcome: page.outcome ? badge(page.outcome) : "not in this map",
     Status: page.status,
     Detail: page.detail,
-    "Redirects to": page.redirect && CELLS.page(page.redirect, part),
+    "Redirects to": page.redirect && pageLink(page.redirect, part),
     Depth: page.depth,
-    Type: page.type,
+    Type: page.type ?? page.kind,
     Size: unit(page.bytes, "bytes"),
-    "Fetched in": unit(page.time, "ms"),
+    "Fetched in": unit(page.milliseconds, "ms"),
   }).filter(([, fact]) => fact != null && fact !== "");
   const entries = facts.map(([name, fact]) =>
     element("div", {}, element("dt", {}, name), element("dd", {}, fact)),
   );
+  const isCutOff = page.outcome === "page" && page.depth == null;
   return element(
     "div",
     {},
-    element("h2", {}, page.title || url),
-    element("p", { class: "url" }, outsideLink(url.startsWith("/") ? originOf(part) + url : url)),
+    element("h2", {}, page.title || page.url),
+    element("p", { class: "url" }, outsideLink(page.url.replace(/^(?=\/)/, originOf(part)))),
     element("dl", {}, ...entries),
+    path.length || isCutOff ? element("h3", {}, "How a visitor gets here") : null,
+    path.length ? pathList(part, page.url, path) : null,
+    isCutOff && !path.length ? element("p", {}, "No links lead here from the start.") : null,
   );
 }
 
-function showPage(view, [pages, problems, links], params) {
-  const part = view.closest(".part");
-  const bare = (url) => url?.split("#")[0];
+function linksInWords(url, inward) {
+  const others = new Set(inward.map((link) => link.from));
+  const own = others.delete(url) ? " and itself" : "";
+  const through = inward.filter((link) => link.through).length;
+  const redirected = through ? `, ${commas(through)} through a redirect` : "";
+  return `${commas(inward.length)} from ${counted(others.size, "page")}${own}${redirected}`;
+}
+
+function showPage(view, data, params) {
+  const urls = data.pages.concat(data.others);
+  const known = new Map(urls.map((row) => [row.url, row]));
+  // As `SitePages.without_fragment`.
+  const bare = (url) => (known.has(url) || !url.includes("#") ? url : bare(url.replace(/#[^#]*$/, "")));
   const url = bare(params.get("url") ?? "/");
-  const known = new Map(recordsOf(part, "pages", pages).map((page) => [page.url, page]));
-  const { inward, outward } = linksAround(url, links, known);
-  const here = problems.filter(([, , at, , foundOn]) => bare(at) === url || foundOn === url);
-  morph(view.querySelector(".facts"), factsCard(part, url, known.get(url)));
-  view.querySelectorAll(".table").forEach((table, place) => {
-    const rows = [here, inward, outward][place];
-    table.closest(".block").hidden = !rows.length;
+  const page = known.get(url) ?? { url };
+  const [links, assets] = [data.links, data.assets].map((packed) => new References(packed, urls));
+  const [inward, users] = [links.to(url), assets.to(url)];
+  const here = data.problems.filter((row) => bare(row.url) === url || row.found_on === url);
+
+  const path = clickPath(page, page.depth == null ? inward.concat(users) : inward, links);
+  morph(view.querySelector(".facts"), factsCard(view.closest(".part"), page, path));
+  const blocks = [here, inward, links.from(url), users, assets.from(url)];
+  view.querySelectorAll(".block").forEach((block, place) => {
+    const [rows, table] = [blocks[place], block.querySelector(".table")];
+    block.hidden = !rows.length;
+    block.querySelector("h2 span").textContent =
+      rows === inward ? linksInWords(url, inward) : commas(rows.length);
     const isShort = rows.length <= Number(table.dataset.size);
     table.querySelector(".controls").hidden = isShort && !params.has(`${table.dataset.prefix}q`);
     showTable(table, rows, params);
   });
+  return url;
+}
+
+// A search of the URLs also finds assets and outside URLs, in a table of their own.
+function showUrls(view, { pages, others }, params) {
+  const [ofSite, ofOthers] = view.querySelectorAll(".table");
+  const query = params.get("q") ?? "";
+  showTable(ofSite, pages, params);
+  const found = showTable(ofOthers, query ? others : [], new Map([...params, ["others.q", query]]));
+  ofOthers.closest(".block").hidden = !found.length;
 }

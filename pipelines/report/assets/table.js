@@ -1,112 +1,113 @@
 // A table's search, filters, order and page are in the address, so Back and bookmarks work.
 
-const words = (value) => String(value).replaceAll("_", " ");
 const originOf = (part) => part.querySelector("[data-origin]")?.dataset.origin;
-
-const CELLS = {
-  text: (text) => String(text),
-  number: (number) => number.toLocaleString("en"),
-  rank: (rank) => String(rank),
-  minutes: (minutes) =>
-    minutes < 120 ? `${Math.round(minutes)} min` : `${(minutes / 60).toFixed(1)} h`,
-  feed: feedCell,
-  week: weekCell,
-  score: (score) => score.toPrecision(3),
-  state: (value) => element("span", { class: "badge", "data-value": value }, words(value)),
-  link: (url) => outsideLink(url),
-  page: (url, part) => {
-    const pieces = url.split(/(?<=.\/)/).flatMap((piece) => [piece, element("wbr", {})]);
-    return element("a", { href: `#${part.id}/page?${new URLSearchParams({ url })}` }, ...pieces);
-  },
-};
+const chosenIn = new WeakMap(); // Each table's rows, as searched, filtered and sorted.
 
 function columnsOf(table) {
-  return [...table.querySelectorAll("th")].map((header, place) => ({
-    header,
-    place,
-    key: header.dataset.key,
-    cell: header.className,
-    menu: table.querySelector(`select[name="${header.dataset.key}"]`),
-  }));
-}
-
-// A user may paste a whole URL, so it is spelled as `SitePages.name` spells it.
-function asNamed(text, origin) {
-  const path = origin ? text.replaceAll(`${origin}/`, "/") : text;
-  try {
-    return path.replace(/(%[89a-f][0-9a-f])+/gi, (escaped) => decodeURIComponent(escaped));
-  } catch {
-    return path; // It is not UTF-8, or is still being typed.
-  }
-}
-
-function chosenRows(rows, columns, setting, origin) {
-  for (const { key, place, menu } of columns) {
-    const wanted = menu && setting(key);
-    if (wanted) rows = rows.filter((row) => String(row[place]) === wanted);
-  }
-  const folder = setting("under");
-  if (folder) rows = rows.filter((row) => row[0].startsWith(folder));
-  const terms = asNamed(setting("q"), origin).toLowerCase().match(/\S+/g);
-  if (!terms) return rows;
-  const searched = columns.filter(({ cell }) => cell !== "unseen" && cell !== "week");
-  return rows.filter((row) => {
-    const text = searched.map(({ place }) => row[place]).join(" ").toLowerCase();
-    return terms.every((term) => text.includes(term));
+  return [...table.querySelectorAll("th")].map((header) => {
+    const [{ key, use, leadsTo }, cell] = [header.dataset, header.className];
+    return {
+      ...{ header, key, cell, leadsTo },
+      name: header.textContent,
+      menu: table.querySelector(`select[name="${key}"]`),
+      isWord: cell === "word" || cell === "state",
+      isShown: use === "shown",
+      isSearched: cell !== "week" && (use === "shown" || use === "searched"),
+      isSaved: cell !== "week" && use !== "filtered",
+    };
   });
-}
-
-const collator = new Intl.Collator("en", { numeric: true });
-
-function sortedRows(rows, { place, cell, menu }, sign) {
-  const listed = cell === "state" && menu && [...menu.options].map((option) => option.value);
-  const compare = (a, b) => {
-    if (listed) return listed.indexOf(a) - listed.indexOf(b);
-    return typeof a === "number" ? a - b : collator.compare(a, b);
-  };
-  const empty = (row) => row[place] == null || row[place] === "";
-  const filled = rows.filter((row) => !empty(row));
-  return filled.sort((a, b) => sign * compare(a[place], b[place])).concat(rows.filter(empty));
 }
 
 function showTable(table, all, params) {
   const part = table.closest(".part");
   const setting = (name) => params.get(table.dataset.prefix + name) ?? "";
-  const control = (name) => table.querySelector(`[name="${name}"]`);
-  const columns = columnsOf(table);
+  const columns = columnsOf(table).map((column) => ({ ...column, wanted: setting(column.key) }));
+  const filters = columns.filter(({ wanted }) => wanted);
 
-  let rows = chosenRows(all, columns, setting, originOf(part));
+  let rows = foundRows(all, columns, setting("q"), originOf(part));
+  const under = setting("under");
+  if (under) rows = rows.filter((row) => row[table.dataset.under]?.startsWith(under));
+  for (const column of columns.filter(({ menu }) => menu)) {
+    showMenu(column, filteredRows(rows, filters.filter((other) => other !== column)));
+  }
+  rows = filteredRows(rows, filters);
   const descending = setting("sort").startsWith("-");
   for (const column of columns) {
     const sorted = column.key === setting("sort").replace(/^-/, "");
-    if (sorted) rows = sortedRows(rows, column, descending ? -1 : 1);
+    if (sorted) rows = sortedRows(rows, all, column, descending ? -1 : 1);
     column.header.ariaSort = sorted ? (descending ? "descending" : "ascending") : null;
   }
+  chosenIn.set(table, rows);
 
+  const search = table.querySelector("input");
+  if (search && search.value !== setting("q")) search.value = setting("q");
+  const chips = filters.filter(({ menu }) => !menu);
+  showChips(table, under ? [...chips, { key: "under", name: "Under", wanted: under }] : chips);
+  const shown = showPager(table, rows, parseInt(setting("page")) || 0);
+  const seen = columns.filter(({ isShown }) => isShown);
+  const lines = shown.map((row) => element("tr", {}, ...seen.map((at) => cellOf(row, at, part))));
+  morph(table.querySelector("tbody"), element("tbody", {}, ...lines));
+  return rows;
+}
+
+function cellOf(row, { key, cell, name, leadsTo }, part) {
+  let content = row[key] == null ? null : CELLS[cell](row[key], part, row);
+  if (leadsTo && row[key]) {
+    const route = leadsTo.replace(/{(\w+)}/g, (_, other) => encodeURIComponent(row[other]));
+    content = element("a", { href: `#${part.id}/${route}` }, content);
+  }
+  return element("td", { class: cell, "data-label": name }, content || null);
+}
+
+// Each choice counts the rows that it would give, with the search and the other filters kept.
+function showMenu({ menu, key, name, cell, isWord, wanted }, rows) {
+  const counts = new Map();
+  for (const value of rows.flatMap((row) => valuesOf(row[key])).map(String)) {
+    counts.set(value, (counts.get(value) ?? 0) + 1);
+  }
+  if (wanted) counts.set(wanted, filteredRows(rows, [{ key, wanted }]).length);
+  const values = [...counts.keys()];
+  if (!isWord) values.sort(collator.compare);
+  const option = (value, text) => element("option", { value }, text);
+  const label = (value) => `${cell === "text" ? value : words(value)} (${commas(counts.get(value))})`;
+  const choices = values.map((value) => option(value, label(value)));
+  morph(menu, element("select", {}, option("", `Any ${name.toLowerCase()}`), ...choices));
+  menu.value = wanted;
+}
+
+// A filter that has no menu shows as a button that takes it off.
+function showChips(table, filters) {
+  const chips = filters.map(({ key, name, wanted }) =>
+    element("button", { name: key, title: "Take this filter off" }, `${name} ${wanted} ×`),
+  );
+  morph(table.querySelector(".chips"), element("span", {}, ...chips));
+}
+
+// Gives the rows of the page.
+function showPager(table, rows, wanted) {
+  const control = (name) => table.querySelector(`.pager [name="${name}"]`);
   const size = Number(table.dataset.size);
   const last = Math.max(Math.ceil(rows.length / size) - 1, 0);
-  const page = Math.max(Math.min(parseInt(setting("page")) || 0, last), 0);
+  const page = Math.max(Math.min(wanted, last), 0);
   const shown = rows.slice(page * size, (page + 1) * size);
-  const seen = columns.filter(({ cell }) => cell !== "unseen");
-  const cellOf = (row, { place, cell, header }) => {
-    const content = row[place] == null ? null : CELLS[cell](row[place], part);
-    return element("td", { class: cell, "data-label": header.textContent }, content || null);
-  };
-  const lines = shown.map((row) => element("tr", {}, ...seen.map((column) => cellOf(row, column))));
-  morph(table.querySelector("tbody"), element("tbody", {}, ...lines));
-
-  for (const field of table.querySelectorAll("input, select")) {
-    if (field.value !== setting(field.name)) field.value = setting(field.name);
-  }
-  control("under").hidden = !setting("under");
-  control("under").textContent = `Under ${setting("under")} ×`;
+  // A button that was disabled would lose the focus.
   for (const [name, to] of [["back", page - 1], ["on", page + 1]]) {
-    Object.assign(control(name), { hidden: !last, disabled: to < 0 || to > last, value: to });
+    Object.assign(control(name), { hidden: !last, ariaDisabled: to < 0 || to > last, value: to });
   }
-  const range = [page * size + 1, page * size + shown.length, rows.length].map(CELLS.number);
+  control("save").hidden = !rows.length;
+  const range = [page * size + 1, page * size + shown.length, rows.length].map(commas);
   const count = rows.length ? `${range[0]} to ${range[1]} of ${range[2]}` : "Nothing matches";
   const output = table.querySelector("output");
   if (output.textContent !== count) output.textContent = count;
+  return shown;
+}
+
+function saveTable(table) {
+  const columns = columnsOf(table).filter(({ isSaved }) => isSaved);
+  const csv = csvOf(chosenIn.get(table), columns, originOf(table.closest(".part")));
+  const href = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
+  element("a", { href, download: `${table.dataset.name.replaceAll(" ", "-")}.csv` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 // The settings that a use of one of a table's controls changes.
@@ -114,7 +115,7 @@ function changedSettings(control) {
   if (control.name === "back" || control.name === "on") return { page: control.value };
   if (control.name !== "sort") return { [control.name]: control.value, page: "" };
   const header = control.closest("th");
-  const numeric = header.matches(".number, .score, .minutes");
-  const descending = header.ariaSort ? header.ariaSort === "ascending" : numeric;
+  const largestFirst = header.matches(".number, .score, .minutes, .time");
+  const descending = header.ariaSort ? header.ariaSort === "ascending" : largestFirst;
   return { sort: (descending ? "-" : "") + header.dataset.key, page: "" };
 }

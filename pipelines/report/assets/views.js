@@ -1,49 +1,111 @@
 // The address is #PART/VIEW?SETTINGS, and everything that is shown follows from it.
 
+const main = document.getElementById("main");
+
 function currentRoute() {
   const [, id, name, query] = location.hash.match(/^#?([^/?]*)\/?([^?]*)\??(.*)/);
-  const parts = [...document.querySelectorAll(".part")];
-  const find = (wanted) => parts.find((part) => part.id === wanted);
+  const find = (wanted) => [...main.querySelectorAll(".part")].find((part) => part.id === wanted);
   // When a run ends, its part takes the place of the site's last map.
-  const part = find(id) ?? find(id.replace(/@live$/, "")) ?? parts[0];
+  const part = find(id || main.dataset.first) ?? find(id.replace(/@live$/, ""));
   const views = [...(part?.querySelectorAll(".view") ?? [])];
   const view = views.find((view) => view.dataset.view === name) ?? views[0];
-  return { part, view, params: new URLSearchParams(query) };
+  return { id, part, view, params: new URLSearchParams(query) };
+}
+
+function showGraph(view) {
+  const graph = view.querySelector(".graph");
+  if (!graph.scrollLeft) graph.scrollLeft = (graph.scrollWidth - graph.clientWidth) / 2;
+}
+
+function showOwnTable(view, data, params) {
+  const table = view.querySelector(".table");
+  if (table) showTable(table, data[view.dataset.view], params);
+}
+
+// Each may give a title in place of its view's.
+const VIEWS = { page: showPage, pages: showUrls, graph: showGraph };
+
+function reveal(part, view) {
+  for (const other of main.querySelectorAll(".part, .view, #missing")) {
+    other.toggleAttribute("data-shown", other === part || other === view);
+  }
+  const current = [`to-${part?.id}`, `tab-${part?.id}/${view?.dataset.tab}`];
+  for (const link of document.querySelectorAll("nav a[id]")) {
+    link.ariaCurrent = current.includes(link.id) ? "page" : null;
+  }
+}
+
+function showMissing(id) {
+  const missing = document.getElementById("missing");
+  missing.querySelector("b").textContent = new URLSearchParams(`id=${id}`).get("id").replace(/^\w+:/, "");
+  reveal(missing);
+  document.title = "Not in this report · webweft";
 }
 
 let showings = 0;
 
 async function show() {
-  const { part, view, params } = currentRoute();
-  if (!view) return;
-  const table = view.querySelector(".table");
-  const isPage = view.dataset.view === "page";
-  const needed = isPage ? ["pages", "problems", "links"] : table ? [table.dataset.name] : [];
+  const { id, part, view, params } = currentRoute();
   const showing = ++showings;
-  const data = await Promise.all(needed.map((name) => unpack(part, name)));
+  if (!part) return id ? showMissing(id) : undefined;
+  // The address names the part from now on, so that a newer one does not take its place.
+  if (id !== part.id) replaceRoute(view, params);
+  const needs = [view.dataset.view, ...view.dataset.needs.split(" ")];
+  const data = await Promise.all(needs.map(async (name) => [name, await unpack(part, name)]));
   if (showing !== showings) return;
 
-  if (isPage) showPage(view, data, params);
-  else if (table) showTable(table, data[0], params);
-  for (const other of document.querySelectorAll(".part, .view")) {
-    other.hidden = other !== part && other !== view;
-  }
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = [`to-${part.id}`, `tab-${view.id}`].includes(link.id) ? "page" : null;
-  }
-  document.title = `${part.querySelector("h1").textContent} · webweft`;
+  reveal(part, view);
+  const title = (VIEWS[view.dataset.view] ?? showOwnTable)(view, Object.fromEntries(data), params);
+  document.title = `${title ?? view.dataset.title} · ${part.querySelector("h1").textContent} · webweft`;
+}
+
+function replaceRoute(view, params) {
+  history.replaceState(history.state, "", `#${view.id}${params.size ? "?" : ""}${params}`);
 }
 
 async function useControl(control) {
   const table = control.closest(".table");
+  if (control.name === "save") return saveTable(table);
+  if (control.ariaDisabled === "true") return;
   const { view, params } = currentRoute();
   for (const [name, value] of Object.entries(changedSettings(control))) {
     if (value) params.set(table.dataset.prefix + name, value);
     else params.delete(table.dataset.prefix + name);
   }
-  history.replaceState(null, "", `#${view.id}?${params}`);
+  replaceRoute(view, params);
   await show();
+  if (!control.isConnected) table.querySelector("input")?.focus();
   if (table.getBoundingClientRect().top < 0) table.scrollIntoView();
+}
+
+// The browser would scroll before the view is drawn, so each entry of its history has the place.
+history.scrollRestoration = "manual";
+let scrolling;
+
+function rememberPlace(link) {
+  clearTimeout(scrolling);
+  history.replaceState({ top: scrollY, link: link?.getAttribute("href") }, "");
+}
+
+async function arrive() {
+  clearTimeout(scrolling);
+  const { top = 0, link } = history.state ?? {};
+  await show();
+  const followed = link && [...main.querySelectorAll("[data-shown] > [data-shown] a")].find(
+    (each) => each.getAttribute("href") === link,
+  );
+  followed?.focus({ preventScroll: true });
+  scrollTo(0, top);
+}
+
+async function focusSearch() {
+  const visible = () => [...main.querySelectorAll("input")].find((input) => input.offsetParent);
+  const table = currentRoute().part?.querySelector("[data-view=pages], [data-view=entries]");
+  if (!visible() && table) {
+    history.pushState(null, "", `#${table.id}`);
+    await arrive();
+  }
+  visible()?.focus();
 }
 
 function highlightGroup({ target }) {
@@ -60,29 +122,33 @@ function switchTheme() {
   const { style } = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   style.colorScheme = (style.colorScheme || system) === "dark" ? "light" : "dark";
+  try {
+    localStorage.setItem("webweft-theme", style.colorScheme === system ? "" : style.colorScheme);
+  } catch {} // Then it lasts until a reload.
 }
 
-const main = document.getElementById("main");
-
 addEventListener("hashchange", async () => {
-  const fromMenu = document.activeElement.closest("nav");
-  await show();
-  if (!fromMenu) main.focus({ preventScroll: true }); // The link that had it is gone.
-  scrollTo(0, 0);
+  await arrive();
+  // The link that had the focus may be gone.
+  const focused = document.activeElement;
+  if (focused === document.body || !focused.checkVisibility()) main.focus({ preventScroll: true });
+});
+addEventListener("scroll", () => {
+  clearTimeout(scrolling);
+  scrolling = setTimeout(rememberPlace, 150);
 });
 addEventListener("input", ({ target }) => useControl(target));
 addEventListener("click", ({ target }) => {
-  if (target.matches(".table button")) useControl(target);
+  if (target.closest("a")) rememberPlace(target.closest("a"));
+  else if (target.matches(".table button")) useControl(target);
   else if (target.id === "theme") switchTheme();
   else if (target.id === "skip") main.focus();
 });
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input, select")) return;
-  const search = [...main.querySelectorAll("input")].find((input) => input.offsetParent);
-  if (!search) return;
   event.preventDefault();
-  search.focus();
+  focusSearch();
 });
 addEventListener("pointerover", highlightGroup);
 addEventListener("focusin", highlightGroup);
-show();
+arrive();

@@ -1,0 +1,54 @@
+"""A site over its runs: the errors of each, and what has changed since the last."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from webweft.pipelines.audit import find_problems
+from webweft.pipelines.audit.changes import compare
+from webweft.pipelines.report.sitemap_pages import SitePages
+from webweft.pipelines.report.tables import Column, Table
+from webweft.pipelines.store.runs import Run
+from webweft.pipelines.store.sitemap.reader import StoredMap
+
+# Each earlier run in the chart is audited afresh, so a large site shows fewer.
+FEWEST_RUNS, MOST_RUNS, MOST_URLS = 2, 11, 40_000
+
+_CHANGES = (
+    Column("Change", "state", menu=True),
+    Column("URL", "page"),
+    Column("Before"),
+    Column("After"),
+)
+
+
+class Audited(NamedTuple):
+    run: Run
+    severities: Counter[str]
+
+
+class History:
+    def __init__(self, site: SitePages, earlier: Sequence[Run], latest: Audited) -> None:
+        maps = [StoredMap(site.stored.store, run.id) for run in earlier]
+        self.compared = compare(maps, site.stored)
+        self.counts = Counter(change.change for change in self.compared.changes)
+        self.table = Table(
+            _CHANGES,
+            [
+                (change, site.name(url), site.with_names(before), site.with_names(after))
+                for change, url, before, after in self.compared.changes
+            ],
+        )
+        most = min(max(MOST_URLS // len(site.places), FEWEST_RUNS), MOST_RUNS)
+        self.runs = [
+            Audited(run, Counter(found.severity for found in find_problems(stored)))
+            for run, stored in zip(earlier[-most:], maps[-most:], strict=True)
+        ]
+        self.before, self.now = self.runs[-1], latest
+        self.runs.append(latest)
+
+    @property
+    def not_compared(self) -> int:
+        """What the sum of problems lacks, where one of the two maps did not reach a page."""
+        expected = self.before.severities.total() - self.counts["mended"]
+        return self.now.severities.total() - expected - self.counts["new_problem"]

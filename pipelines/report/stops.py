@@ -1,0 +1,48 @@
+"""Why a run stopped short, how much it left, and the command that carries on."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.feeds.secret_urls import hider, possible_secrets
+from webweft.pipelines.store.runs import Run, State
+from webweft.pipelines.store.sitemap.reader import StoredMap
+
+
+class Stop(NamedTuple):
+    run: Run
+    why: str
+    urls_left: int
+    command: str
+
+
+def stop_of(store: Store, run: Run) -> Stop | None:
+    """None for a run that finished, or is going."""
+    if run.state in (State.FINISHED, State.RUNNING):
+        return None
+    left = sum(1 for _ in StoredMap(store, run.id).leads())
+    return Stop(run, _hider(run)(run.note), left, command_after(store, run))
+
+
+def command_after(store: Store, run: Run) -> str:
+    arguments = run.arguments
+    if run.job == "sitemap":
+        # A resumed run remembers its arguments.
+        rest = arguments if run.state is State.FAILED else {"resume": ["true"]}
+        arguments = {"domain": [run.target], **rest}
+    elif run.job == "feeds":
+        arguments = {"feeds": [run.target.partition("#")[0]], **arguments}
+    words = ["webweft", "crawl", run.job]
+    for name, values in arguments.items():
+        if f"{name} is spent" not in run.note:
+            words += [word for value in values for word in ("-a", f"{name}={value}")]
+    if store.path.resolve() != Path("webweft.db").resolve():
+        words += ["-s", f"WEBWEFT_STORE={store.path}"]
+    return shlex.join(map(_hider(run), words))
+
+
+def _hider(run: Run) -> Callable[[str], str]:
+    """A list of feeds may be named by a private URL."""
+    return hider(possible_secrets(run.target) if run.job == "feeds" else [])
