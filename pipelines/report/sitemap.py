@@ -58,7 +58,8 @@ def draw(store: Store, part: Part) -> Markup | None:
     site = SitePages(StoredMap(store, part.run.id), part.is_going)
     if not site.places or part.run.state is State.FAILED:
         return None
-    problems, links, ring = SiteProblems(site), SiteLinks(site), ring_of(site)
+    problems, ring = SiteProblems(site), ring_of(site)
+    links = SiteLinks(site, problems.at_url)
     earlier = [] if part.is_going else runs_before(store, part.run)
     return render(
         "sitemap.html",

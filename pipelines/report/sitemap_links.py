@@ -1,7 +1,7 @@
 """Every link of a site map and every use of an asset, in a form that packs small."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import chain, count, pairwise
 from typing import Any, TypeAlias
 
@@ -42,14 +42,16 @@ class References:
 
 
 class SiteLinks:
-    def __init__(self, site: SitePages) -> None:
+    def __init__(self, site: SitePages, at_fault: Container[str]) -> None:
         contents = site.contents
         lists = ((page.number, contents.link_list(page.links)) for page in contents.pages)
         self.links = References(contents, lists)
         self.uses = References(contents, _uses(contents))
         kinds = {link[0]: link[3] for link in chain(self.links.distinct, self.uses.distinct)}
         ends = [row.redirect_to for row in contents.rows.values() if row.redirect_to]
-        known = chain(kinds, self.uses.lists, contents.checks, ends)
+        unlinked = (url for url in contents.checks if url not in kinds)  # Such as a sitemap.
+        faulty = [url for url in unlinked if site.name(contents.url(url)) in at_fault]
+        known = chain(kinds, self.uses.lists, ends, faulty)
         # The URLs outside the map, each with the kind of a reference to it.
         self.others = {url: kinds.get(url) for url in known if url not in contents.rows}
         # The script knows a URL by its row in the table of URLs, which that of the others goes on.

@@ -36,7 +36,7 @@ _ON_ITS_PAGE = "problems?page_to_edit={page_to_edit}&severity="
 _PAGES = (
     Column("Page to edit", "page"),
     *(Column(f"{name}s".title(), "number", leads_to=_ON_ITS_PAGE + name) for name in SEVERITIES),
-    Column("Kinds", menu=True),
+    Column("Kind", "word", menu=True),
 )
 
 

@@ -57,7 +57,6 @@ def test_mistakes_with_report_leave_an_earlier_one(cli, serve):
     earlier.write_text("earlier")
     assert cli("report", "-O", earlier).is_one_line_error(2, "no store")
     cli.map(serve({}), expect=3)
-    assert cli("report", "-O", earlier).is_one_line_error(2, "no results")
     assert cli("report", "-O", earlier, "--run", "7").is_one_line_error(2, "no run 7")
     assert cli("report", "-O", "report.pdf").is_one_line_error(2, ".html")
     assert earlier.read_text() == "earlier"

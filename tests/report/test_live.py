@@ -1,5 +1,6 @@
 """`serve` in Chromium, while crawls run."""
 
+import shlex
 import threading
 
 from playwright.sync_api import expect
@@ -25,7 +26,8 @@ def test_pages_appear_as_they_are_fetched_and_the_reader_is_not_disturbed(
 
     tab.go("URLs")
     tab.search("l")
-    expect(tab.column("URL")).to_have_text(["/early"])
+    expect(tab.column("URL")).to_have_text(["/early", "/late"])
+    expect(tab.column("Outcome")).to_have_text(["page", "waiting"])
     gate.set()
     assert cli.finish(crawl).status == 0
     expect(tab.page.locator("main header")).to_contain_text("finished")
@@ -40,17 +42,30 @@ def test_a_run_stands_beside_the_last_map_until_it_ends(cli, serve, viewer, visi
     cli.map(site)
     tab = visit(viewer().url)
     pages |= {"/a": held_back(gate, links("/c")), "/c": "<p>c"}
+    expect(tab.view).to_be_visible()
     crawl = cli.start(*cli.map_command(site.url))
     menu, page_count = tab.page.locator("#side nav a"), tab.view.locator(".tile").first
     expect(menu).to_have_text([f"{site.host} running", site.host])
-    menu.last.click()
+    expect(menu.last).to_have_attribute("aria-current", "page")
     expect(page_count).to_have_text("3 pages")
     menu.first.click()
     expect(page_count).to_have_text("2 pages")
+    tab.go("URLs")
+    tab.choose("Outcome", "page")
+    tab.search("/")
     gate.set()
     assert cli.finish(crawl).status == 0
     expect(menu).to_have_text([site.host])
-    expect(page_count).to_have_text("4 pages")
+    expect(tab.column("URL")).to_have_text(["/", "/a", "/b", "/c"])
+    tab.page.keyboard.type("c")
+    expect(tab.column("URL")).to_have_text(["/c"])
+    expect(tab.view.get_by_role("combobox", name="Outcome")).to_have_value("page")
+
+    other = serve({"/": "<p>"})
+    cli.map(other)
+    expect(menu).to_have_text([other.host, site.host])
+    expect(tab.view.get_by_role("searchbox")).to_be_focused()
+    expect(tab.view.get_by_role("searchbox")).to_have_value("/c")
 
 
 def test_the_page_says_when_its_crawl_or_its_server_has_gone(cli, serve, viewer, visit):
@@ -59,10 +74,14 @@ def test_the_page_says_when_its_crawl_or_its_server_has_gone(cli, serve, viewer,
     server = viewer()
     tab = visit(server.url)
     crawl = cli.start(*cli.map_command(site.url))
-    expect(tab.page.locator("main header")).to_contain_text("running")
+    expect(tab.view.locator(".tile").first).to_have_text("1 page")
     crawl.kill()
     gate.set()
-    expect(tab.page.locator(".notice:visible")).to_contain_text("its process was killed")
+    notice = tab.page.locator(".notice:visible")
+    expect(notice).to_contain_text("its process was killed. It has 1 URL left to fetch.")
+    command = shlex.split(notice.locator("code").inner_text())
+    assert "Resuming run 1" in cli(*command[1:]).err
+    expect(tab.view.locator(".tile").first).to_have_text("2 pages")
     assert tab.errors == []
     server.terminate()
     assert cli.finish(server).status == 0

@@ -1,6 +1,9 @@
 """Feeds, topics and races in the report."""
 
+import shlex
+import sqlite3
 import time
+from contextlib import closing
 
 from playwright.sync_api import expect
 
@@ -8,6 +11,9 @@ from tests.shares.collecting import article, collect
 from tests.support.feeds import Follower, item, rss
 from tests.support.networks import Mastodon
 from tests.support.server import links, status
+from webweft.pipelines.items import iso_time
+from webweft.pipelines.store.feeds.latest import latest_entries
+from webweft.pipelines.store.snapshot import snapshot
 
 WEEK = 7 * 86400
 MARKUP = "<script>alert(1)</script>"
@@ -21,6 +27,8 @@ def test_feeds(cli, serve, report):
     follower.poll()
     weekly = follower.feeds()["/weekly"]
     tab = report(viewport={"width": 360, "height": 700})
+    tab.view.get_by_role("link", name="gone 1").click()
+    tab.choose("Health", "")
     expect(tab.column("Health")).to_have_text(["gone", "ok"])
     assert tab.page.evaluate("document.documentElement.scrollWidth") == 360
     expect(tab.view.locator(".heat").first.locator(".polled")).to_have_count(0)
@@ -31,8 +39,43 @@ def test_feeds(cli, serve, report):
     assert float(tab.column("Polls a day").inner_text()) == float(weekly["polls_per_day"])
 
 
+def test_entries_and_a_poller_that_has_stopped(cli, serve, report):
+    now = time.time()
+    wool = [item(f"Wool {n}", date=now - n * 7200, text=f"ply{n}") for n in (1, 3)]
+    site = serve({"/wool": rss(*wool), "/dye": rss(item("Woad", date=now - 2 * 7200))})
+    outlines = f"""<outline text="Fibre"><outline text="Sheep"><outline xmlUrl="{site.url}/wool"/>
+        </outline></outline><outline xmlUrl="{site.url}/dye"/>"""
+    follower = Follower(cli)
+    follower.name = "feeds.opml"
+    (cli.folder / follower.name).write_text(f"<opml><body>{outlines}</body></opml>")
+    follower.poll()
+    with closing(sqlite3.connect(cli.folder / "webweft.db")) as db, db:
+        db.execute("UPDATE feeds SET next_poll = next_poll - 86400")  # A day goes by.
+    feeds, tab = cli.export("feeds"), report()
+    assert [feed["health"] for feed in feeds] == ["overdue"] * 2
+    notice = tab.page.locator(".notice:visible")
+    expect(notice).to_contain_text("Polls are overdue for 2 feeds")
+    expect(tab.view.locator(".entries b")).to_have_text(["Wool 1", "Woad", "Wool 3"])
+    tab.view.get_by_role("link", name="Fibre 2").click()
+    expect(tab.column("Entry").locator("b")).to_have_text(["Wool 1", "Wool 3"])
+    tab.search("PLY3")
+    expect(tab.column("Entry").locator("b")).to_have_text(["Wool 3"])
+    tab.page.locator(".tabs").get_by_role("link", name="Feeds").click()
+    expect(tab.column("Entries")).to_have_text([feed["entries"] for feed in feeds])
+    assert [row["newest"] for row in tab.save()] == [iso_time(now - n * 7200) for n in (1, 2)]
+    tab.column("Entries").locator("a").last.click()  # Both feeds have the one title.
+    expect(tab.column("Entry").locator("b")).to_have_text(["Woad"])
+    assert cli(*shlex.split(notice.locator("code").inner_text())[1:]).status == 0
+    assert [feed["health"] for feed in cli.export("feeds")] == ["ok"] * 2
+
+    with snapshot(cli.folder / "webweft.db") as store:
+        latest = latest_entries(store, 2)
+    assert (sorted(latest.feeds.values()), latest.most_a_feed, latest.stored) == ([1, 2], 1, 3)
+
+
 def test_topics(cli, serve, report):
     shared = [("ann", "a"), ("bob", "a"), (MARKUP, "a"), ("ann", "b"), ("bob", "b"), ("cy", "c")]
+    shared.append(("ann", "a"))
     collect(cli, Mastodon(serve, [(user, article(name)) for user, name in shared]))
     ranks = cli.export("ranks")
     tab = report()
@@ -41,17 +84,29 @@ def test_topics(cli, serve, report):
     tab.go("Links")
     expect(tab.column("Link")).to_have_text([row["id"] for row in ranks if row["kind"] == "link"])
     expect(tab.column("Sharers")).to_have_text(["3", "2", "1"])
+    expect(tab.page.locator("main header")).to_contain_text(
+        f"{len(cli.export('activities'))} shares"
+    )
+    tab.column("Shares").get_by_role("link", name="4").click()
+    expect(tab.column("User")).to_contain_text(["ann", "bob", MARKUP, "ann"])
+    tab.go("Experts")
+    tab.search("ann")
+    tab.column("Links").get_by_role("link", name="2").click()
+    expect(tab.column("Link")).to_have_text([article("a"), article("b")])
 
 
 def test_races_beside_a_site_map(cli, serve, report):
-    site = serve({"/": "<a href=/a>&lt;b>First</a>", "/a": links("/b"), "/b": "<p>", "/c": "<p>"})
-    for end, exit_status in (("/b", 0), ("/c", 1)):
+    site = serve({"/": "<a href=/a>&lt;b>First</a>", "/a": links("/é"), "*": "<p>"})
+    for end, exit_status in (("/c", 1), ("/%C3%A9", 0)):
         arguments = "-a", "start=/", "-a", f"end={end}", "-a", f"site={site.host}"
         assert cli("crawl", "wikirace", *arguments).status == exit_status
+        assert "no path" in cli("report").out
     cli.map(site)
     tab = report()
     expect(tab.page.locator("#side h2")).to_have_text(["Sites", "Races"])
     tab.page.locator("#side nav a").last.click()
-    expect(tab.view.locator(".race")).to_contain_text(["no path", "2 hops"])
-    expect(tab.view.locator(".path a")).to_have_text([site.url + p for p in ("/", "/a", "/b")])
+    expect(tab.view.locator(".race")).to_contain_text(["/ to /é 2 hops", "/ to /c no path"])
+    good, bad = tab.view.locator(".badge").all()
+    expect(bad).not_to_have_css("color", good.evaluate("badge => getComputedStyle(badge).color"))
+    expect(tab.view.locator(".path a")).to_have_text(["/", "/a", "/é"])
     expect(tab.view.locator(".path small").first).to_have_text("linked as “<b>First”")

@@ -1,19 +1,21 @@
 """A site's report, in Chromium."""
 
+import re
 from collections import Counter
 from html import escape
 from itertools import combinations
 
 import pytest
 from playwright.sync_api import expect
+from selectolax.lexbor import LexborHTMLParser
 
 from tests.support.cli import Cli
-from tests.support.server import Site, links, redirect
+from tests.support.server import Site, links, redirect, text
 
 pytestmark = pytest.mark.xdist_group("report-site")
 
 POSTS = [f"/blog/{number}" for number in range(60)]
-VIEWS = ("Overview", "Problems", "URLs", "Folders", "Link graph")
+VIEWS = ("Overview", "Problems", "URLs", "Assets", "Folders", "Link graph")
 
 
 def page(title, *hrefs):
@@ -45,7 +47,8 @@ def shop(tmp_path_factory):
 
 def test_the_overview_leads_with_what_is_broken_in_most_places(shop, visit):
     tab = visit(shop.report)
-    expect(tab.view.locator(".tile")).to_have_text(["65 pages", "2 errors", "1 warning", "1 note"])
+    tiles = ["65 pages", "5 errors from 2 causes", "1 warning", "1 note"]
+    expect(tab.view.locator(".tile")).to_have_text(tiles)
     expect(tab.view.locator(".problem-groups h3 a")).to_have_text(
         ["Broken", "Fragment", "Redirect"]
     )
@@ -109,7 +112,7 @@ def test_links_in_and_out(shop, visit):
     expect(tab.column("From")).to_have_text(["/", "/shop/"])
     expect(tab.column("Text", "links in")).to_have_text(["Our looms", "/shop/looms"])
     expect(tab.column("Through")).to_have_text(["/old", ""])
-    expect(tab.column("Outcome")).to_have_text(["page", "broken"])
+    expect(tab.column("Outcome", "links out")).to_have_text(["page", "broken"])
     expect(tab.column("Kind")).to_have_text(["broken", "fragment"])
     tab.column("To").get_by_text("/shop/yarn").click()
     expect(tab.column("To")).to_have_text(["/lost", "http://127.0.0.1:9/mill"])
@@ -121,7 +124,11 @@ def test_a_folder_leads_to_its_urls(shop, visit):
     tab = visit(shop.report)
     tab.go("Folders")
     expect(tab.view.locator(".folder")).to_have_text(
-        ["/ 5 errors 68 URLs", "blog/ 61 URLs", "shop/ 4 errors 3 URLs"]
+        [
+            "/ 5 errors 65 pages 2 broken 68 URLs",
+            "blog/ 61 pages 61 URLs",
+            "shop/ 4 errors 3 pages 3 URLs",
+        ]
     )
     tab.view.get_by_role("link", name="3 URLs").click()
     expect(tab.column("Title")).to_have_text(["Shop", "Looms", "Yarn"])
@@ -136,12 +143,21 @@ def test_by_keyboard_alone(shop, visit):
     for key in ("Tab", "Enter", "Tab", "Tab", "Enter"):  # Skip the menu, then the second tab.
         keys.press(key)
     expect(tab.view.get_by_role("searchbox")).to_be_visible()
+    expect(tab.page.get_by_role("link", name="Problems 7")).to_be_focused()
     keys.press("/")
     keys.type("/absent")
-    for key in (*["Tab"] * 7, "Enter"):
+    for key in (*["Tab"] * 8, "Enter"):
         keys.press(key)
     expect(tab.view.locator("th[aria-sort=ascending]")).to_have_text("Found on")
     expect(tab.column("Found on")).to_have_text(["/shop/", "/shop/looms"])
+    for key in ("Tab", "Tab", "Enter"):
+        keys.press(key)
+    expect(tab.view.locator(".facts h2")).to_have_text("/absent")
+    tab.page.go_back()
+    expect(tab.column("URL").locator("a").first).to_be_focused()
+    tab.go("Overview")
+    keys.press("/")  # A view with no table sends a search to the URLs.
+    expect(tab.view.get_by_role("searchbox", name="Search pages")).to_be_focused()
 
 
 def test_nothing_is_wider_than_a_phone(shop, visit):
@@ -149,18 +165,108 @@ def test_nothing_is_wider_than_a_phone(shop, visit):
     for name in VIEWS:
         tab.go(name)
         assert tab.page.evaluate("document.documentElement.scrollWidth") == 360, name
+    for circle in tab.view.locator("circle").all():
+        expect(circle).to_be_in_viewport()
 
 
 def test_dark_follows_the_system_and_can_be_switched(shop, visit):
     tab = visit(shop.report, color_scheme="dark")
     expect(tab.page.locator("body")).to_have_css("background-color", "rgb(20, 22, 29)")
     tab.page.get_by_role("button", name="light and dark").click()
-    expect(tab.page.locator("body")).to_have_css("background-color", "rgb(246, 245, 241)")
+    for _ in range(2):
+        expect(tab.page.locator("body")).to_have_css("background-color", "rgb(246, 245, 241)")
+        tab.page.reload()
 
 
-def test_without_script_the_overview_still_shows(shop, visit):
-    tab = visit(shop.report, java_script_enabled=False)
-    expect(tab.page.get_by_text("What to mend first")).to_be_visible()
+def test_a_mail_preview_shows_the_overview_and_says_to_use_a_browser(shop, visit):
+    stripped = LexborHTMLParser((shop.folder / "report.html").read_text())
+    stripped.strip_tags(["script"])
+    (preview := shop.folder / "preview.html").write_text(stripped.html)
+    for tab in visit(shop.report, java_script_enabled=False), visit(preview.as_uri()):
+        expect(tab.view).to_contain_text(["What to mend first"])
+        expect(tab.view).to_have_count(1)
+        expect(tab.page.get_by_text("Open the file in a browser")).to_be_visible()
+
+
+def test_search_finds_a_url_however_it_is_pasted(shop, visit):
+    tab, host = visit(shop.report), shop.site.host
+    tab.go("URLs")
+    for pasted, first in (
+        (f"{host}/shop/yarn", "/shop/yarn"),
+        (f"http://{host}/shop/looms#prices", "/shop/looms"),
+        (f" HTTPS://www.{host}/blog/?utm_source=mail ", "/blog/"),
+        (host, "/"),
+        ("127.0.0.1:9/mill#top", "http://127.0.0.1:9/mill"),
+    ):
+        tab.search(pasted)
+        expect(tab.column("URL").first).to_have_text(first)
+
+
+def test_back_titles_and_a_bookmark_to_what_is_gone(shop, visit):
+    tab, titles = visit(shop.report), set()
+    for name in reversed(VIEWS):
+        tab.go(name)
+        titles.add(tab.page.title())
+    assert len(titles) == len(VIEWS)
+    tab.go("URLs")
+    link = tab.view.get_by_role("link", name="/blog/35")
+    link.scroll_into_view_if_needed()
+    assert (top := tab.page.evaluate("scrollY")) > 500
+    link.click()
+    expect(tab.page).to_have_title(f"/blog/35 · {shop.site.host} · webweft")
+    assert tab.page.evaluate("scrollY") == 0
+    tab.page.go_back()
+    expect(link).to_be_focused()
+    assert tab.page.evaluate("scrollY") == top
+    tab.page.goto(f"{tab.url}#site:gone.test/problems")
+    expect(tab.page.get_by_text("It has nothing on gone.test")).to_be_visible()
+    expect(tab.view).to_have_count(0)
+    tab.page.get_by_role("link", name="See what it has").click()
+    expect(tab.view).to_contain_text("What to mend first")
+
+
+def test_findings_lead_to_their_causes(cli, serve, report):
+    footer, dead = "<a href=/terms>Terms</a>", [f"/old/{number}" for number in range(9)]
+    pages = {f"/{name}": page(name) + footer for name in "abcde"}
+    pages["/a"] += "<a href=/hop>=Deeper</a>"
+    pages["/"] = page("Home", *pages, "/list", "/private/a", "/private/b", "http://[bad/a/b")
+    pages |= {
+        "/list": page("List", *dead),
+        "/hop": redirect("/deep", 301),
+        "/deep": page("Deep") + "<img src=/logo.png alt=Logo>",
+        "/robots.txt": text("User-agent: *\nDisallow: /private/"),
+    }
+    site = serve(pages)
+    cli.map(site)
+    tab = report()
+    expect(tab.view.locator(".leads li")).to_contain_text(
+        ["One page holds 9 of 16 errors: /list", "One link makes 5 of 16 errors: /terms"]
+    )
+    expect(tab.view.locator(".line")).to_have_text([re.compile(r"robots.* 2$")])
+    tab.view.get_by_role("link", name="5 of 16").click()
+    expect(tab.column("Found on")).to_have_text([f"/{name}" for name in "abcde"])
+    tab.view.get_by_role("link", name="By page to edit").click()
+    tab.column("Errors").get_by_role("link", name="9").click()
+    assert [row["url"] for row in tab.save()] == [site.url + path for path in dead]
+
+    tab.go("Problems")
+    tab.search("deeper")
+    assert [row["text"] for row in tab.save()] == ["'=Deeper"]
+    tab.go("URLs")
+    tab.search("logo.png")
+    tab.column("URL").locator("a").click()
+    expect(tab.view.locator(".facts dl")).to_contain_text("404 Not Found")
+    expect(tab.column("From", "used by")).to_have_text(["/deep"])
+    expect(tab.view.locator(".path a")).to_have_text(["/", "/a", "/deep", "/logo.png"])
+    expect(tab.view.locator(".path small")).to_have_text(
+        ["the start", "“/a”", "“=Deeper”, through /hop", "“Logo”"]
+    )
+
+    tab.go("Folders")
+    expect(tab.view.locator(".folder .url")).to_have_text(["/", "old/", "private/"])
+    expect(tab.view.locator(".url[data-value=broken]")).to_have_text(["old/"])
+    tab.view.get_by_role("link", name="1 link that is no URL").click()
+    expect(tab.column("URL")).to_have_text(["http://[bad/a/b"])
 
 
 def test_markup_and_script_from_the_site_stay_text(cli, serve, report):
@@ -228,8 +334,9 @@ def test_changes_and_several_sites(cli, serve, report):
     cli.map(site)
     tab = report()
     expect(tab.page.locator("#side nav a")).to_have_text([site.host, other.host])
+    expect(tab.view.locator(".chart[data-value=error] b")).to_have_text(["1", "0"])
     tab.go("Changes")
-    expect(tab.column("Change")).to_have_text(["added", "removed", "changed", "mended"])
+    expect(tab.column("Change")).to_have_text(["added", "no longer linked", "changed", "mended"])
     expect(tab.column("URL")).to_have_text(["/b", "/a", "/", "/lost"])
     tab.go(other.host)
     expect(tab.view).to_contain_text("No problem was found.")
@@ -247,8 +354,10 @@ def test_a_failed_run_does_not_hide_the_last_map(cli, serve, report):
     cli.map(site, expect=3)
     tab = report()
     expect(tab.view.locator(".tile").first).to_have_text("1 page")
-    expect(tab.page.locator(".notice:visible")).to_contain_text("The later run 2 is failed")
-    assert cli("report", "--run", "2").is_one_line_error(2, "run 2 has no results")
+    expect(tab.page.locator(".notice:visible")).to_contain_text("The later run 2 failed")
+    alone = report("--run", "2")
+    expect(alone.view).to_contain_text("404 Not Found")
+    expect(alone.view.locator("code")).to_have_text(f"webweft crawl sitemap -a domain={site.host}")
 
 
 def test_a_flat_site_is_grouped_by_the_pages_that_lead_to_others(cli, serve, report):
@@ -267,4 +376,5 @@ def test_a_flat_site_is_grouped_by_the_pages_that_lead_to_others(cli, serve, rep
     group.focus()
     expect(tab.view.locator("path.in title")).to_contain_text(["14 links from /+ to /chapter3+"])
     tab.page.keyboard.press("Enter")
+    tab.sort("URL")
     expect(tab.column("URL")).to_have_text(["/chapter3", *chapters["/chapter3"]])

@@ -1,8 +1,11 @@
 """Real Chromium, which notes each error and each request. The benchmark uses it too."""
 
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
+
+from tests.support.cli import read_csv
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -34,13 +37,20 @@ class Tab:
     def go(self, *names):
         """Follow links of the menu and the tabs."""
         for name in names:
-            link = self.page.locator("nav a:visible", has_text=name).first
+            link = self.page.locator("nav a[id]:visible", has_text=name).first
             link.click()
             expect(link).to_have_attribute("aria-current", "page")
 
     def column(self, name, table=None):
         within = self.view.get_by_role("table", name=table) if table else self.view
         return within.locator(f'td[data-label="{name}"]')
+
+    def save(self, table=None):
+        """The rows of "Save as CSV"."""
+        within = self.view.locator(f'.table[data-name="{table}"]') if table else self.view
+        with self.page.expect_download() as saving:
+            within.get_by_role("button", name="Save as CSV").click()
+        return read_csv(Path(saving.value.path()))
 
     def search(self, text):
         self.view.get_by_role("searchbox").fill(text)

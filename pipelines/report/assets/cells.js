@@ -6,20 +6,25 @@ const counted = (number, noun) => `${commas(number)} ${noun}${number === 1 ? "" 
 const badge = (value) => element("span", { class: "badge", "data-value": value }, words(value));
 
 const CELLS = {
-  text: (text) => (Array.isArray(text) ? text.map(words).join(", ") : String(text)),
-  word: words,
+  text: String,
+  word: (value) => [value].flat().map(words).join(", "),
   number: commas,
   rank: String,
   score: (score) => score.toPrecision(3),
   minutes: (minutes) =>
     minutes < 120 ? `${Math.round(minutes)} min` : `${(minutes / 60).toFixed(1)} h`,
-  time: (iso) => element("time", { datetime: iso }, iso.slice(0, 16).replace("T", " ")),
+  time: timeCell,
   state: badge,
   link: (url) => outsideLink(url),
   page: pageLink,
   titled: titledCell,
   week: weekCell,
 };
+
+function timeCell(iso) {
+  const [day, hour] = [iso.slice(0, 10), `${iso.slice(11, 16)} UTC`];
+  return element("time", {}, element("span", {}, day), " ", element("span", {}, hour));
+}
 
 function pageLink(url, part) {
   const pieces = url.split(/(?<=.\/)/).flatMap((piece) => [piece, element("wbr", {})]);

@@ -7,7 +7,8 @@ function element(tag, attributes, ...children) {
 }
 
 function outsideLink(url, text = url) {
-  return /^https?:\/\//i.test(url) ? element("a", { href: url }, text) : text;
+  const isWeb = /^https?:\/\//i.test(url) && URL.canParse(url);
+  return isWeb ? element("a", { href: url }, text) : text;
 }
 
 const unpacked = new WeakMap();

@@ -7,9 +7,11 @@ function showPulse(state) {
   if (pulse.dataset.value !== state) pulse.textContent = pulse.dataset.value = state;
 }
 
-// A run that ends takes over its site's id, so the elements being read stay, and the focus in them.
-function carryOver(fresh) {
-  const { part } = currentRoute();
+function keepReading(fresh) {
+  const { id, part, view, params } = currentRoute();
+  // An empty address means the newest part, which may be about to change.
+  if (part && !id) replaceRoute(view, params);
+  // A run that ends takes over its site's id, so its elements stay, and the focus in them.
   if (!part?.id.endsWith("@live") || fresh.getElementById(part.id)) return;
   document.getElementById(part.id.replace(/@live$/, ""))?.remove();
   for (const named of [part, ...part.querySelectorAll("[id]")]) {
@@ -29,7 +31,7 @@ async function follow() {
       if (!reply.ok) continue;
       version = reply.headers.get("ETag");
       const fresh = new DOMParser().parseFromString(html, "text/html");
-      carryOver(fresh);
+      keepReading(fresh);
       morph(document.body, fresh.body);
     } catch (error) {
       if (!(error instanceof TypeError)) throw error; // That is how fetch says "no server".

@@ -102,7 +102,8 @@ function showPage(view, data, params) {
   const urls = data.pages.concat(data.others);
   const known = new Map(urls.map((row) => [row.url, row]));
   // As `SitePages.without_fragment`.
-  const bare = (url) => (known.has(url) || !url.includes("#") ? url : bare(url.replace(/#[^#]*$/, "")));
+  const bare = (url) =>
+    known.has(url) || !url.includes("#") ? url : bare(url.slice(0, url.lastIndexOf("#")));
   const url = bare(params.get("url") ?? "/");
   const page = known.get(url) ?? { url };
   const [links, assets] = [data.links, data.assets].map((packed) => new References(packed, urls));

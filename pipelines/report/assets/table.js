@@ -60,7 +60,7 @@ function cellOf(row, { key, cell, name, leadsTo }, part) {
 }
 
 // Each choice counts the rows that it would give, with the search and the other filters kept.
-function showMenu({ menu, key, name, cell, isWord, wanted }, rows) {
+function showMenu({ menu, key, name, isWord, wanted }, rows) {
   const counts = new Map();
   for (const value of rows.flatMap((row) => valuesOf(row[key])).map(String)) {
     counts.set(value, (counts.get(value) ?? 0) + 1);
@@ -69,7 +69,7 @@ function showMenu({ menu, key, name, cell, isWord, wanted }, rows) {
   const values = [...counts.keys()];
   if (!isWord) values.sort(collator.compare);
   const option = (value, text) => element("option", { value }, text);
-  const label = (value) => `${cell === "text" ? value : words(value)} (${commas(counts.get(value))})`;
+  const label = (value) => `${isWord ? words(value) : value} (${commas(counts.get(value))})`;
   const choices = values.map((value) => option(value, label(value)));
   morph(menu, element("select", {}, option("", `Any ${name.toLowerCase()}`), ...choices));
   menu.value = wanted;
@@ -85,7 +85,7 @@ function showChips(table, filters) {
 
 // Gives the rows of the page.
 function showPager(table, rows, wanted) {
-  const control = (name) => table.querySelector(`.pager [name="${name}"]`);
+  const control = (name) => table.querySelector(`[name="${name}"]`);
   const size = Number(table.dataset.size);
   const last = Math.max(Math.ceil(rows.length / size) - 1, 0);
   const page = Math.max(Math.min(wanted, last), 0);
@@ -95,6 +95,7 @@ function showPager(table, rows, wanted) {
     Object.assign(control(name), { hidden: !last, ariaDisabled: to < 0 || to > last, value: to });
   }
   control("save").hidden = !rows.length;
+  table.querySelector(".count")?.replaceChildren(counted(rows.length, "row"));
   const range = [page * size + 1, page * size + shown.length, rows.length].map(commas);
   const count = rows.length ? `${range[0]} to ${range[1]} of ${range[2]}` : "Nothing matches";
   const output = table.querySelector("output");

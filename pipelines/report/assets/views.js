@@ -32,12 +32,15 @@ function reveal(part, view) {
   const current = [`to-${part?.id}`, `tab-${part?.id}/${view?.dataset.tab}`];
   for (const link of document.querySelectorAll("nav a[id]")) {
     link.ariaCurrent = current.includes(link.id) ? "page" : null;
+    // On a phone the menu and the tabs scroll sideways.
+    if (link.ariaCurrent) link.parentNode.scrollLeft = link.offsetLeft - innerWidth / 3;
   }
 }
 
 function showMissing(id) {
   const missing = document.getElementById("missing");
-  missing.querySelector("b").textContent = new URLSearchParams(`id=${id}`).get("id").replace(/^\w+:/, "");
+  const decoded = new URLSearchParams(`id=${id}`).get("id"); // decodeURIComponent throws on a stray %.
+  missing.querySelector("b").textContent = decoded.replace(/^\w+:|@live$/g, "");
   reveal(missing);
   document.title = "Not in this report · webweft";
 }
@@ -48,15 +51,15 @@ async function show() {
   const { id, part, view, params } = currentRoute();
   const showing = ++showings;
   if (!part) return id ? showMissing(id) : undefined;
-  // The address names the part from now on, so that a newer one does not take its place.
-  if (id !== part.id) replaceRoute(view, params);
+  if (id && id !== part.id) replaceRoute(view, params);
   const needs = [view.dataset.view, ...view.dataset.needs.split(" ")];
   const data = await Promise.all(needs.map(async (name) => [name, await unpack(part, name)]));
   if (showing !== showings) return;
 
   reveal(part, view);
   const title = (VIEWS[view.dataset.view] ?? showOwnTable)(view, Object.fromEntries(data), params);
-  document.title = `${title ?? view.dataset.title} · ${part.querySelector("h1").textContent} · webweft`;
+  const names = [title ?? view.dataset.title, part.querySelector("h1").textContent, "webweft"];
+  document.title = names.join(" · ");
 }
 
 function replaceRoute(view, params) {
@@ -80,7 +83,7 @@ async function useControl(control) {
 
 // The browser would scroll before the view is drawn, so each entry of its history has the place.
 history.scrollRestoration = "manual";
-let scrolling;
+let scrolling, lastLink;
 
 function rememberPlace(link) {
   clearTimeout(scrolling);
@@ -91,10 +94,8 @@ async function arrive() {
   clearTimeout(scrolling);
   const { top = 0, link } = history.state ?? {};
   await show();
-  const followed = link && [...main.querySelectorAll("[data-shown] > [data-shown] a")].find(
-    (each) => each.getAttribute("href") === link,
-  );
-  followed?.focus({ preventScroll: true });
+  const links = link ? [...main.querySelectorAll(".view[data-shown] a")] : [];
+  links.find((each) => each.getAttribute("href") === link)?.focus({ preventScroll: true });
   scrollTo(0, top);
 }
 
@@ -129,9 +130,10 @@ function switchTheme() {
 
 addEventListener("hashchange", async () => {
   await arrive();
-  // The link that had the focus may be gone.
+  // A tab keeps the focus. Any other link that had it is gone.
   const focused = document.activeElement;
-  if (focused === document.body || !focused.checkVisibility()) main.focus({ preventScroll: true });
+  if (focused !== document.body && focused.checkVisibility()) return;
+  (lastLink?.ariaCurrent ? lastLink : main).focus({ preventScroll: true });
 });
 addEventListener("scroll", () => {
   clearTimeout(scrolling);
@@ -139,7 +141,8 @@ addEventListener("scroll", () => {
 });
 addEventListener("input", ({ target }) => useControl(target));
 addEventListener("click", ({ target }) => {
-  if (target.closest("a")) rememberPlace(target.closest("a"));
+  lastLink = target.closest("a");
+  if (lastLink) rememberPlace(lastLink);
   else if (target.matches(".table button")) useControl(target);
   else if (target.id === "theme") switchTheme();
   else if (target.id === "skip") main.focus();
