@@ -19,7 +19,8 @@ WEBWEFT = SCRIPTS / "webweft"
 
 
 def wait_for(tab, selector):
-    tab.page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
+    is_shown = "selector => document.querySelector(selector)?.checkVisibility()"
+    tab.page.wait_for_function(is_shown, arg=selector)
 
 
 def map_under_watch(browser, manual, folder):
@@ -37,7 +38,7 @@ def map_under_watch(browser, manual, folder):
                 while "200 /\n" not in log.read_text() and crawling.poll() is None:
                     time.sleep(0.005)
                 fetched = time.perf_counter()
-                wait_for(tab, ".view:not([hidden]) .tile")
+                wait_for(tab, ".tile")
                 lag = time.perf_counter() - fetched
                 tab.page.close()
             return lag
@@ -49,12 +50,12 @@ def use(browser, report):
     """Seconds to open the report, list its problems, search its URLs and show a page's links."""
     started = time.perf_counter()
     tab = Tab(browser, report.as_uri())
-    wait_for(tab, ".view:not([hidden]) .tile")
+    wait_for(tab, ".tile")
     yield time.perf_counter() - started
     for view, settings in (("problems", ""), ("pages", "q=html&sort=title"), ("page", "url=/")):
         started = time.perf_counter()
         tab.page.evaluate("hash => location.hash = hash", f"#/{view}?{settings}")
-        wait_for(tab, f"[data-view={view}]:not([hidden]) td")
+        wait_for(tab, f"[data-view={view}] td")
         yield time.perf_counter() - started
     tab.page.close()
 

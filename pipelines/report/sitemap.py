@@ -35,6 +35,7 @@ _PAGES = (
     Column("Detail", use="searched"),
     Column("Redirect", "page", use="saved"),
     *(Column(name, use="saved") for name in ("Type", "Bytes", "Milliseconds")),
+    Column("Scripts", "word", use="saved", menu=True, optional=True),
     Column("Group", use="filtered"),
     Column("Folder", use="filtered"),
 )
@@ -109,8 +110,9 @@ def _pages(site: SitePages, problems: SiteProblems, links: SiteLinks, ring: Ring
         counts = links.links.inward[number], from_pages, links.links.outward(number)
         target = visit.redirect_to and site.name(visit.redirect_to)
         facts = visit.detail, target, visit.content_type, visit.size_bytes, visit.fetch_ms
+        scripts = "rendered" if number in site.rendered else None
         within = group_of.get(number), max(place.folders, default=None)
-        rows.append((*reply, *counts, problems.at_url[place.name], *facts, *within))
+        rows.append((*reply, *counts, problems.at_url[place.name], *facts, scripts, *within))
     return Table(_PAGES, rows, under="folder")
 
 

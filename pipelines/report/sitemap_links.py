@@ -42,7 +42,7 @@ class References:
 
 
 class SiteLinks:
-    def __init__(self, site: SitePages, at_fault: Container[str]) -> None:
+    def __init__(self, site: SitePages, at_fault: Container[str | None]) -> None:
         contents = site.contents
         lists = ((page.number, contents.link_list(page.links)) for page in contents.pages)
         self.links = References(contents, lists)

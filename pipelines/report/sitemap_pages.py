@@ -48,6 +48,10 @@ class SitePages:
     def pages(self) -> Sequence[MappedUrl]:
         return [place for place in self.places if place.outcome == Outcome.PAGE]
 
+    @cached_property
+    def rendered(self) -> set[int]:
+        return {page for page, scripts in self.contents.scripts.items() if scripts["has_run"]}
+
     def name(self, url: str) -> str:
         is_ours = self.origin and url.startswith(f"{self.origin}/")
         return readable(url.removeprefix(self.origin) if is_ours else url)

@@ -66,6 +66,7 @@ class SiteProblems:
         ]
         self.causes = causes_of(self.places)
         self.severities = Counter(found.severity for found in self.places)
+        self.kinds = Counter(found.kind for found in self.places)
         self.cause_severities = Counter(cause.first.severity for cause in self.causes)
         # A problem shows in the view of its URL, and in that of the page that it was found on.
         self.at_url = Counter(
@@ -78,9 +79,8 @@ class SiteProblems:
         return Counter(_page_to_edit(found) for found in self.places if found.severity == severity)
 
     def by_kind(self) -> list[OfKind]:
-        places = Counter(found.kind for found in self.places)
         return [
-            OfKind(kind, *KINDS[kind], places[kind], list(causes))
+            OfKind(kind, *KINDS[kind], self.kinds[kind], list(causes))
             for kind, causes in groupby(self.causes, lambda cause: cause.first.kind)
         ]
 

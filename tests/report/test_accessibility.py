@@ -1,6 +1,5 @@
 """axe-core in every view, light and dark."""
 
-from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.shares.collecting import article, collect
@@ -19,7 +18,7 @@ COLOURS_ONLY = {"runOnly": ["color-contrast", "link-in-text-block"]}
 
 
 def test_no_view_has_a_serious_fault(cli, serve, report):
-    axe = (Path("/tmp/rp/axe/node_modules/axe-core") / "axe.min.js").read_text()
+    axe = (needs.npm("axe-core") / "axe.min.js").read_text()
     lost = [f"/a/lost{number}" for number in range(5)]
     site = serve({"/": links("/a/", "/old"), "/old": redirect("/a/"), "/b": "<p>b", "/a/": "<p>"})
     cli.map(site)

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from selectolax.lexbor import LexborHTMLParser
 
+from tests.scripts.pages import WORDS, shows
 from tests.support.cli import Cli
 from tests.support.server import Site, links, redirect, text
 
@@ -267,6 +268,17 @@ def test_findings_lead_to_their_causes(cli, serve, report):
     expect(tab.view.locator(".url[data-value=broken]")).to_have_text(["old/"])
     tab.view.get_by_role("link", name="1 link that is no URL").click()
     expect(tab.column("URL")).to_have_text(["http://[bad/a/b"])
+
+
+def test_pages_that_needed_scripts(cli, serve, report):
+    del cli.env["WEBWEFT_BROWSER"]
+    site = serve({"/": shows(WORDS + "<a href=/a>More</a>"), "/a": page("A")})
+    cli.map(site)
+    tab = report()
+    expect(tab.view.locator(".line b")).to_have_text(["1", "1", "0"])
+    tab.view.get_by_role("link", name="Pages that were rendered").click()
+    rendered = [row["url"] for row in cli.export("pages") if row["rendered"] == "True"]
+    assert [row["url"] for row in tab.save()] == rendered == [f"{site.url}/"]
 
 
 def test_markup_and_script_from_the_site_stay_text(cli, serve, report):

@@ -71,6 +71,7 @@ function factsCard(part, page, path) {
     "Redirects to": page.redirect && pageLink(page.redirect, part),
     Depth: page.depth,
     Type: page.type ?? page.kind,
+    Scripts: page.scripts,
     Size: unit(page.bytes, "bytes"),
     "Fetched in": unit(page.milliseconds, "ms"),
   }).filter(([, fact]) => fact != null && fact !== "");
@@ -117,7 +118,7 @@ function showPage(view, data, params) {
     const [rows, table] = [blocks[place], block.querySelector(".table")];
     block.hidden = !rows.length;
     block.querySelector("h2 span").textContent =
-      rows === inward ? linksInWords(url, inward) : commas(rows.length);
+      rows === inward || rows === users ? linksInWords(url, rows) : commas(rows.length);
     const isShort = rows.length <= Number(table.dataset.size);
     table.querySelector(".controls").hidden = isShort && !params.has(`${table.dataset.prefix}q`);
     showTable(table, rows, params);

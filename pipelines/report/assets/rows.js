@@ -62,7 +62,7 @@ function sortedRows(rows, all, { key, cell }, sign) {
 // The reverse of `SitePages.name`.
 function wholeUrl(name, origin) {
   const url = name.startsWith("/") ? origin + name : name;
-  return url.replace(/(?<!#.*)[^\0-\x7f]+/gu, (letters) => encodeURI(letters.toWellFormed()));
+  return url.replace(/(?<!#(?!\/).*)[^\0-\x7f]+/gu, (letters) => encodeURI(letters.toWellFormed()));
 }
 
 // As `export` writes it: whole URLs, and no text that a spreadsheet would run as a formula.
