@@ -55,7 +55,7 @@ def test_the_overview_leads_with_what_is_broken_in_most_places(shop, visit):
     )
     expect(tab.view.locator(".problem-groups .url").first).to_have_text("/lost")
     expect(tab.view.locator(".depths b")).to_have_text(["1", "3", "61"])
-    tab.view.get_by_label("Depth 1").click()
+    tab.view.get_by_role("link", name="3 at depth 1").click()
     expect(tab.column("Title")).to_have_text(["Shop", "Blog", "Looms"])
 
 
