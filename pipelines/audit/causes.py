@@ -13,22 +13,26 @@ TEMPLATE_PAGES = 5
 class Cause(NamedTuple):
     first: Finding
     pages: int  # That it stands on.
-    places: list[Finding]
 
 
 def causes_of(problems: Iterable[Finding]) -> list[Cause]:
     """Worst kind first, and in each kind the one on the most pages."""
+    return list(places_by_cause(problems))
+
+
+def places_by_cause(problems: Iterable[Finding]) -> dict[Cause, list[Finding]]:
     shaped = [(problem, _as_written(problem)) for problem in problems]
     shapes = Counter(shape for _, shape in shaped if shape)
     groups: dict[object, list[Finding]] = {}
     for problem, shape in shaped:
         key = shape if shape and shapes[shape] >= TEMPLATE_PAGES else (problem.kind, problem.url)
         groups.setdefault(key, []).append(problem)
-    causes = [
-        Cause(min(group, key=_by_page), len({problem.found_on for problem in group}), group)
+    places = {
+        Cause(min(group, key=_by_page), len({problem.found_on for problem in group})): group
         for group in groups.values()
-    ]
-    return sorted(causes, key=lambda cause: (ORDER[cause.first.kind], -cause.pages))
+    }
+    causes = sorted(places, key=lambda cause: (ORDER[cause.first.kind], -cause.pages))
+    return {cause: places[cause] for cause in causes}
 
 
 def _as_written(problem: Finding) -> tuple[str, str, str] | None:

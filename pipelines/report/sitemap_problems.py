@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from webweft.pipelines.audit import find_problems
-from webweft.pipelines.audit.causes import TEMPLATE_PAGES, Cause, causes_of
+from webweft.pipelines.audit.causes import TEMPLATE_PAGES, Cause, places_by_cause
 from webweft.pipelines.audit.kinds import KINDS, SEVERITIES, Finding
 from webweft.pipelines.report.sitemap_pages import SitePages
 from webweft.pipelines.report.tables import Column, Table
@@ -64,7 +64,7 @@ class SiteProblems:
             )
             for found in find_problems(site.stored)
         ]
-        self.causes = causes_of(self.places)
+        self.causes = places_by_cause(self.places)
         self.severities = Counter(found.severity for found in self.places)
         self.kinds = Counter(found.kind for found in self.places)
         self.cause_severities = Counter(cause.first.severity for cause in self.causes)
@@ -96,12 +96,12 @@ class SiteProblems:
         """The worst causes that many pages have in the same words, each with its number."""
         return [
             (number, cause)
-            for number, cause in enumerate(self.causes, 1)
-            if cause.first.severity != "note" and _pages_alike(cause) >= TEMPLATE_PAGES
+            for number, (cause, places) in enumerate(self.causes.items(), 1)
+            if cause.first.severity != "note" and _pages_alike(places) >= TEMPLATE_PAGES
         ][:EXAMPLES]
 
     def table(self) -> Table:
-        cause_of = {found: n for n, cause in enumerate(self.causes, 1) for found in cause.places}
+        cause_of = {found: n for n, held in enumerate(self.causes.values(), 1) for found in held}
         rows = [
             (*_what(found), found.found_on, found.text, _page_to_edit(found), cause_of[found])
             for found in self.places
@@ -109,8 +109,8 @@ class SiteProblems:
         return Table(_PLACES, rows, under="page_to_edit")
 
     def table_by_cause(self) -> Table:
-        numbered = enumerate(self.causes, 1)
-        return Table(_CAUSES, [(*_what(c.first), len(c.places), number) for number, c in numbered])
+        numbered = enumerate(self.causes.items(), 1)
+        return Table(_CAUSES, [(*_what(c.first), len(places), n) for n, (c, places) in numbered])
 
     def table_by_page(self) -> Table:
         kinds: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -130,6 +130,6 @@ def _page_to_edit(found: Finding) -> str:
     return found.found_on or found.url
 
 
-def _pages_alike(cause: Cause) -> int:
-    pages = Counter(text for text, _ in {(found.text, found.found_on) for found in cause.places})
+def _pages_alike(places: Sequence[Finding]) -> int:
+    pages = Counter(text for text, _ in {(found.text, found.found_on) for found in places})
     return max(pages.values())
