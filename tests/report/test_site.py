@@ -127,11 +127,11 @@ def test_a_folder_leads_to_its_urls(shop, visit):
     expect(tab.view.locator(".folder")).to_have_text(
         [
             "/ 5 errors 65 pages 2 broken 68 URLs",
-            "blog/ 61 pages 61 URLs",
-            "shop/ 4 errors 3 pages 3 URLs",
+            "blog/ 61 pages",
+            "shop/ 4 errors 3 pages",
         ]
     )
-    tab.view.get_by_role("link", name="3 URLs").click()
+    tab.view.get_by_role("link", name="3 pages").click()
     expect(tab.column("Title")).to_have_text(["Shop", "Looms", "Yarn"])
     tab.view.get_by_role("button", name="Under /shop/").click()
     expect(tab.view.get_by_role("status")).to_have_text("1 to 50 of 68")
