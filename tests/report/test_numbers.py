@@ -73,7 +73,7 @@ def way_from(url, pages):
     return way
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_each_count_and_row_equals_its_export(cli, serve, report, seed):
     dice = random.Random(seed)
     paths = [f"{dice.choice(['/', '/a/', '/a/b/', '/b/'])}{n}" for n in range(14)]

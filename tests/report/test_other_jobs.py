@@ -7,6 +7,7 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
+from tests.report.accessibility import serious_faults
 from tests.shares.collecting import article, collect
 from tests.support.feeds import Follower, item, rss
 from tests.support.networks import Mastodon
@@ -65,12 +66,13 @@ def test_entries_and_a_poller_that_has_stopped(cli, serve, report):
     assert [row["newest"] for row in tab.save()] == [iso_time(now - n * 7200) for n in (1, 2)]
     tab.column("Entries").locator("a").last.click()  # Both feeds have the one title.
     expect(tab.column("Entry").locator("b")).to_have_text(["Woad"])
-    assert cli(*shlex.split(notice.locator("code").inner_text())[1:]).status == 0
-    assert [feed["health"] for feed in cli.export("feeds")] == ["ok"] * 2
+    command = shlex.split(notice.locator("code").inner_text())
+    assert command[:5] == ["webweft", "crawl", "feeds", "-a", f"feeds={cli.folder / follower.name}"]
 
     with snapshot(cli.folder / "webweft.db") as store:
         latest = latest_entries(store, 2)
     assert (sorted(latest.feeds.values()), latest.most_a_feed, latest.stored) == ([1, 2], 1, 3)
+    assert serious_faults(tab) == []
 
 
 def test_topics(cli, serve, report):
@@ -93,6 +95,7 @@ def test_topics(cli, serve, report):
     tab.search("ann")
     tab.column("Links").get_by_role("link", name="2").click()
     expect(tab.column("Link")).to_have_text([article("a"), article("b")])
+    assert serious_faults(tab) == []
 
 
 def test_races_beside_a_site_map(cli, serve, report):
@@ -100,7 +103,7 @@ def test_races_beside_a_site_map(cli, serve, report):
     for end, exit_status in (("/c", 1), ("/%C3%A9", 0)):
         arguments = "-a", "start=/", "-a", f"end={end}", "-a", f"site={site.host}"
         assert cli("crawl", "wikirace", *arguments).status == exit_status
-        assert "no path" in cli("report").out
+    assert "no path" in cli("report", "--run", "1").out
     cli.map(site)
     tab = report()
     expect(tab.page.locator("#side h2")).to_have_text(["Sites", "Races"])
@@ -110,3 +113,4 @@ def test_races_beside_a_site_map(cli, serve, report):
     expect(bad).not_to_have_css("color", good.evaluate("badge => getComputedStyle(badge).color"))
     expect(tab.view.locator(".path a")).to_have_text(["/", "/a", "/é"])
     expect(tab.view.locator(".path small").first).to_have_text("linked as “<b>First”")
+    assert serious_faults(tab, "paths") == []

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from selectolax.lexbor import LexborHTMLParser
 
+from tests.report.accessibility import serious_faults
 from tests.scripts.pages import WORDS, shows
 from tests.support.cli import Cli
 from tests.support.server import Site, links, redirect, text
@@ -268,6 +269,7 @@ def test_findings_lead_to_their_causes(cli, serve, report):
     expect(tab.view.locator(".url[data-value=broken]")).to_have_text(["old/"])
     tab.view.get_by_role("link", name="1 link that is no URL").click()
     expect(tab.column("URL")).to_have_text(["http://[bad/a/b"])
+    assert serious_faults(tab, url="/deep") == []
 
 
 def test_pages_that_needed_scripts(cli, serve, report):
@@ -356,6 +358,7 @@ def test_changes_and_several_sites(cli, serve, report):
     alone = report("--run", "1")
     expect(alone.view.locator(".tile").nth(1)).to_have_text("1 error")
     assert other.host not in (cli.folder / "report.html").read_text()
+    assert serious_faults(tab, "overview", "changes") == []
 
 
 def test_a_failed_run_does_not_hide_the_last_map(cli, serve, report):
@@ -370,6 +373,7 @@ def test_a_failed_run_does_not_hide_the_last_map(cli, serve, report):
     alone = report("--run", "2")
     expect(alone.view).to_contain_text("404 Not Found")
     expect(alone.view.locator("code")).to_have_text(f"webweft crawl sitemap -a domain={site.host}")
+    assert serious_faults(alone) == []
 
 
 def test_a_flat_site_is_grouped_by_the_pages_that_lead_to_others(cli, serve, report):
