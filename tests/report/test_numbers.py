@@ -91,6 +91,9 @@ def test_each_count_and_row_equals_its_export(cli, serve, report, seed):
     changes, tab = Counter(row["change"] for row in exports["changes"]), report()
     assert len(before) - changes["mended"] + changes["new_problem"] == len(exports["problems"])
 
+    def page_of(url):
+        return url if url in pages else url.partition("#")[0]
+
     saved = {}
     for name, view, keys in (
         ("Problems", "problems", ("severity", "kind", "url", "found_on", "text")),
@@ -125,7 +128,7 @@ def test_each_count_and_row_equals_its_export(cli, serve, report, seed):
         url = row["url"]
         inward = [link for link in links if url in way_from(link["target"], pages)]
         outward = [link for link in links if link["source"] == url]
-        here = [p for p in exports["problems"] if url in (p["url"].split("#")[0], p["found_on"])]
+        here = [p for p in exports["problems"] if url in (page_of(p["url"]), p["found_on"])]
         assert sizes[:3] == [len(here), len(inward), len(outward)], url
         assert sizes[:3] == [int(row[key]) for key in ("problems", "links_in", "links_out")], url
         assert row["from_pages"] == ("" if row["redirect"] else pages[url]["inlinks"])
