@@ -4,6 +4,8 @@ from collections import Counter
 
 from markupsafe import Markup
 
+from webweft.pipelines.audit.kinds import ORDER
+from webweft.pipelines.audit.moves import moves_of
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.report.contents import Part
 from webweft.pipelines.report.folders import folder_tree
@@ -44,7 +46,16 @@ _OTHERS = (
     Column("Kind", "word", menu=True),
     Column("Outcome", "state", menu=True),
     Column("Detail"),
+    Column("Status", "rank", optional=True),
+    Column("Bytes", "number", optional=True),
     *(Column(name, "number", leads_to=_ITS_VIEW) for name in ("Links in", "Uses", "Problems")),
+)
+_MOVES = (
+    Column("Verdict", "state", menu=True),
+    Column("URL", "page"),
+    Column("Final URL", "page"),
+    Column("Final status", "rank"),
+    Column("Hops", "number"),
 )
 _LABELS = Column("Text"), Column("Rel", use="searched"), Column("Kind", use="searched")
 _AROUND_A_URL = {
@@ -70,10 +81,11 @@ def draw(store: Store, part: Part) -> Markup | None:
         later=part.later and stop_of(store, part.later),
         outcomes=Counter(place.outcome for place in site.places),
         left_out=_left_out(site),
-        depths=_depths(site),
+        depths=[] if site.contents.url_list else _depths(site),
         problems=problems,
         pages=_pages(site, problems, links, ring),
         others=_others(site, problems, links),
+        moves=_moves(site),
         links=links,
         around=_AROUND_A_URL,
         folders=folder_tree(site, problems.on_pages("error")),
@@ -116,11 +128,23 @@ def _pages(site: SitePages, problems: SiteProblems, links: SiteLinks, ring: Ring
     return Table(_PAGES, rows, under="folder")
 
 
+def _moves(site: SitePages) -> Table:
+    """Of a run that was given a list of URLs, the worst first."""
+    moves = moves_of(site.contents) if site.contents.url_list else []
+    moves.sort(key=lambda move: ORDER.get(move.verdict, len(ORDER)))
+    rows = [
+        (verdict, site.name(url), site.name(final_url), status, hops)
+        for url, final_url, status, hops, verdict in moves
+    ]
+    return Table(_MOVES, rows)
+
+
 def _others(site: SitePages, problems: SiteProblems, links: SiteLinks) -> Table:
     rows = []
     for number, kind in links.others.items():
         name = site.name(site.contents.url(number))
         check = site.contents.checks.get(number, ("not_checked", None))
+        reply = site.contents.check_replies.get(number, (None, None))
         counts = links.links.inward[number], links.uses.inward[number], problems.at_url[name]
-        rows.append((name, "link" if kind == "a" else kind, *check, *counts))
+        rows.append((name, "link" if kind == "a" else kind, *check, *reply, *counts))
     return Table(_OTHERS, rows)

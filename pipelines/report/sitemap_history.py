@@ -41,7 +41,7 @@ class History:
         )
         most = min(max(MOST_URLS // len(site.places), FEWEST_RUNS), MOST_RUNS)
         self.runs = [
-            Audited(run, Counter(found.severity for found in find_problems(stored)))
+            Audited(run, Counter(found.severity for found in find_problems(stored, suggest=False)))
             for run, stored in zip(earlier[-most:], maps[-most:], strict=True)
         ]
         self.before, self.now = self.runs[-1], latest

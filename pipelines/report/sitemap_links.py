@@ -51,7 +51,7 @@ class SiteLinks:
         ends = [row.redirect_to for row in contents.rows.values() if row.redirect_to]
         unlinked = (url for url in contents.checks if url not in kinds)  # Such as a sitemap.
         faulty = [url for url in unlinked if site.name(contents.url(url)) in at_fault]
-        known = chain(kinds, self.uses.lists, ends, faulty)
+        known = chain(kinds, self.uses.lists, ends, contents.url_list, faulty)
         # The URLs outside the map, each with the kind of a reference to it.
         self.others = {url: kinds.get(url) for url in known if url not in contents.rows}
         # The script knows a URL by its row in the table of URLs, which that of the others goes on.

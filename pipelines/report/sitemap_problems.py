@@ -19,6 +19,7 @@ _WHAT = (
     Column("Kind", "word", menu=True),
     Column("URL", "page"),
     Column("Detail"),
+    Column("Suggestion", "page", optional=True),
 )
 _PLACES = (
     *_WHAT,
@@ -61,6 +62,7 @@ class SiteProblems:
                 url=site.name(found.url),
                 detail=site.with_names(found.detail) or "",
                 found_on=found.found_on and site.name(found.found_on),
+                suggestion=found.suggestion and site.name(found.suggestion),
             )
             for found in find_problems(site.stored)
         ]
@@ -122,8 +124,8 @@ class SiteProblems:
         return Table(_PAGES, rows)
 
 
-def _what(found: Finding) -> tuple[str, ...]:
-    return found.severity, found.kind, found.url, found.detail
+def _what(found: Finding) -> tuple[str | None, ...]:
+    return found.severity, found.kind, found.url, found.detail, found.suggestion
 
 
 def _page_to_edit(found: Finding) -> str:

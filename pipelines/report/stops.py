@@ -27,20 +27,30 @@ def stop_of(store: Store, run: Run) -> Stop | None:
 
 
 def command_after(store: Store, run: Run) -> str:
+    words = _check(run) if run.job == "sitemap" and Path(run.target).is_absolute() else _crawl(run)
+    if store.path.resolve() != Path("webweft.db").resolve():
+        words += ["-s", f"WEBWEFT_STORE={store.path}"]
+    return shlex.join(["webweft", *map(_hider(run), words)])
+
+
+def _check(run: Run) -> list[str]:
+    options = [f"--{name}={value}" for name, values in run.arguments.items() for value in values]
+    return ["check", run.target, *options]
+
+
+def _crawl(run: Run) -> list[str]:
     arguments = run.arguments
     if run.job == "sitemap":
-        # A resumed run remembers its arguments.
-        rest = arguments if run.state is State.FAILED else {"resume": ["true"]}
-        arguments = {"domain": [run.target], **rest}
+        if run.state is not State.FAILED:  # It remembers its arguments, once `urls` has found it.
+            arguments = {"urls": arguments.get("urls", []), "resume": ["true"]}
+        arguments = {"domain": [run.target.removesuffix(" (list)")], **arguments}
     elif run.job == "feeds":
         arguments = {"feeds": [run.target.partition("#")[0]], **arguments}
-    words = ["webweft", "crawl", run.job]
+    words = ["crawl", run.job]
     for name, values in arguments.items():
         if f"{name} is spent" not in run.note:
             words += [word for value in values for word in ("-a", f"{name}={value}")]
-    if store.path.resolve() != Path("webweft.db").resolve():
-        words += ["-s", f"WEBWEFT_STORE={store.path}"]
-    return shlex.join(map(_hider(run), words))
+    return words
 
 
 def _hider(run: Run) -> Callable[[str], str]:

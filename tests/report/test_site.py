@@ -1,9 +1,11 @@
 """A site's report, in Chromium."""
 
 import re
+import shlex
 from collections import Counter
 from html import escape
 from itertools import combinations
+from operator import itemgetter
 
 import pytest
 from playwright.sync_api import expect
@@ -13,6 +15,9 @@ from tests.report.accessibility import serious_faults
 from tests.scripts.pages import WORDS, shows
 from tests.support.cli import Cli
 from tests.support.server import Site, links, redirect, text
+from webweft.pipelines.report.stops import command_after
+from webweft.pipelines.store.runs import run_numbered
+from webweft.pipelines.store.snapshot import snapshot
 
 pytestmark = pytest.mark.xdist_group("report-site")
 
@@ -281,6 +286,37 @@ def test_pages_that_needed_scripts(cli, serve, report):
     tab.view.get_by_role("link", name="Pages that were rendered").click()
     rendered = [row["url"] for row in cli.export("pages") if row["rendered"] == "True"]
     assert [row["url"] for row in tab.save()] == rendered == [f"{site.url}/"]
+
+
+def test_a_site_move_that_is_carried_on(cli, serve, report):
+    site = serve({"/": page("Home", "/a", "/b"), "/a": page("A"), "/b": page("B")})
+    cli.map(site)
+    site.pages |= {"/a": redirect("/", 301), "/b": redirect("/new"), "/new": page("B")}
+    cli.map(site, urls=1, max_pages=1)
+    command = report().page.locator(".notice code:visible").inner_text()
+    assert "Resuming run 2" in cli(*shlex.split(command)[1:]).err
+    tab, moves = report(), cli.export("redirects")
+    tab.view.get_by_role("link", name="to home 1").click()
+    expect(tab.column("URL")).to_have_text(["/a"])
+    tab.choose("Verdict", "")
+    expect(tab.column("Verdict")).to_have_text(["to home", "temporary", "ok"])
+    assert sorted(tab.save(), key=itemgetter("url")) == sorted(moves, key=itemgetter("url"))
+    assert serious_faults(tab, "moves") == []
+
+
+def test_a_checked_folder_with_a_suggestion(cli, report):
+    (folder := cli.folder / "public").mkdir()
+    (folder / "index.html").write_text(page("Home", "/opening-huors.html", "/opening-hours.html"))
+    (folder / "opening-hours.html").write_text(page("Hours"))
+    assert cli("check", folder).status == 1
+    tab = report()
+    expect(tab.view).to_contain_text("Suggestion: /opening-hours.html")
+    tab.go("Problems")
+    suggestions = [row["suggestion"] for row in cli.export("problems")]
+    assert [row["suggestion"] for row in tab.save()] == suggestions
+    with snapshot(cli.folder / "webweft.db") as store:
+        command = command_after(store, run_numbered(store, 1))
+    assert "opening-huors" in cli(*shlex.split(command)[1:]).out
 
 
 def test_markup_and_script_from_the_site_stay_text(cli, serve, report):

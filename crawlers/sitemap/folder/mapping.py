@@ -20,7 +20,16 @@ from webweft.crawlers.sitemap.listings import MAX_BYTES, listed_leads, unreadabl
 from webweft.crawlers.sitemap.options import Options
 from webweft.crawlers.sitemap.renaming import renamed
 from webweft.pipelines.audit.destinations import MAX_HOPS, TOO_LONG
-from webweft.pipelines.items import OTHER_VERSIONS, Check, Content, Lead, Link, Outcome, Visit
+from webweft.pipelines.items import (
+    INVALID_URL,
+    OTHER_VERSIONS,
+    Check,
+    Content,
+    Lead,
+    Link,
+    Outcome,
+    Visit,
+)
 from webweft.pipelines.store.runs import ActiveRun
 from webweft.pipelines.store.sitemap.writer import write_checks, write_stylesheet, write_visits
 
@@ -119,7 +128,7 @@ class FolderMap:
 
     def _visit(self, url: str) -> Visit:
         if url in self._invalid:
-            return Visit(url, Outcome.BROKEN, "invalid URL")
+            return Visit(url, Outcome.BROKEN, INVALID_URL)
         if reason := self._options.exclusion(url):
             return Visit(url, Outcome.SKIPPED, reason)
         status, path, location, detail = self._host.answer(url)
