@@ -16,6 +16,7 @@ from webweft.pipelines.items import iso_time
 from webweft.pipelines.report.contents import Part
 from webweft.pipelines.report.entries import FeedNames, shown_entries
 from webweft.pipelines.report.stops import command_after, stop_of
+from webweft.pipelines.report.subscribers import Subscribers
 from webweft.pipelines.report.tables import Column, Table
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
@@ -83,6 +84,7 @@ def draw(store: Store, part: Part) -> Markup | None:
         healths=Counter(health(feed, now)[0] for feed in listed),
         folders=Counter(folder for entry in entries for folder in entry.folders),
         latest=latest,
+        subscribers=Subscribers(store, names),
         feeds=Table(_FEEDS, rows),
         entries=Table(_ENTRIES, entries),
     )

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.report.accessibility import serious_faults
 from tests.shares.collecting import article, collect
 from tests.support.feeds import Follower, item, rss
+from tests.support.inboxes import SECRET
 from tests.support.networks import Mastodon
 from tests.support.server import links, status
 from webweft.pipelines.items import iso_time
@@ -73,6 +74,31 @@ def test_entries_and_a_poller_that_has_stopped(cli, serve, report):
         latest = latest_entries(store, 2)
     assert (sorted(latest.feeds.values()), latest.most_a_feed, latest.stored) == ([1, 2], 1, 3)
     assert serious_faults(tab) == []
+
+
+def test_subscribers(cli, serve, report):
+    entries, hook = [item("Old", "wool")], serve({"/up": "ok", "/down": status(500)})
+    site = serve({"/feed": lambda request: rss(*entries)})
+    rows = f"ann,wool,{hook.url}/up#{SECRET}", f"bob,wool|dye,{hook.url}/down#{SECRET}"
+    (cli.folder / "people.csv").write_text("\n".join(["id,label_ids,send_to", *rows]))
+    follower = Follower(cli, f"{site.url}/feed")
+    follower.poll(subscribers="people.csv")
+    entries += [item("Fleece", "wool"), item("Woad", "dye")]
+    follower.poll(subscribers="people.csv")
+    assert cli("send").status == 3
+    tab, keys = report(), ("sent", "waiting", "last_sent", "waiting_since", "error")
+    tab.go("Subscribers")
+    expect(tab.column("State")).to_have_text(["failing", "ok"])
+    assert {row["subscriber"]: [row[key] for key in keys] for row in tab.save()} == {
+        row["subscriber_id"]: [row[key] for key in keys] for row in cli.export("subscribers")
+    }
+    tab.column("Waiting").get_by_role("link", name="2").click()
+    tab.sort("Entry")
+    expect(tab.column("Entry")).to_have_text(["Fleece", "Woad"])
+    tab.page.go_back()
+    tab.column("Sent").get_by_role("link", name="1").click()
+    expect(tab.column("Entry")).to_have_text(["Fleece"])
+    assert serious_faults(tab, "subscribers", "alerts") == []
 
 
 def test_topics(cli, serve, report):

@@ -28,6 +28,15 @@ class Recipient(NamedTuple):
     file: str
 
 
+class Alert(NamedTuple):
+    name: str
+    file: str
+    entry: int
+    feed: int
+    queued: float
+    is_sent: bool
+
+
 class Owed(NamedTuple):
     recipient: int
     name: str
@@ -52,6 +61,17 @@ def read_recipients(store: Store) -> list[Recipient]:
         " WHERE channel IS NOT NULL OR waiting ORDER BY file, id"
     )
     return list(map(Recipient._make, rows))
+
+
+def latest_alerts(store: Store, most: int) -> list[Alert]:
+    """Those that are waiting come first."""
+    rows = store.db.execute(
+        "SELECT name, file, entry, feed, queued, is_sent FROM alerts"
+        " JOIN recipients ON recipients.id = recipient JOIN entries ON entries.id = entry"
+        " ORDER BY is_sent, queued DESC, entry DESC, recipient LIMIT ?",
+        (most,),
+    )
+    return list(map(Alert._make, rows))
 
 
 def known_files(store: Store) -> list[str]:
