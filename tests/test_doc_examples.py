@@ -46,7 +46,7 @@ class Web:
 
     def on_loopback(self, example):
         line = re.sub(r"^[*/\d ]+ cd \S+ && ", "", example)  # A line of a crontab.
-        line = re.sub(r"(https://)?example\.com|localhost:8000", self.site.url, line)
+        line = re.sub(r"(https://|app\.)?example\.com|localhost:8000", self.site.url, line)
         line = re.sub(r"(--port |127\.0\.0\.1:)8000\b", rf"\g<1>{self.port}", line)
         for pattern, addition in (
             (r"crawl wikirace(?!.*://)", f"-a site={self.wiki.url}"),
