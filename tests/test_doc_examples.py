@@ -22,6 +22,7 @@ from webweft.pipelines.exports import all_exports
 
 NEED_REDIS = ("docs/cluster.md",)  # The cluster's own tests run those.
 TUTORIAL, API, EXTENDING = AT_THE_BAKERY = "docs/tutorial.md", "docs/api.md", "docs/extending.md"
+RUN_ELSEWHERE = re.compile("pip install|WEBWEFT_(?:LOGIN|COOKIES)=").search  # They need a fixture.
 RUNS_UNTIL_STOPPED = {" serve": "Serving", "every=": "The next run"}  # And what it says when ready.
 
 
@@ -117,7 +118,7 @@ def commands():
     """Each one once. A line with [optional] parts is a synopsis."""
     pages = (page for page in PAGES if page not in (*NEED_REDIS, *AT_THE_BAKERY))
     lines = (line for page in pages for line in examples_in(page))
-    lines = (line.removeprefix("- run: ") for line in lines if "pip install" not in line)
+    lines = (line.removeprefix("- run: ") for line in lines if not RUN_ELSEWHERE(line))
     return [*dict.fromkeys(filter(re.compile(r"(scrapy|webweft|curl) (?!.* \[)").search, lines))]
 
 

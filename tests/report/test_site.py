@@ -153,7 +153,7 @@ def test_by_keyboard_alone(shop, visit):
     expect(tab.page.get_by_role("link", name="Problems 7")).to_be_focused()
     keys.press("/")
     keys.type("/absent")
-    for key in (*["Tab"] * 8, "Enter"):
+    for key in (*["Tab"] * 9, "Enter"):
         keys.press(key)
     expect(tab.view.locator("th[aria-sort=ascending]")).to_have_text("Found on")
     expect(tab.column("Found on")).to_have_text(["/shop/", "/shop/looms"])

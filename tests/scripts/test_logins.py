@@ -160,13 +160,12 @@ def test_cookies_from_a_file(cli, serve, form):
 
 def test_a_mediawiki_that_is_closed_to_anonymous_readers(cli, browser):
     needs.folder(MEDIAWIKI, "mediawiki")
-    with mediawiki(
-        ARTICLES, robots="", settings="$wgGroupPermissions['*']['read'] = false;"
-    ) as wiki:
+    with mediawiki(ARTICLES, settings="$wgGroupPermissions['*']['read'] = false;") as wiki:
         login = f"{wiki.url}/wiki/Special:UserLogin"
         result = cli.map(wiki, login=login, env={"WEBWEFT_LOGIN": f"Admin:{PASSWORD}"})
         env = {"WEBWEFT_LOGIN": "Admin:no", "WEBWEFT_BROWSER": "none"}
         refused = cli.map(wiki, login=login, env=env, expect=3)
     articles = {title for title, text in ARTICLES.items() if not text.startswith("#")}
+    articles.remove("Dye")  # Only special pages lead there, and robots.txt closes those.
     assert {f"/wiki/{title}" for title in articles} <= unmarked_pages(result)
     assert refused.is_one_line_error(3, "Incorrect username or password")

@@ -32,8 +32,8 @@ class StoredEntries:
         numbers = [number for [number] in self.store.db.execute(query, bounds)]
         boilerplate = None
         for start in range(0, len(numbers), PAGE_SIZE):
-            entries = list(read_entries(self.store, numbers[start : start + PAGE_SIZE]))
-            if chosen := [entry for entry in reversed(entries) if self._is_in_topic(entry)]:
+            entries = read_entries(self.store, numbers[start : start + PAGE_SIZE])
+            if chosen := [entry for entry in entries if self._is_in_topic(entry)]:
                 boilerplate = boilerplate or Boilerplate(self.store)
                 post = partial(_post, boilerplate)
                 yield Page.read(chosen, post, lambda entry: str(entry.number), last=False)
