@@ -78,6 +78,7 @@ def test_close_spider_in_a_callback_is_a_limit(cli, script, site):
 
         run(Mine, {"domain": URL})
     """
+    site.pages["/b/1"] = slow(20)  # Its request is yielded before the row of /b.
     script(source, URL=site.url)
     assert (runs(cli), script.err) == ([("sitemap", "partial")], "")
     assert cli.pages(site)["/b/1"]["detail"] == "limit: CloseSpider"
