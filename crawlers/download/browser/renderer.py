@@ -109,8 +109,11 @@ class Renderer:
         )
 
     async def _try(self, response: Response, raw: Reading, template: Template) -> Reading:
-        is_adding = any(other.files == template.files for other in self.templates_in_need())
-        if len(response.body) > LARGE_BYTES and template.files in self._tried and not is_adding:
+        if (
+            len(response.body) > LARGE_BYTES
+            and template.files in self._tried
+            and all(other.files != template.files for other in self.templates_in_need())
+        ):
             return raw
         if template not in self._trials:
             is_first = all(other.files != template.files for other in self._trials)
