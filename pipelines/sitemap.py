@@ -1,8 +1,10 @@
 """The item pipeline that stores a site map as it grows, and measures its graph at the end."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from scrapy import signals
@@ -11,12 +13,15 @@ from scrapy.crawler import Crawler
 from webweft.pipelines.components import reporting_problems
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.items import Visit
+from webweft.pipelines.store.database import Access, Store
+from webweft.pipelines.store.runs import ActiveRun
 from webweft.pipelines.store.sitemap.measures import save_measures
 from webweft.pipelines.store.sitemap.reader import StoredMap
 from webweft.pipelines.store.sitemap.writer import write_visits
 from webweft.pipelines.storing import StorePipeline, original_item
 
 COMMIT_SECONDS = 0.5  # The most work that `kill -9` can undo.
+EXPORTED_AT_ONCE = 2000
 
 
 class SitemapPipeline(StorePipeline):
@@ -26,6 +31,7 @@ class SitemapPipeline(StorePipeline):
         self._batch: list[Visit] = []
         self._dropped: list[Visit] = []
         self._has_a_page = False
+        self._stored: Iterator[Visit] = iter(())
         crawler.signals.connect(self._drop, signals.item_dropped)
 
     def expect(self, visit: Visit) -> Visit:
@@ -47,16 +53,26 @@ class SitemapPipeline(StorePipeline):
             # After a 304, the next run would take the edited row for the page.
             kept = {"content": found.content, "leads": found.leads, "etag": None, "modified": None}
             visit = replace(visit, **kept)  # type: ignore[arg-type]
-        if not self._batch:
-            asyncio.get_running_loop().call_later(COMMIT_SECONDS, self.commit)
-        self._batch.append(visit)
-        if visit.content and not self._has_a_page:  # From here on it can be resumed.
-            self._has_a_page = True
-            self.commit()
+        self._store(visit)
         return item
+
+    def take(self, visits: list[Visit]) -> None:
+        """Store and export rows that no other pipeline, and no listener, is waiting for."""
+        for visit in visits:
+            self._coming.pop(visit.url, None)
+            self._store(visit)
+        self.export_again(visits)
+        self.crawler.stats.inc_value("item_scraped_count", len(visits))
+
+    def export_stored(self) -> None:
+        """Export the rows of a resumed run as they are now, bit by bit while it crawls on."""
+        if self.exporter:
+            self._stored = _stored_visits(self.run)
+            self._export_some()
 
     def close_spider(self) -> None:
         self.commit()
+        self.export_again(self._stored)
 
     def commit(self) -> None:
         if self._batch or self._dropped:
@@ -77,8 +93,28 @@ class SitemapPipeline(StorePipeline):
         self.commit_all()
         save_measures(StoredMap(self.run.store, self.run.id))
 
+    def _store(self, visit: Visit) -> None:
+        if not self._batch:
+            asyncio.get_running_loop().call_later(COMMIT_SECONDS, self.commit)
+        self._batch.append(visit)
+        if visit.content and not self._has_a_page:  # From here on it can be resumed.
+            self._has_a_page = True
+            self.commit()
+
+    def _export_some(self) -> None:
+        with reporting_problems(self.crawler):
+            if some := list(islice(self._stored, EXPORTED_AT_ONCE)):
+                self.export_again(some)
+                asyncio.get_running_loop().call_later(0.01, self._export_some)
+
     def _drop(self, item: Any) -> None:
         url = item.get("url") if isinstance(item, Visit | dict) else None
         if isinstance(url, str) and url in self._coming:
             visit, _ = self._coming.pop(url)
             self._dropped.append(Visit(url, visit.outcome, leads=visit.leads))
+
+
+def _stored_visits(run: ActiveRun) -> Iterator[Visit]:
+    """Through a connection of their own, which does not see what is stored meanwhile."""
+    with closing(Store(run.store.path, access=Access.READ, check=False)) as store:
+        yield from StoredMap(store, run.id).visits()

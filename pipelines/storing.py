@@ -29,6 +29,7 @@ class FirstPipeline:
 
 class StorePipeline(Component):
     run: ActiveRun
+    exporter: CheckedFeedExporter | None = None
 
     def open_run(self, run: ActiveRun) -> None:
         self.run = run

@@ -20,9 +20,9 @@ from scrapy.utils.misc import load_object
 from webweft.crawlers.cluster.config import RunConfig
 from webweft.crawlers.cluster.connection import Connection
 from webweft.crawlers.cluster.worker import Worker
+from webweft.crawlers.parsing.memory import collect_seldom
 from webweft.crawlers.runtime.console import counted, say
 from webweft.crawlers.runtime.interrupts import call_on_signal, hold_signals
-from webweft.crawlers.runtime.memory import collect_seldom
 from webweft.crawlers.runtime.spider import JobSpider
 from webweft.pipelines.errors import Exit
 

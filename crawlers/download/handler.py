@@ -19,6 +19,7 @@ from twisted.python.failure import Failure
 from yarl import URL
 
 from webweft.crawlers.download import connections
+from webweft.crawlers.download.budget import SMALL_BYTES, ByteBudget, Share
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import Halted, ProxyFailed, TooLarge, TooSlow
 from webweft.crawlers.download.fetch import url_to_send
@@ -66,6 +67,7 @@ class HttpHandler(BaseDownloadHandler):
         self._uses_proxies = settings.getbool("HTTPPROXY_ENABLED")
         self._deadlines: set[asyncio.Timeout] = set()
         self._sessions = Sessions(settings, self._guard, self._credentials)
+        self._budget = ByteBudget()
         self._halted = False
         crawler.signals.connect(self._halt, halting)
 
@@ -85,7 +87,8 @@ class HttpHandler(BaseDownloadHandler):
                 if proxy and reply.status == 407:
                     raise ProxyFailed(f"the proxy {proxy.origin} answered 407")
                 meta["download_latency"] = time.monotonic() - started
-                return await self._receive(request, reply)
+                with self._budget.share(deadline) as share:
+                    return await self._receive(request, reply, share)
         except aiohttp.ClientError as error:
             if proxy:
                 raise connections.explain_by_proxy(error, origin, proxy.origin) from error
@@ -143,7 +146,9 @@ class HttpHandler(BaseDownloadHandler):
             **options,
         )
 
-    async def _receive(self, request: Request, reply: aiohttp.ClientResponse) -> Response:
+    async def _receive(
+        self, request: Request, reply: aiohttp.ClientResponse, share: Share
+    ) -> Response:
         headers = _ReplyHeaders(reply.raw_headers)
         chunks: list[bytes] = []
         stop = self._ask(
@@ -154,7 +159,7 @@ class HttpHandler(BaseDownloadHandler):
             status=reply.status,
         )
         if not stop:
-            stop = await self._read_body(request, reply, chunks)
+            stop = await self._read_body(request, reply, chunks, share)
             headers.pop(b"Content-Encoding", None)  # It has been undone.
         body = b"".join(chunks)
         response_class = responsetypes.from_args(headers=headers, url=request.url, body=body)
@@ -168,7 +173,7 @@ class HttpHandler(BaseDownloadHandler):
         return response
 
     async def _read_body(
-        self, request: Request, reply: aiohttp.ClientResponse, chunks: list[bytes]
+        self, request: Request, reply: aiohttp.ClientResponse, chunks: list[bytes], share: Share
     ) -> StopDownload | None:
         limit = request.meta.get("download_maxsize", self._max_bytes) or _NO_LIMIT
         enough = request.meta.get("enough_bytes")
@@ -177,6 +182,8 @@ class HttpHandler(BaseDownloadHandler):
         size = 0
         announced = 0 if enough or request.method == "HEAD" else reply.content_length or 0
         while max(size, announced) <= limit:
+            if size > SMALL_BYTES:
+                await share.hold(size)
             sent = await reply.content.readany()
             if not sent:
                 decoder.finish()

@@ -25,48 +25,25 @@ _REFRESH = re.compile(r"(?is)\s*[\d.]+(?:[;,\s]\s*[;,]?\s*(?:url\s*=\s*)?(.*))?"
 # With these, Rails, Turbo, Laravel, Yii and htmx make a link send something other than GET.
 _METHODS = ("data-method", "data-turbo-method")
 _ACTING = frozenset({"hx-post", "hx-put", "hx-patch", "hx-delete", "data-turbo-confirm", *_METHODS})
+_UNUSUAL = _ACTING | {"name", "rel"}
 
 
 class Elements(dict[str, list[LexborNode]]):
-    """A tree's elements by tag.
-
-    A search for one tag is quick to set up, but walks the whole tree. So the rare tags share a
-    walk, and in a large tree all do.
-    """
+    """A tree's elements by tag, from one walk. A search for each tag would walk it again."""
 
     AROUND = ("nav", "aside", "footer")  # What stands around a page's own text.
-    _RARE = ("frame", "iframe", "audio", "track", "embed", "blockquote", "q", "ins", "del")
-    _COMMON = (
-        "base",
-        "link",
-        "meta",
-        "script",
-        "h1",
-        "input",
-        "area",
-        "img",
-        "source",
-        "video",
-        "object",
-        "svg",
-        "style",
-        "form",
-        "main",
-        *AROUND,
+    _TAGS = (
+        *("base", "link", "meta", "script", "style", "title", "h1", "main", *AROUND),
+        *("a", "area", "frame", "iframe", "form", "input", "blockquote", "q", "ins", "del"),
+        *("img", "source", "video", "audio", "track", "object", "embed", "image", "use"),
     )
-    _LARGE_BYTES = 20_000
 
-    def __init__(self, tree: LexborHTMLParser, size: int) -> None:
-        tags: tuple[str, ...] = self._RARE
-        selector = "[src],[cite]"  # Without these they refer to nothing.
-        if size > self._LARGE_BYTES:
-            tags = (*self._COMMON, *self._RARE)
-            selector = ",".join(tags)
-        super().__init__({tag: [] for tag in tags})
-        self._tree = tree
-        for node in tree.css(selector):
-            if (tag := node.tag or "") in self:
-                self[tag].append(node)
+    def __init__(self, tree: LexborHTMLParser) -> None:
+        super().__init__({tag: [] for tag in self._TAGS})
+        list_of = self.get
+        for node in tree.root.traverse() if tree.root else ():
+            if (alike := list_of(node.tag)) is not None:  # type: ignore[arg-type]
+                alike.append(node)
 
     @cached_property
     def links(self) -> list[dict[str, str | None]]:
@@ -76,10 +53,6 @@ class Elements(dict[str, list[LexborNode]]):
     @cached_property
     def metas(self) -> list[dict[str, str | None]]:
         return [node.attributes for node in self["meta"]]
-
-    def __missing__(self, tag: str) -> list[LexborNode]:
-        nodes = self[tag] = self._tree.tags(tag)
-        return nodes
 
 
 @dataclass(slots=True)
@@ -125,10 +98,10 @@ class HtmlDocument:
 def read_html(body: bytes, url: str, headers: Headers, within: str | None = None) -> HtmlDocument:
     """If the page has an element that the selector `within` matches, only its anchors count."""
     tree, codec = parse_body(body, url, headers.get(b"Content-Type"))
-    elements = Elements(tree, len(body))
+    elements = Elements(tree)
     base = _base_url(elements["base"], url, codec)
     part = tree.css_first(within) if within else None
-    anchors, jumps, names = _anchors(part.css("a") if part else tree.tags("a"))
+    anchors, jumps, names = _anchors(part.css("a") if part else elements["a"])
     others = [] if part else _other_links(elements, headers)
     for href, text, _, kind in others:
         if kind == "area" and "#" in href:
@@ -144,7 +117,7 @@ def read_html(body: bytes, url: str, headers: Headers, within: str | None = None
     for target, request_url in filter(None, targets.values()):
         request_urls.setdefault(target, request_url)
     return HtmlDocument(
-        _title(tree),
+        _title(elements["title"]),
         list(links),
         request_urls,
         targets,
@@ -184,10 +157,9 @@ def _base_url(bases: list[LexborNode], url: str, codec: str) -> str:
     return url
 
 
-def _title(tree: LexborHTMLParser) -> str | None:
-    titles = tree.head.css("title") if tree.head else []
-    titles = titles or [title for title in tree.tags("title") if not _is_in_drawing(title)]
-    return (clean_text(titles[0].text()) or None) if titles else None
+def _title(titles: list[LexborNode]) -> str | None:
+    title = next((title for title in titles if not _is_in_drawing(title)), None)
+    return (clean_text(title.text()) or None) if title else None
 
 
 def _is_in_drawing(node: LexborNode | None) -> bool:
@@ -201,11 +173,15 @@ def _anchors(nodes: list[LexborNode]) -> tuple[list[Link], list[tuple[str, str, 
     links, jumps, names = [], [], []
     for node in nodes:
         attributes = node.attributes
-        if "name" in attributes:
-            names.append(attributes["name"] or "")
-        if "href" not in attributes and "xlink:href" not in attributes:
-            continue
-        href = attributes.get("href") or attributes.get("xlink:href") or ""
+        href, rel, kind = attributes.get("href"), "", "a"
+        if not href or not _UNUSUAL.isdisjoint(attributes):
+            if "name" in attributes:
+                names.append(attributes["name"] or "")
+            if "href" not in attributes and "xlink:href" not in attributes:
+                continue
+            href = href or attributes.get("xlink:href") or ""
+            rel = clean_text((attributes.get("rel") or "").lower())
+            kind = kind if _only_gets(attributes) else ACTION
         text = node.text_lexbor().strip()
         if not text or "  " in text or len(text) > MAX_TEXT or not text.isprintable():
             text = clean_text(text) or _unwritten_text(node)
@@ -213,9 +189,7 @@ def _anchors(nodes: list[LexborNode]) -> tuple[list[Link], list[tuple[str, str, 
             href, _, fragment = href.partition("#")
             href += "#"  # The mark stays, or a space before it would be trimmed.
             jumps.append((href, fragment, text))
-        rel = attributes.get("rel")
-        kind = "a" if _ACTING.isdisjoint(attributes) or _only_gets(attributes) else ACTION
-        links.append((href, text, clean_text(rel.lower()) if rel else "", kind))
+        links.append((href, text, rel, kind))
     return links, jumps, names
 
 

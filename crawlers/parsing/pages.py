@@ -60,7 +60,7 @@ def read_page(
 ) -> ParsedPage:
     """`name` is the page's identity. Raises `TooComplex`."""
     html = read_html(body, url, headers)
-    fault = json_ld_fault(html.elements["script"]) if b"ld+json" in body else None
+    fault = json_ld_fault(html.elements["script"])
     named = html.tree.css("[id]:not(script)")
     template = template_of(html.elements["script"], named)
     content, excerpt = _content_of(html, name, body, headers, [node.id or "" for node in named])

@@ -8,8 +8,8 @@ from scrapy.http import Response
 
 from webweft.crawlers.parsing.directives import has_directives
 from webweft.crawlers.parsing.headers import HTML, http_date, media_type, redirect_target
-from webweft.crawlers.parsing.markup import TooComplex
-from webweft.crawlers.parsing.pages import Excerpt, Page, read_page
+from webweft.crawlers.parsing.page_reader import Answer, parse
+from webweft.crawlers.parsing.pages import Excerpt, Page
 from webweft.crawlers.parsing.statuses import describe_status, outcome_of_error
 from webweft.crawlers.parsing.targets import unfetchable
 from webweft.crawlers.parsing.urls import WEB, identity, to_request
@@ -58,7 +58,17 @@ class Reading:
         )
 
 
-def read_reply(response: Response, lead: Lead | None = None) -> Reading:
+def is_page(response: Response) -> bool:
+    """Whether it has a body to parse."""
+    if not 200 <= response.status < 300 or "download_stopped" in response.flags:
+        return False
+    return bool(response.body) or media_type(response.headers.get(b"Content-Type")) in HTML
+
+
+def read_reply(
+    response: Response, lead: Lead | None = None, parsed: Answer | None = None
+) -> Reading:
+    """`parsed` is its page, if another process has done that."""
     lead = lead or Lead(identity(response.url), response.url)
     headers, whole = response.headers, "download_stopped" not in response.flags
     visit = Visit(
@@ -75,11 +85,10 @@ def read_reply(response: Response, lead: Lead | None = None) -> Reading:
         reading.next_url = _read_refusal(visit, response)
         reading.has_directives = has_directives(headers)
         return reading
-    if whole and (visit.content_type in HTML or response.body):
-        try:
-            parsed = read_page(response.body, response.url, headers, lead.url)
-        except TooComplex as error:
-            visit.outcome, visit.detail = Outcome.SKIPPED, f"limit: {error}"
+    if is_page(response):
+        parsed = parsed or parse(response.body, response.url, headers, lead.url)
+        if isinstance(parsed, str):
+            visit.outcome, visit.detail = Outcome.SKIPPED, f"limit: {parsed}"
             return reading
         visit.outcome = Outcome.PAGE
         visit.title, visit.content, reading.excerpt, reading.page = parsed

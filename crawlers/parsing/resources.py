@@ -17,8 +17,8 @@ _ATTRIBUTES = (
     ("embed", "src", "object"),
     ("input", "src", "img"),
     *((tag, "cite", "link") for tag in ("blockquote", "q", "ins", "del")),
+    *((tag, name, "img") for tag in ("image", "use") for name in ("href", "xlink:href")),
 )
-_IN_DRAWINGS = [(tag, name, "img") for tag in ("image", "use") for name in ("href", "xlink:href")]
 _RELS = {
     "stylesheet": "stylesheet",
     "mask-icon": "img",
@@ -56,7 +56,7 @@ def other_resources(page: HtmlDocument, body: bytes) -> Iterator[Link]:
     elements = page.elements
     for values in elements.links:
         yield from _linked(values)
-    for tag, name, kind in (*_ATTRIBUTES, *_IN_DRAWINGS) if elements["svg"] else _ATTRIBUTES:
+    for tag, name, kind in _ATTRIBUTES:
         for node in elements[tag]:
             values = node.attributes
             if (source := values.get(name)) and not source.startswith("#"):

@@ -86,16 +86,6 @@ def apply_job_settings(
         )
 
 
-def watches_requests(settings: BaseSettings) -> bool:
-    """Whether the user has added anything that could want to see, count or add a request."""
-    kinds = ("SPIDER_MIDDLEWARES", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS")
-    paths = [
-        str(path) for kind in kinds for path, at in settings.getdict(kind).items() if at is not None
-    ]
-    has_limit = any(settings.getfloat(name) for name in settings if name.startswith("CLOSESPIDER_"))
-    return has_limit or not all(path.startswith("webweft.") for path in paths)
-
-
 def refuse_unusable_settings(settings: BaseSettings, limit_hint: str, uses_redis: bool) -> None:
     advice = {
         "HTTPCACHE_ENABLED": "the store is the cache, and a later run asks only for what is new",

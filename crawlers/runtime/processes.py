@@ -1,8 +1,10 @@
 """Parsing in other processes, which can be stopped, and do not hold this interpreter's lock."""
 
 import asyncio
+import os
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,56 +14,126 @@ from webweft.pipelines.errors import CannotFinish
 _ROOT = Path(__file__).parents[3]
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _NotReached(Exception):
+    """The process died of an earlier request."""
+
+
+class _Parser:
+    """One process, which answers its requests in their order."""
+
+    def __init__(self, module: str) -> None:
+        self.answers: deque[asyncio.Future[bytes | None]] = deque()
+        self.life = asyncio.create_task(self._run(module))
+        self.is_alive = True
+        self._unsent: list[bytes] = []
+        self._send = self._unsent.append
+
+    def ask(self, request: bytes) -> "asyncio.Future[bytes | None]":
+        self._send(framed(request))
+        self.answers.append(asyncio.Future())
+        return self.answers[-1]
+
+    async def _run(self, module: str) -> None:
+        try:
+            process = await _start(module)
+        except OSError as error:
+            self._end(CannotFinish(f"cannot start a parser: {error.strerror}"))
+            return
+        assert process.stdin
+        assert process.stdout
+        stdin = process.stdin
+        self._send = lambda message: None if stdin.is_closing() else stdin.write(message)
+        while self._unsent:
+            self._send(self._unsent.pop(0))
+        try:
+            while True:
+                length = await process.stdout.readexactly(LENGTH_BYTES)
+                self._answer(await process.stdout.readexactly(int.from_bytes(length)))
+        except asyncio.IncompleteReadError:
+            self._answer(None)
+            self._end(_NotReached())
+        finally:
+            with suppress(ProcessLookupError):
+                if self.is_alive:
+                    process.kill()
+            await process.communicate()
+
+    def _answer(self, answer: bytes | None) -> None:
+        if self.answers and not (awaited := self.answers.popleft()).done():
+            awaited.set_result(answer)
+
+    def _end(self, error: Exception) -> None:
+        self.is_alive = False
+        for answer in self.answers:
+            if not answer.done():
+                answer.set_exception(error)
+
+
 class ProcessPool:
-    def __init__(self, module: str, most: int, patience: float) -> None:
-        """The module calls `answer_each`. A request waits `patience` seconds for a busy process."""
-        self._module, self._patience = module, patience
-        self._turns = asyncio.Semaphore(most)
-        self._idle: asyncio.Queue[Process] = asyncio.Queue()
-        self._processes: list[Process] = []
-        self._wanted = 0  # Those, and any that are starting.
+    def __init__(self, module: str, most: int, patience: float = 0, depth: int = 1) -> None:
+        """The module calls `answer_each`, and each process is given `depth` requests at a time.
+
+        A request waits `patience` seconds for busy processes before another is started.
+        """
+        self._module, self._patience, self._depth = module, patience, depth
+        self._most = most
+        self._turns = asyncio.Semaphore(most * depth)
+        self._parsers: list[_Parser] = []
+        self._has_answered = asyncio.Event()
+
+    def has_room(self) -> bool:
+        """Whether a request would go to a running process at once."""
+        return self._least_busy() is not None
+
+    def can_grow(self) -> bool:
+        return sum(parser.is_alive for parser in self._parsers) < self._most
 
     async def ask(self, request: bytes) -> bytes | None:
         """None if the process died of it."""
         async with self._turns:
-            process = await self._take()
-            assert process.stdin
-            assert process.stdout
-            process.stdin.write(framed(request))
             try:
-                length = await process.stdout.readexactly(LENGTH_BYTES)
-                answer = await process.stdout.readexactly(int.from_bytes(length))
-            except asyncio.IncompleteReadError:
-                await process.wait()
-                self._processes.remove(process)
-                self._wanted -= 1
-                return None
-            self._idle.put_nowait(process)
-            return answer
+                while True:
+                    with suppress(_NotReached):
+                        return await (self._least_busy() or await self._another()).ask(request)
+            finally:
+                self._has_answered.set()
 
     async def close(self) -> None:
-        for process in self._processes:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()
+        for parser in self._parsers:
+            if parser.is_alive:
+                parser.life.cancel()
+            for answer in parser.answers:
+                answer.cancel()
+        await asyncio.gather(*(parser.life for parser in self._parsers), return_exceptions=True)
 
-    async def _take(self) -> Process:
-        if self._wanted:
+    def _least_busy(self) -> _Parser | None:
+        free = (p for p in self._parsers if p.is_alive and len(p.answers) < self._depth)
+        return min(free, key=lambda parser: len(parser.answers), default=None)
+
+    async def _another(self) -> _Parser:
+        self._parsers = [parser for parser in self._parsers if not parser.life.done()]
+        if self._parsers and self._patience:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._patience):
-                    return await self._idle.get()
-        self._wanted += 1
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", self._module),
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=DEVNULL,
-                limit=sys.maxsize // 4,
-                cwd=_ROOT,  # The user's folder may have modules with our packages' names.
-                start_new_session=True,  # Ctrl-C is for the parent.
-            )
-        except OSError as error:
-            raise CannotFinish(f"cannot start a parser: {error.strerror}") from error
-        self._processes.append(process)
-        return process
+                    while not self.has_room():
+                        self._has_answered.clear()
+                        await self._has_answered.wait()
+        if not (parser := self._least_busy()):
+            self._parsers.append(parser := _Parser(self._module))
+        return parser
+
+
+async def _start(module: str) -> Process:
+    return await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", module),
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=DEVNULL,
+        limit=sys.maxsize // 4,
+        cwd=_ROOT,  # The user's folder may have modules with our packages' names.
+        start_new_session=True,  # Ctrl-C is for the parent.
+    )

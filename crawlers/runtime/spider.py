@@ -24,9 +24,9 @@ from webweft.crawlers.runtime.flows import Flow, Flows
 from webweft.crawlers.runtime.job_settings import (
     apply_job_settings,
     refuse_unusable_settings,
-    watches_requests,
 )
 from webweft.crawlers.runtime.tracking import Progress, Stage, Tracker, set_stage, stage_of
+from webweft.crawlers.runtime.watchers import watches_requests
 from webweft.pipelines.components import halting
 from webweft.pipelines.errors import BadInput, WebweftError
 from webweft.pipelines.store.runs import ActiveRun

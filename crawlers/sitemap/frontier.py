@@ -29,9 +29,11 @@ class Frontier:
         self.unscheduled: set[str] = set()  # Waiting, while their requests pass the middlewares.
         self._requests: dict[str, tuple[Request, str]] = {}  # With the URL as it was then spelled.
 
-    def schedule(self, lead: Lead, request: Request) -> None:
+    def schedule(self, lead: Lead, request: Request | None) -> None:
+        """A request is kept only if it could not be made again from its lead."""
         self.unscheduled.discard(lead.url)
-        self._requests[lead.url] = request, lead.request_url
+        if request:
+            self._requests[lead.url] = request, lead.request_url
 
     def request_of(self, lead: Lead) -> Request | None:
         """The one that was scheduled, or a fresh copy of it for another try."""
@@ -47,7 +49,8 @@ class Frontier:
         return request
 
     def done(self, url: str) -> None:
-        self.in_flight.pop(url, None)
+        if lead := self.in_flight.pop(url, None):
+            lead.text = ""  # Only its way there is still of use.
         self._requests.pop(url, None)
 
     def add(self, lead: Lead, *, first: bool = False) -> None:

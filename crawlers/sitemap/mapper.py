@@ -78,6 +78,7 @@ class Mapper:
             self._restore(visit)
         self.frontier.known |= {url: Lead(url, url) for url in stored.dropped()}
         for lead in stored.leads():
+            lead.found_on = self._shared(lead.found_on)
             self.queue(lead)
 
     def take_new_leads(self) -> list[Lead]:
@@ -95,12 +96,17 @@ class Mapper:
 
     def _restore(self, visit: Visit) -> None:
         """Take in a URL that is already settled."""
-        self.frontier.known[visit.url] = Lead(visit.url, visit.url, visit.found_on)
+        self.frontier.known[visit.url] = Lead(visit.url, visit.url, self._shared(visit.found_on))
         self.counts[visit.outcome] += 1
         if self._variants:
             self._variants.restore(visit)
         if visit.detail == LOOP:
             self._chains.mark_looping(visit.url)
+
+    def _shared(self, url: str | None) -> str | None:
+        """The frontier's own copy of a URL, since the store makes a new one for each row."""
+        known = self.frontier.known.get(url or "")
+        return known.url if known else url
 
     def queue(self, lead: Lead) -> None:
         if action := action_of(lead.url, lead.text, lead.rel, self.signed_in):
@@ -179,6 +185,10 @@ class Mapper:
             self.queue(lead)
         elif self._variants:
             self._variants.vouch_for(lead.url)
+
+    def has_settled(self, url: str) -> bool:
+        frontier = self.frontier
+        return url in frontier.known and not (frontier.is_coming(url) or url in frontier.aside)
 
     def is_second_try(self, url: str) -> bool:
         return url in self._second_chances or url in self._tried_with_cookie

@@ -8,15 +8,18 @@ from scrapy.crawler import Crawler
 from webweft.crawlers.parsing.urls import WEB, identity, normalize, to_request
 from webweft.crawlers.runtime.scheduler import HostScheduler
 from webweft.crawlers.runtime.tracking import Progress, Stage, set_stage, stage_of
+from webweft.crawlers.sitemap.short_way import ShortWay
 from webweft.pipelines.items import Lead
 
 logger = logging.getLogger(__name__)
 
 
 class FrontierScheduler(HostScheduler):
+    short_way_class = ShortWay
+
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self.in_hand: set[object] = set()  # Replies that are being read outside a callback.
+        self.short_way = self.short_way_class(self.spider, self._refill)
         self._added: list[Request] = []  # By a user's code, for `parse`.
         self._is_drained = False
 
@@ -24,7 +27,9 @@ class FrontierScheduler(HostScheduler):
         stage = stage_of(request)
         if stage is Stage.YIELDED and "lead" in request.meta:
             set_stage(request, Stage.SCHEDULED)
-            self.spider.mapper.frontier.schedule(request.meta["lead"], request)
+            lead = request.meta["lead"]
+            is_as_made = _parts_of(request) == _parts_of(self.spider.request_for(lead))
+            self.spider.mapper.frontier.schedule(lead, None if is_as_made else request)
         elif stage in (None, Stage.DONE) and request.callback in (None, self.spider.parse):
             if self.spider.ending or not request.url.startswith(WEB):
                 logger.warning("%s cannot join the map", request.url)
@@ -35,8 +40,7 @@ class FrontierScheduler(HostScheduler):
         return True
 
     def has_pending_requests(self) -> bool:
-        if self.spider.has_results() and not self.spider.ending:
-            self._refill()
+        self._refill()
         return super().has_pending_requests()
 
     def window(self, request: Request) -> float:
@@ -44,7 +48,10 @@ class FrontierScheduler(HostScheduler):
         return 2 * super().window(request)
 
     def _refill(self) -> None:
-        mapper, triage = self.spider.mapper, self.spider.triage
+        spider = self.spider
+        if not spider.has_results() or spider.ending or self.crawler.engine.paused:
+            return
+        mapper, triage = spider.mapper, spider.triage
         while self._added:
             self._adopt(self._added.pop(0))
         if self._is_drained and not mapper.frontier.backlog:
@@ -54,14 +61,16 @@ class FrontierScheduler(HostScheduler):
         self._is_drained = not mapper.frontier.backlog
 
     def _send(self, lead: Lead) -> None:
-        super().enqueue_request(self._request_for(lead))
+        if self.spider.is_watched:
+            super().enqueue_request(self._request_for(lead))
+        else:
+            self.short_way.send(lead)
 
     def _request_for(self, lead: Lead) -> Request:
         triage = self.spider.triage
         request: Request = triage.mapper.frontier.request_of(lead) or self.spider.request_for(lead)
-        request.meta.update(progress=Progress(Stage.SCHEDULED), number=triage.next_number())
-        if conditions := triage.earlier.conditions(lead.url):
-            request.headers.update(conditions)
+        request.meta["progress"] = Progress(Stage.SCHEDULED)
+        triage.numbered(request)
         return request
 
     def _adopt(self, request: Request) -> None:
@@ -76,3 +85,9 @@ class FrontierScheduler(HostScheduler):
         meta = {**ours.meta, **request.meta, "lead": lead}
         handlers = {"callback": ours.callback, "errback": ours.errback, "dont_filter": True}
         mapper.frontier.schedule(lead, request.replace(meta=meta, **handlers))
+
+
+def _parts_of(request: Request) -> list[object]:
+    meta = {name: value for name, value in request.meta.items() if name != "progress"}
+    others = (getattr(request, name) for name in request.attributes if name != "meta")
+    return [type(request), meta, *others]

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.http import Response
 
 from webweft.crawlers.download.browser.launch import NoBrowser
@@ -31,6 +31,7 @@ from webweft.crawlers.sitemap.doubts import Doubts, Held
 from webweft.crawlers.sitemap.health import Health, HealthCheck
 from webweft.crawlers.sitemap.mapper import Mapper
 from webweft.crawlers.sitemap.not_found import NotFound
+from webweft.crawlers.sitemap.parsers import PageParsers
 from webweft.crawlers.sitemap.probing import Prober
 from webweft.crawlers.sitemap.resuming import SiteFacts, earlier_map
 from webweft.crawlers.sitemap.traps.detection import Suspicion
@@ -65,6 +66,8 @@ class Triage:
         self._logins: list[int] = []  # How many URLs were settled at each.
         run, target = spider.run, mapper.options.target
         self.earlier = earlier_map(run, target) if is_conditional else EarlierMap(run.store, None)
+        self._parsers = PageParsers()
+        spider.crawler.signals.connect(self._parsers.close, signals.spider_closed)
         self._prober = Prober(spider.crawler, renderer, mapper.may_request)
         self._health = HealthCheck(self._prober, mapper.scope.home, spider)
         self.apps = Apps(self._prober, mapper.scope)
@@ -94,11 +97,22 @@ class Triage:
         self._requests_sent += 1
         return self._requests_sent
 
+    def numbered(self, request: Request) -> Request:
+        """Make a lead's request ready to send."""
+        request.meta["number"] = self.next_number()
+        if conditions := self.conditions(request.meta["lead"]):
+            request.headers.update(conditions)
+        return request
+
+    def conditions(self, lead: Lead) -> dict[str, str] | None:
+        return None if self.mapper.is_second_try(lead.url) else self.earlier.conditions(lead.url)
+
     async def take_reply(self, response: Response) -> list[Visit]:
         lead = response.meta["lead"]
         if not (reading := response.meta.pop("result", None)):
             try:
-                reading = await self._renderer.read(response, lead)
+                reading = await self._parsers.read(response, lead, self.mapper.frontier.backlog)
+                reading = await self._renderer.run_scripts(response, reading)
             except NoBrowser as advice:
                 self.needs_browser = f"{lead.url} needs a browser to run its JavaScript: {advice}"
                 self.mapper.frontier.set_aside(lead, "it needs a browser", for_good=True)
@@ -111,7 +125,7 @@ class Triage:
         """The answer is every URL that it settles, which may have to wait for later replies."""
         if may_be_site_wide(reading.status):
             return await self._settle_if_site_lives(lead, reading, number)
-        if reading.status == 304 and self.earlier.conditions(lead.url):
+        if reading.status == 304 and self.earlier.run and not self.mapper.is_second_try(lead.url):
             earlier = self.earlier.take(lead.url)
             if earlier is None or reading.has_directives:
                 return self.mapper.try_again(reading.visit)

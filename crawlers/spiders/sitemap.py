@@ -23,6 +23,7 @@ from webweft.crawlers.runtime.endings import FINISHED, Ending, cut_off, stopped_
 from webweft.crawlers.runtime.flows import Flow
 from webweft.crawlers.runtime.job_settings import LAST
 from webweft.crawlers.runtime.spider import JobSpider, tracked
+from webweft.crawlers.runtime.watchers import watches_engine
 from webweft.crawlers.sitemap.checking import Checker
 from webweft.crawlers.sitemap.listings import listed_leads
 from webweft.crawlers.sitemap.live_site import live_site
@@ -68,6 +69,7 @@ class SitemapSpider(JobSpider):
     pipeline: SitemapPipeline
     mapper: Mapper
     triage: Triage
+    is_watched: bool  # If not, its URLs take the `ShortWay`.
     _checker: Checker | None = None
 
     @tracked
@@ -84,14 +86,14 @@ class SitemapSpider(JobSpider):
                 await self._drain()
             self._stop_at("max_pages")  # Whatever still waits, waits for that limit.
         if self.ending and self.ending.status is Exit.DONE and not self.is_closing():
-            for output in self._outputs(self.mapper.leftovers()):
+            for output in self.outputs(self.mapper.leftovers()):
                 yield output
 
     @tracked
     async def parse(self, response: Response) -> AsyncIterator[Any]:
         """Yields a request for each new link, and a `Visit` for each URL that the reply settles."""
         if "lead" in response.meta:
-            for output in self._outputs(await self.triage.take_reply(response)):
+            for output in self.outputs(await self.triage.take_reply(response)):
                 yield output
         elif response.request:  # The start page.
             async for output in self.flows.resume(response.request, response):
@@ -102,7 +104,7 @@ class SitemapSpider(JobSpider):
         if isinstance(failure.value, Dropped):
             self.dropped(failure.request)
             return
-        for output in self._outputs(await self.triage.take_error(failure.request, failure.value)):
+        for output in self.outputs(await self.triage.take_error(failure.request, failure.value)):
             yield output
 
     def dropped(self, request: Request) -> None:
@@ -185,8 +187,8 @@ class SitemapSpider(JobSpider):
         for visit in visits:
             yield self.pipeline.expect(visit)
         await self.triage.get_ready()
-        for lead in leads:
-            yield self.request_for(lead)
+        for request in self._requests_for(leads):
+            yield request
 
     async def _resume(self, facts: SiteFacts) -> Flow:
         name_site(self.crawler, facts.way_in[0])
@@ -194,17 +196,18 @@ class SitemapSpider(JobSpider):
         stored = StoredMap(self.run.store, self.run.id)
         self._start_mapping(facts)
         self.mapper.resume(stored)
-        self.pipeline.export_again(stored.visits())
+        self.pipeline.export_stored()
         await self._sign_in()
         if facts.needs_cookie:  # Cookies are secrets, so they are not stored but got again.
             await reach_start_page(self.crawler, self.options, self._renderer)
         await self.triage.get_ready()
-        for output in self._outputs([]):
+        for output in self.outputs([]):
             yield output
 
     def _start_mapping(self, facts: SiteFacts) -> None:
         signed_in = facts.needs_cookie or credentials_of(self.crawler).are_given
         limits = self.settings.getint("REDIRECT_MAX_TIMES"), self.settings.getint("URLLENGTH_LIMIT")
+        self.is_watched = not self.is_plain or watches_engine(self.crawler)
         self.mapper = Mapper(facts, self.options, signed_in, *limits)
         is_conditional = not (self.wants_bodies or self.options.extract or facts.is_rendered)
         self.triage = Triage(self, self.mapper, facts, self._renderer, self._login, is_conditional)
@@ -236,9 +239,9 @@ class SitemapSpider(JobSpider):
         usual = [f"{origin}/sitemap.xml", *[f"{scope.top}sitemap.xml"] * bool(preview.live)]
         sources = f"{origin}/robots.txt", await sitemaps.named(origin), usual
         leads = listed_leads(self.run, scope, *sources, sitemaps.read, preview.url, apps)
-        for lead in [lead async for lead in leads]:
+        for lead in [lead async for lead in leads if not self.mapper.has_settled(lead.url)]:
             self.mapper.seed(lead)
-        for output in self._outputs([]):
+        for output in self.outputs([]):
             yield output
 
     async def _follow_the_list(self) -> Flow:
@@ -250,19 +253,27 @@ class SitemapSpider(JobSpider):
             self.mapper.seed(lead)
             ends[lead.url] = expected and here(expected)
         write_url_list(self.run, ends)
-        for output in self._outputs([]):
+        for output in self.outputs([]):
             yield output
 
-    def _outputs(self, visits: Iterable[Visit]) -> Iterator[Request | Visit]:
-        yield from map(self.request_for, self.mapper.take_new_leads())
+    def outputs(self, visits: Iterable[Visit]) -> Iterator[Request | Visit]:
+        yield from self._requests_for(self.mapper.take_new_leads())
         yield from map(self.pipeline.expect, visits)
+
+    def _requests_for(self, leads: list[Lead]) -> Iterator[Request]:
+        for lead in leads:
+            if self.is_watched:
+                yield self.request_for(lead)
+            else:
+                self.mapper.frontier.schedule(lead, None)
 
     async def _drain(self) -> None:
         """Raises Halted if the job ends first."""
         scheduler: Any = self.crawler.engine.scheduler
+        under_way = scheduler.short_way.under_way
 
         def waiting() -> int:
-            return self.has_results() and len(self.triage.doubts.held) - len(scheduler.in_hand)
+            return self.has_results() and len(self.triage.doubts.held) - len(under_way)
 
         while True:
             await self.idle(but_for=waiting)

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 BUSY_SECONDS = 120  # Another job may be deleting or measuring a large map.
 QUIET_SECONDS = 5
+MOST_CACHED_URLS = 1_250_000
 CHECKED_BYTES = 250_000_000  # Half a second's work. A larger store is checked when a read fails.
 
 
@@ -95,6 +96,8 @@ class Store:
     def url_ids(self, urls: Iterable[str]) -> Mapping[str, int]:
         """Number the URLs, inside a transaction. The answer may hold others too."""
         ids, execute = self._url_ids, self.db.execute
+        if len(ids) > MOST_CACHED_URLS:
+            ids.clear()
         for url in set(urls).difference(ids):
             added = execute("INSERT OR IGNORE INTO urls (url) VALUES (?)", (url,))
             if added.rowcount and added.lastrowid:

@@ -4,10 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from webweft.crawlers.cli.base import BaseCommand, explained
+from webweft.crawlers.parsing.memory import collect_seldom
 from webweft.crawlers.parsing.scope import Domain
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import pattern
-from webweft.crawlers.runtime.memory import collect_seldom
 from webweft.pipelines.errors import Exit
 from webweft.pipelines.output.files import Output
 

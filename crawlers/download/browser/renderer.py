@@ -67,7 +67,12 @@ class Renderer:
 
         With the templates that are `known` to need rendering, no other is tried.
         """
-        reading = read_reply(response, lead)
+        return await self.run_scripts(response, read_reply(response, lead), known)
+
+    async def run_scripts(
+        self, response: Response, reading: Reading, known: list[Template] | None = None
+    ) -> Reading:
+        """As `read`, of a reply that has been parsed."""
         if not reading.page or self.mode == "never" or reading.refreshes_to:
             return reading
         template = reading.page.template
@@ -101,6 +106,12 @@ class Renderer:
         template = reading.page and reading.page.template
         if not template or self.mode == "never" or self.browser.is_absent:
             return False
+        if (
+            (reading.visit.size_bytes or 0) > LARGE_BYTES
+            and template.files in self._tried
+            and all(other.files != template.files for other in self.templates_in_need())
+        ):
+            return False
         if trial := self._trials.get(template):
             return not trial.verdict.done() or trial.verdict.result()
         is_new = template.files not in self._barren
@@ -109,12 +120,6 @@ class Renderer:
         )
 
     async def _try(self, response: Response, raw: Reading, template: Template) -> Reading:
-        if (
-            len(response.body) > LARGE_BYTES
-            and template.files in self._tried
-            and all(other.files != template.files for other in self.templates_in_need())
-        ):
-            return raw
         if template not in self._trials:
             is_first = all(other.files != template.files for other in self._trials)
             samples = SAMPLES if is_first else 1

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Iterator
 
 import msgspec
 
-from webweft.crawlers.runtime.processes import ProcessPool
+from webweft.crawlers.runtime.processes import ProcessPool, usable_cores
 from webweft.crawlers.sitemap.folder import reader
 from webweft.crawlers.sitemap.folder.files import Folder
 from webweft.pipelines.items import Visit
@@ -22,14 +22,13 @@ async def read_pages(
 ) -> AsyncGenerator[list[Visit], None]:
     """`urls` are by path."""
     batches = [(files, most_bytes) for files in _batches(folder, urls)]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     size = sum(map(folder.sizes.__getitem__, urls))
-    count = min(cores or 1, MOST_PROCESSES, size // BYTES_A_PROCESS)
+    count = min(usable_cores(), MOST_PROCESSES, size // BYTES_A_PROCESS)
     if count < 2:
         for batch in batches:
             yield reader.read_batch(batch)
         return
-    pool, decoder = ProcessPool(reader.__name__, count, 0), msgspec.msgpack.Decoder(list[Visit])
+    pool, decoder = ProcessPool(reader.__name__, count), msgspec.msgpack.Decoder(list[Visit])
     asked: deque[asyncio.Task[bytes | None]] = deque()
     to_ask = iter(batches)
     try:

@@ -8,7 +8,6 @@ from scrapy.http import Headers
 from webweft.crawlers.parsing.answering import answer_each
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.pages import read_page
-from webweft.crawlers.runtime.memory import collect_seldom
 from webweft.crawlers.sitemap.folder.files import PAGE_TYPES, page_type, read_file
 from webweft.pipelines.items import Outcome, Visit
 
@@ -40,5 +39,4 @@ def _answer(request: bytes) -> bytes:
 
 
 if __name__ == "__main__":
-    collect_seldom()
     answer_each(_answer)

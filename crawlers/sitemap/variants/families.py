@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from webweft.analysis.hashes import HashSet
 from webweft.crawlers.parsing.url_parts import PAGE, about_page, form_of, mask_names, names_of_page
 from webweft.crawlers.sitemap.variants.paging import Paging
 from webweft.crawlers.sitemap.variants.sampling import Families, Sampler
@@ -34,9 +35,9 @@ class Sample:
 class Seen:
     """What the pages so far have shown."""
 
-    terms: set[str] = field(default_factory=set)  # Of their URLs.
+    terms: HashSet = field(default_factory=HashSet)  # Of their URLs.
     real: set[str] = field(default_factory=set)
-    real_forms: set[str] = field(default_factory=set)
+    real_forms: HashSet = field(default_factory=HashSet)
     aliases: dict[str, str] = field(default_factory=dict)  # Real by their text: their canonical.
     variants: dict[str, Sample] = field(default_factory=dict)
     leading_back: Counter[str] = field(default_factory=Counter)  # Copies of their finder, by form.
@@ -55,7 +56,9 @@ class Classifier:
         alias = self._seen.aliases.get(finder)
         names = [name for page in (finder, alias) if page for name in names_of_page(page)]
         source = self._seen.variants.get(finder)
-        clues = Clues(not terms <= self._seen.terms, about_page(url, names), source is not None)
+        clues = Clues(
+            not self._seen.terms.has_all(terms), about_page(url, names), source is not None
+        )
         clues.is_vouched_for = url in self._seen.vouched_for
         sample = Sample(clues, finder, source.depth + 1 if source else 0)
         sample.is_routine = bool(clues.about_finder) and ("?" in url or "nofollow" in lead.rel)

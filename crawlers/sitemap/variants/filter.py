@@ -29,7 +29,7 @@ class Variants:
 
     def restore(self, visit: Visit) -> None:
         """Families are sampled afresh in a resumed run."""
-        self._seen.terms |= terms_of(visit.url) if visit.status else set()
+        self._seen.terms.update(terms_of(visit.url) if visit.status else ())
         if visit.outcome is Outcome.PAGE and not visit.detail:
             self._seen.real.add(visit.url)
             self._seen.real_forms.add(form_of(visit.url))
@@ -48,7 +48,7 @@ class Variants:
             return False
         self._only_on_variants.discard(lead.url)
         self._under_way[lead.url] = sample
-        self._seen.terms |= terms
+        self._seen.terms.update(terms)
         return True
 
     def vouch_for(self, url: str) -> None:
@@ -82,7 +82,7 @@ class Variants:
         assert visit.content
         canonical = visit.content.canonical
         if sample is None:  # The start page.
-            self._seen.terms |= terms_of(lead.url)
+            self._seen.terms.update(terms_of(lead.url))
             self._similarity.why_variant(lead, Clues(True, None, False), reading)
             self._note_real(lead, None, reading)
             return
@@ -107,7 +107,7 @@ class Variants:
         if sample := self._under_way.pop(lead.url, None):
             if self._frontier.is_coming(target):
                 self._under_way.setdefault(target, sample)
-                self._seen.terms |= terms_of(target) if sample.clues.is_novel else set()
+                self._seen.terms.update(terms_of(target) if sample.clues.is_novel else ())
             else:
                 self._count_miss(sample, stands_for=target)
 

@@ -5,6 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from webweft.analysis.hashes import HashSet
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.parsing.url_parts import PAGE, name_of, pairs_of, with_pairs
@@ -42,14 +43,13 @@ class Similarity:
         self._facts = facts
         self._known = known
         self._text = SeenText()
-        self._titles: set[int] = set()
-        self._fingerprints: set[int] = set()
+        self._titles, self._fingerprints = HashSet(), HashSet()
 
     def why_variant(self, lead: Lead, clues: Clues, reading: Reading) -> str | None:
         content, title = reading.visit.content, reading.visit.title
         assert content
-        is_copy = _is_repeated(content.links and content.fingerprint, self._fingerprints)
-        has_old_title = _is_repeated(title, self._titles)
+        is_copy = bool(content.links) and not self._fingerprints.add(content.fingerprint)
+        has_old_title = bool(title) and not self._titles.add(title)
         clues.has_new_title = bool(title) and not has_old_title
         canonical = content.canonical
         is_own = canonical == lead.url and (clues.is_novel or clues.is_vouched_for)
@@ -124,14 +124,6 @@ class Similarity:
             if len(gone) == 1 and set(map(name_of, gone)) == set(map(name_of, come)):
                 free |= gone
         return len(free) >= 2
-
-
-def _is_repeated(fact: object, seen: set[int]) -> bool:
-    if not fact:
-        return False
-    is_repeated = hash(fact) in seen
-    seen.add(hash(fact))
-    return is_repeated
 
 
 def _same_path(url: str, reading: Reading | None) -> list[str]:

@@ -1,7 +1,7 @@
 """The last map of a site, for asking whether each page has changed and reusing it if not."""
 
 import json
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from webweft.pipelines.items import PARSER, Content, Outcome, Visit
@@ -13,46 +13,44 @@ class EarlierMap:
     def __init__(self, store: Store, run: int | None) -> None:
         self._db = store.db
         self._contents = MapContents(store, run or 0)
-        self._url = cache(store.url)
+        self._url = lru_cache(100_000)(store.url)
         # A trap is known by its pages' text, which a 304 does not bring.
-        rows = self._db.execute(
-            "SELECT urls.url, etag, modified, pages.id FROM pages JOIN urls ON urls.id = pages.url"
-            " LEFT JOIN contents ON contents.id = content"
-            " WHERE run = ?1 AND coalesce(etag, modified) IS NOT NULL AND coalesce(parser, ?2) = ?2"
-            " AND NOT EXISTS (SELECT 1 FROM pages WHERE run = ?1 AND detail LIKE 'trap:%')",
-            (run, PARSER),
-        )
-        self._known: dict[str, tuple[str | None, str | None, int]] = {
-            url: (etag, modified, row) for url, etag, modified, row in rows
-        }
+        has_trap = "SELECT 1 FROM pages WHERE run = ? AND detail LIKE 'trap:%'"
+        self.run = None if self._db.execute(has_trap, (run,)).fetchone() else run
 
     def conditions(self, url: str) -> dict[str, str] | None:
         """The headers that make a request for a URL conditional."""
-        if url not in self._known:
+        if not (found := self._find("etag, modified", url)):
             return None
-        etag, modified, _ = self._known[url]
-        headers = {"If-None-Match": etag, "If-Modified-Since": modified}
-        return {name: value for name, value in headers.items() if value}
+        headers = zip(("If-None-Match", "If-Modified-Since"), found, strict=True)
+        return {name: value for name, value in headers if value}
 
     def take(self, url: str) -> Visit | None:
         """What was found last time, or None if that run has since been deleted."""
-        etag, modified, row = self._known.pop(url)
         self._db.execute("BEGIN")  # So that it cannot be deleted halfway.
         try:
-            found = self._db.execute(
-                "SELECT outcome, status, content_type, title, size_bytes, content FROM pages"
-                " WHERE id = ? AND run = ?",
-                (row, self._contents.run),
-            ).fetchone()
+            columns = "etag, modified, outcome, status, content_type, title, size_bytes, content"
+            found = self._find(columns, url)
             if found is None:
                 return None
-            outcome, status, content_type, title, size, content = found
+            etag, modified, outcome, status, content_type, title, size, content = found
             visit = Visit(url, Outcome(outcome), None, status, content_type, title, size_bytes=size)
             visit.etag, visit.modified = etag, modified
             visit.content = self._content(content) if content else None
             return visit
         finally:
             self._db.commit()
+
+    def _find(self, columns: str, url: str) -> tuple[Any, ...] | None:
+        if not self.run:
+            return None
+        found: tuple[Any, ...] | None = self._db.execute(
+            f"SELECT {columns} FROM pages LEFT JOIN contents ON contents.id = content"
+            " WHERE run = ?1 AND url = (SELECT id FROM urls WHERE url = ?2)"
+            " AND coalesce(etag, modified) IS NOT NULL AND coalesce(parser, ?3) = ?3",
+            (self.run, url, PARSER),
+        ).fetchone()
+        return found
 
     def _content(self, number: int) -> Content:
         links, resources, jumps, description, noindex, password, fingerprint, spellings, anchors = (

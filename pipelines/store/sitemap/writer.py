@@ -1,11 +1,12 @@
 """Writing a site map to the store."""
 
 import hashlib
-import json
 import sqlite3
 import struct
 import time
 from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
 
 from webweft.pipelines.items import (
     DROPPED,
@@ -40,7 +41,6 @@ _ADD_VISIT = """
         link_text = iif(?6 IS NULL, link_text, NULL)
 """
 _OF_A_REPLY = "outcome detail status content_type title size_bytes fetch_ms etag modified content"
-_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def write_visits(run: ActiveRun, visits: Sequence[Visit], dropped: Sequence[Visit] = ()) -> None:
@@ -196,6 +196,10 @@ def _link_list(
     targets = struct.pack(f"<{len(urls)}I", *map(ids.__getitem__, urls))
     labels = _to_json(columns)
     return _shared_row(db, "link_lists", targets + labels.encode(), (targets, labels))
+
+
+def _to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def _shared_row(db: sqlite3.Connection, table: str, key: bytes, values: Sequence[object]) -> int:

@@ -1,0 +1,41 @@
+"""The program that parses a crawl's pages for a `ProcessPool`."""
+
+from typing import NamedTuple
+
+import msgspec
+from scrapy.http import Headers
+
+from webweft.crawlers.parsing.answering import answer_each
+from webweft.crawlers.parsing.markup import TooComplex
+from webweft.crawlers.parsing.pages import ParsedPage, read_page
+
+READ_HEADERS = (b"Content-Type", b"Link", b"Refresh", b"X-Robots-Tag")
+
+
+class Unparsed(NamedTuple):
+    body: bytes
+    url: str
+    headers: dict[bytes, list[bytes]]  # Those of the `READ_HEADERS` that it has.
+    name: str
+
+
+Answer = ParsedPage | str
+"""Or else the limit that the page is past."""
+
+
+def parse(body: bytes, url: str, headers: Headers, name: str) -> Answer:
+    try:
+        return read_page(body, url, headers, name)
+    except TooComplex as error:
+        return str(error)
+
+
+def _answer(request: bytes) -> bytes:
+    body, url, headers, name = msgspec.msgpack.decode(request, type=Unparsed)
+    if not isinstance(answer := parse(body, url, Headers(headers), name), str):
+        answer.page.source = None  # Whoever asked has it.
+    return msgspec.msgpack.encode(answer)
+
+
+if __name__ == "__main__":
+    answer_each(_answer)

@@ -1,0 +1,62 @@
+"""Parsing a map's pages on the other cores, once parsing is what the crawl waits for."""
+
+import time
+
+import msgspec
+from scrapy.http import Response
+
+from webweft.crawlers.parsing import page_reader
+from webweft.crawlers.parsing.page_reader import READ_HEADERS, Answer, Unparsed
+from webweft.crawlers.parsing.replies import Reading, is_page, read_reply
+from webweft.crawlers.runtime.processes import ProcessPool, usable_cores
+from webweft.pipelines.items import Lead
+
+MOST_PROCESSES = 4  # More would wait for this one.
+DEPTH = 48  # Replies come in bursts, and a process should not run dry between two.
+LARGE_BYTES = 2_000_000  # Such pages stay here, so that only one large tree exists at a time.
+SAMPLE_SECONDS = 0.1  # Of parsing here, after which another process is considered.
+LEAST_SHARE = 0.1  # Of the time that passed meanwhile.
+LEAST_SECONDS_LEFT = 1  # Of parsing. A process takes a part of that to start.
+
+
+class PageParsers(ProcessPool):
+    """What the processes have no room for is parsed here, which keeps every core busy."""
+
+    def __init__(self) -> None:
+        super().__init__(page_reader.__name__, min(usable_cores() - 1, MOST_PROCESSES), depth=DEPTH)
+        self._decode = msgspec.msgpack.Decoder(Answer).decode
+        self._begin_sample()
+
+    async def read(self, response: Response, lead: Lead, backlog: int) -> Reading:
+        if not is_page(response) or len(response.body) > LARGE_BYTES:
+            return read_reply(response, lead)
+        if self.has_room() or self._wants_another(backlog):
+            return read_reply(response, lead, await self._parse(response, lead))
+        began = time.monotonic()
+        reading = read_reply(response, lead)
+        self._seconds += time.monotonic() - began
+        self._pages += 1
+        return reading
+
+    async def _parse(self, response: Response, lead: Lead) -> Answer:
+        headers = {
+            name: values for name, values in response.headers.items() if name in READ_HEADERS
+        }
+        request = msgspec.msgpack.encode(Unparsed(response.body, response.url, headers, lead.url))
+        if not (written := await self.ask(request) or await self.ask(request)):
+            return "two parsers died of it"
+        answer: Answer = self._decode(written)
+        if not isinstance(answer, str):
+            answer.page.source = response.body, response.url, response.headers.get(b"Content-Type")
+        return answer
+
+    def _wants_another(self, backlog: int) -> bool:
+        if self._seconds < SAMPLE_SECONDS:
+            return False
+        is_bound = self._seconds >= LEAST_SHARE * (time.monotonic() - self._began)
+        is_long = backlog * self._seconds / self._pages >= LEAST_SECONDS_LEFT
+        self._begin_sample()
+        return is_bound and is_long and self.can_grow()
+
+    def _begin_sample(self) -> None:
+        self._began, self._seconds, self._pages = time.monotonic(), 0.0, 0
