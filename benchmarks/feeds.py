@@ -15,7 +15,7 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import SCRIPTS, Cost, measure, print_header, print_row
+from benchmarks.measure import SCRIPTS, Cost, measure, peaks_mb, print_header, print_row
 from tests.support.cli import wait_until
 from tests.support.feeds import item, rss_text
 from tests.support.manuals import nginx
@@ -38,21 +38,13 @@ def generate(root, size):
         (root / f"{feed}.xml").write_text(rss_text(*items))
 
 
-def peak_mb(pid):
-    """The sum of the peaks of a process and its children."""
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    family = [pid, *(child for task in tasks for child in task.read_text().split())]
-    reports = [Path(f"/proc/{member}/status").read_text() for member in family]
-    return sum(int(report.partition("VmHWM:")[2].split()[0]) for report in reports) * 1024 / 1e6
-
-
 def live(command, folder, is_done):
     """The cost of a poller that runs until it is stopped."""
     started = time.perf_counter()
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
         try:
             wait_until(lambda: time.sleep(0.5) or is_done(), 900)
-            wall, peak = time.perf_counter() - started, peak_mb(process.pid)
+            wall, peak = time.perf_counter() - started, sum(peaks_mb(process.pid).values())
         finally:
             process.send_signal(signal.SIGTERM)
         _, status, usage = os.wait4(process.pid, 0)

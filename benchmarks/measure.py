@@ -5,8 +5,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 SCRIPTS = Path(sys.executable).parent
 _REPORT_COST = """
@@ -22,7 +24,8 @@ print(*cost, file=open(sys.argv[1], "w"))
 class Cost:
     cpu_seconds: float
     wall_seconds: float
-    peak_mb: float
+    peak_mb: float  # Of its largest process.
+    all_mb: float = 0  # The sum of the peaks of its processes.
 
 
 def measure(command: Sequence[object], folder: Path | str, allowed: Sequence[int] = (0,)) -> Cost:
@@ -31,12 +34,32 @@ def measure(command: Sequence[object], folder: Path | str, allowed: Sequence[int
     # A child's peak memory starts at its parent's, so a small parent goes in between.
     parent = [sys.executable, "-SIc", _REPORT_COST, str(report), *map(str, command)]
     started = time.perf_counter()
-    done = subprocess.run(parent, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    peaks = {}
+    with subprocess.Popen(parent, cwd=folder, stdout=DEVNULL, stderr=PIPE) as process:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                _, said = process.communicate(timeout=0.5)
+                break
+            peaks |= peaks_mb(process.pid)
     wall = time.perf_counter() - started
     status, cpu, peak_kib = report.read_text().split()
     if int(status) not in allowed:
-        sys.exit(f"{command[0]} ended with {status}:\n{os.fsdecode(done.stderr[-2000:])}")
-    return Cost(float(cpu), wall, int(peak_kib) * 1024 / 1e6)
+        sys.exit(f"{command[0]} ended with {status}:\n{os.fsdecode(said[-2000:])}")
+    peaks.pop(process.pid, None)
+    largest = int(peak_kib) * 1024 / 1e6
+    return Cost(float(cpu), wall, largest, largest + sum(sorted(peaks.values())[:-1]))
+
+
+def peaks_mb(pid: int) -> dict[int, float]:
+    """Those so far, of a process and all below it."""
+    peaks = {}
+    with suppress(OSError, IndexError):  # It has just ended.
+        status = Path(f"/proc/{pid}/status").read_text()
+        peaks[pid] = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+        for task in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in task.read_text().split():
+                peaks |= peaks_mb(int(child))
+    return peaks
 
 
 def outside_data(name: str) -> Path:

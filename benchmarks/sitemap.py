@@ -1,8 +1,9 @@
-"""Map real manuals beside a stock CrawlSpider and wget2.
+"""Map real manuals beside a stock CrawlSpider, spider-rs and wget2.
 
 python -m benchmarks.sitemap [MANUAL ...]
 """
 
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -12,12 +13,20 @@ from tests.support.manuals import MANUALS, nginx
 
 ROUNDS = 3
 STOCK = Path(__file__).with_name("stock_spider.py")
+SPIDER_RS = "@spider-rs/spider-rs@0.0.157"  # The last with a Linux binary.
+_CRAWL = "new (require(process.argv[1]).Website)(process.argv[2]).crawl()"
 
 
-def commands(url):
+def install_spider_rs(folder):
+    subprocess.run(["npm", "install", "--silent", "--prefix", folder, SPIDER_RS], check=True)
+    return Path(folder, "node_modules", SPIDER_RS.rpartition("@")[0])
+
+
+def commands(url, spider_rs):
     output = ["-O", "pages.csv"]
     return {
         "stock": [SCRIPTS / "scrapy", "runspider", STOCK, "-a", f"url={url}", *output],
+        "spider-rs": ["node", "-e", _CRAWL, spider_rs, url],
         "webweft": [SCRIPTS / "webweft", "crawl", "sitemap", "-a", f"domain={url}", *output],
         "wget2": ["wget2", "-q", "-r", "-l", "0", "--delete-after", "--no-proxy", url],
     }
@@ -31,15 +40,25 @@ def run(tool, command, log):
     return cost, sum(line.startswith("200") and line.endswith((".html", "/")) for line in lines)
 
 
-def main():
-    print_header("Manual", "Tool", "Pages", "CPU s", "ms a page", "Wall s", "MB", "Stock CPU / its")
+def main(spider_rs):
+    print_header(
+        "Manual",
+        "Tool",
+        "Pages",
+        "CPU s",
+        "ms a page",
+        "Wall s",
+        "MB",
+        "Stock CPU / its",
+        "Wall / spider-rs",
+    )
     for name in sys.argv[1:] or MANUALS:
         with nginx(MANUALS[name][1]) as (url, log):
             costs = {}
-            for tool, command in commands(f"{url}/").items():
+            for tool, command in commands(f"{url}/", spider_rs).items():
                 rounds = 1 if (name, tool) == ("jdk", "stock") else ROUNDS  # It takes minutes.
                 cost, pages = sorted(run(tool, command, log) for _ in range(rounds))[rounds // 2]
-                cpu = costs[tool] = cost.cpu_seconds
+                cpu, costs[tool] = cost.cpu_seconds, cost
                 print_row(
                     name,
                     tool,
@@ -48,9 +67,13 @@ def main():
                     f"{1000 * cpu / pages:.2f}",
                     f"{cost.wall_seconds:.1f}",
                     f"{cost.peak_mb:.0f}",
-                    f"{costs['stock'] / cpu:.1f}",
+                    f"{costs['stock'].cpu_seconds / cpu:.1f}",
+                    ""
+                    if tool == "stock"
+                    else f"{cost.wall_seconds / costs['spider-rs'].wall_seconds:.2f}",
                 )
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as packages:
+        main(install_spider_rs(packages))

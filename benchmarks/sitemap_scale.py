@@ -1,16 +1,29 @@
-"""Map generated sites of 10,000 and 100,000 pages, with 20 links on each page.
+"""Map generated sites of 100,000 and 1,000,000 pages, with 20 links on each page.
 
-python -m benchmarks.sitemap_scale
+python -m benchmarks.sitemap_scale [SIZE ...]
+
+The largest is then mapped again, killed near its end and resumed, and both maps are read.
 """
 
+import csv
 import random
+import subprocess
+import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.measure import SCRIPTS, measure, print_header, print_row
-from tests.support.cli import read_csv
 from tests.support.manuals import nginx
 
+KILLED_AT = 0.95
+READERS = (
+    "export problems -O problems.csv",
+    "export pages -O map.csv",
+    "diff -O changes.csv",
+    "report -O report.html",
+)
 LINKS_EACH = 20
 
 
@@ -32,28 +45,73 @@ def generate(root, size):
         file.write_text(f"<!doctype html><title>Page {page}</title><ul>{items}</ul>")
 
 
+def crawl_command(url):
+    return [SCRIPTS / "webweft", "crawl", "sitemap", "-a", f"domain={url}", "-O", "pages.csv"]
+
+
+def column(file, name):
+    with file.open(encoding="utf-8", newline="") as lines:
+        return [row[name] for row in csv.DictReader(lines)]
+
+
+def show(work, size, cost, note=""):
+    times = f"{cost.cpu_seconds:.0f}", f"{cost.wall_seconds:.0f}"
+    each = f"{1000 * cost.wall_seconds / size:.2f}"
+    print_row(work, f"{size:,}", *times, each, f"{cost.all_mb:.0f}", note)
+
+
+def check_output(folder, size):
+    urls, outcomes = (column(folder / "pages.csv", name) for name in ("url", "outcome"))
+    assert (len(set(urls)), outcomes) == (size, ["page"] * size), "the map is wrong"
+
+
+def kill_and_resume(url, log, folder, size):
+    """The cost of the resumed run, and the seconds until it asks for a page."""
+    near_the_end = (1 + KILLED_AT) * log.stat().st_size
+    with subprocess.Popen(crawl_command(url), cwd=folder, stderr=subprocess.DEVNULL) as crawl:
+        while log.stat().st_size < near_the_end:
+            assert crawl.poll() is None, "it ended before it was killed"
+            time.sleep(0.05)
+        crawl.kill()
+    time.sleep(1)
+    with log.open() as requests, ThreadPoolExecutor() as threads:
+        requests.seek(0, 2)
+        started = time.perf_counter()
+        cost = threads.submit(measure, [*crawl_command(url), "-a", "resume=true"], folder)
+        while "/section" not in requests.read() and not cost.done():
+            time.sleep(0.05)
+        waited = time.perf_counter() - started
+    check_output(folder, size)
+    return cost.result(), waited
+
+
+def go_on(url, log, folder, size, crawl_seconds):
+    cost, waited = kill_and_resume(url, log, folder, size)
+    share = f"1/{crawl_seconds / waited:.0f} of the crawl"
+    show("resume", size, cost, f"First request after {waited:.0f} s, {share}")
+    for words in READERS:
+        cost = measure([SCRIPTS / "webweft", *words.split()], folder)
+        megabytes = (folder / words.split()[-1]).stat().st_size / 1e6
+        show(f"`{words.partition(' -O')[0]}`", size, cost, f"Writes {megabytes:.0f} MB")
+    assert not column(folder / "changes.csv", "url"), "the resumed map differs"
+
+
 def main():
-    print_header("Pages", "Links", "CPU s", "Wall s", "Wall ms a page", "To the first", "MB")
+    sizes = list(map(int, sys.argv[1:])) or [100_000, 1_000_000]
+    print_header("Work", "Pages", "CPU s", "Wall s", "Wall ms a page", "MB", "")
     first = None
-    for size in (10_000, 100_000):
+    for size in sizes:
         with tempfile.TemporaryDirectory() as root, tempfile.TemporaryDirectory() as folder:
             generate(Path(root), size)
-            with nginx(root) as (url, _):
-                words = ["crawl", "sitemap", "-a", f"domain={url}", "-O", "pages.csv"]
-                cost = measure([SCRIPTS / "webweft", *words], folder)
-            outcomes = [row["outcome"] for row in read_csv(Path(folder, "pages.csv"))]
-        assert outcomes == ["page"] * size, "the map is wrong"
-        each = 1000 * cost.wall_seconds / size
-        first = first or each
-        print_row(
-            f"{size:,}",
-            f"{size * LINKS_EACH:,}",
-            f"{cost.cpu_seconds:.1f}",
-            f"{cost.wall_seconds:.1f}",
-            f"{each:.2f}",
-            f"{each / first:.2f}",
-            f"{cost.peak_mb:.0f}",
-        )
+            with nginx(root) as (url, log):
+                cost = measure(crawl_command(url), folder)
+                check_output(Path(folder), size)
+                first = first or cost.wall_seconds / size
+                stored = Path(folder, "webweft.db").stat().st_size / 1e6
+                note = f"{cost.wall_seconds / size / first:.2f} times the first's time a page"
+                show("crawl", size, cost, f"{note}; a store of {stored:,.0f} MB")
+                if size == sizes[-1]:
+                    go_on(url, log, Path(folder), size, cost.wall_seconds)
 
 
 if __name__ == "__main__":

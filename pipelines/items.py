@@ -1,15 +1,22 @@
 """The records that spiders hand to the pipelines."""
 
 import unicodedata
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from functools import cache
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple, Self
 
 from itemadapter.adapter import DictAdapter, ItemAdapter
 
+from webweft.pipelines.content import Content
 from webweft.pipelines.errors import BadInput
+
+_getter_of: Callable[..., Callable[[object], tuple[Any, ...]]] = cache(
+    lambda names: attrgetter(*names)
+)
 
 
 @dataclass(slots=True)
@@ -49,7 +56,7 @@ class Row(MutableMapping[str, Any]):
         return replace(original, **cells) if isinstance(original, cls) else cls(**cells)
 
     def cells(self) -> tuple[Any, ...]:
-        return tuple(map(self.__getattribute__, self.columns))
+        return _getter_of(self.columns)(self)
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name) if name in self.columns else (self.extra or {})[name]
@@ -93,15 +100,7 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
 
 
-Link: TypeAlias = tuple[str, str, str, str]
-"""Target, text, rel and kind. A bare tuple, because a site has millions of them."""
-
 TEMPORARY_REDIRECTS = (302, 303, 307)
-ACTION = "action"  # The kind of a link that a script sends as POST, DELETE or the like.
-NEVER_HTML = ("img", "script", "stylesheet", "font", "media", "social")
-ASSET_KINDS = (*NEVER_HTML, "object", "preload", "manifest", "feed", "link")
-FORM = "form"  # Where one is sent by GET. A crawl never requests it, but a folder can be asked.
-OTHER_VERSIONS = ("canonical", "hreflang")  # The text of the latter is its language.
 
 VARIANT = "variant: "  # How the detail of a page begins that is a view of others, fetched or not.
 DROPPED = "dropped by a middleware, a pipeline or the spider"
@@ -112,50 +111,6 @@ INVALID_URL = "invalid URL"
 NOT_FETCHED = "not fetched: the run is unfinished"
 IS_HTML = "it comes back as an HTML page"
 SITEMAP_FAULT = "sitemap: "  # How the detail of its check begins.
-
-PARSER = 3  # Raised when `Content` comes to hold more, so that no 304 passes an older one on.
-
-
-class Traits(NamedTuple):
-    """What a search engine makes of a page. A page from a store of version 1 has no count."""
-
-    h1: str | None = None
-    lang: str | None = None
-    word_count: int | None = None
-    sketch: bytes = b""  # Of its text, for finding near-duplicates.
-    images_without_alt: int = 0
-    first_without_alt: str | None = None
-    json_ld_fault: str | None = None
-
-
-class Scripts(NamedTuple):
-    """What a page's scripts did."""
-
-    links: list[str]  # The targets that it has only once they have run.
-    errors: list[str]
-    headings: list[str]  # The anchors of its headings. They are not stored.
-    has_run: bool = True
-
-
-@dataclass(slots=True)
-class Content:
-    """What a page holds."""
-
-    links: Sequence[Link]
-    resources: Sequence[Link]  # Of the `ASSET_KINDS`, `OTHER_VERSIONS` and `FORM`.
-    jumps: Sequence[tuple[str, str, str]]  # Target, fragment and text. Its own only if they fail.
-    anchors: Sequence[str]  # The fragments that it has.
-    spellings: dict[str, str]  # How a target is requested, if not by its identity. "" if invalid.
-    description: str | None
-    noindex: bool
-    asks_password: bool
-    fingerprint: str
-    traits: Traits = field(default_factory=Traits)
-    scripts: Scripts | None = None  # None if it was not rendered.
-
-    @property
-    def canonical(self) -> str | None:
-        return next((url for url, _, _, kind in self.resources if kind == "canonical"), None)
 
 
 class Check(NamedTuple):

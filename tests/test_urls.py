@@ -7,6 +7,7 @@ from scrapy.http import Headers
 
 from tests.support import needs
 from webweft.crawlers.parsing.html import read_html
+from webweft.crawlers.parsing.targets import target_of, targets_of
 from webweft.crawlers.parsing.urls import (
     WEB,
     identity,
@@ -128,3 +129,11 @@ def test_a_query_is_written_in_the_encoding_of_its_page():
 def test_loopback_names():
     assert all(map(is_loopback, ["localhost", "app.localhost", "127.9.9.9", "::1"]))
     assert not any(map(is_loopback, ["localhost.test", "mylocalhost", "10.0.0.1"]))
+
+
+@given(hrefs, st.lists(st.sampled_from([*"a~-_./#", "../", "./", "..", "%7e", "b.c"]), max_size=7))
+@settings(max_examples=500)
+def test_a_plain_path_is_resolved_as_any_other(base, parts):
+    base, href = to_request(normalize(f"http://host/{base}")), "".join(parts)
+    if href.partition("#")[0]:
+        assert targets_of([href], base, base, "utf-8")[href] == target_of(base, href, "utf-8")

@@ -9,7 +9,7 @@ from functools import lru_cache
 from urllib.parse import parse_qsl, unquote
 
 from webweft.crawlers.parsing.urls import path_of
-from webweft.pipelines.items import ACTION
+from webweft.pipelines.content import ACTION
 
 SIGNS_OUT = "it would sign out"
 FILLS_CART = "it would change a cart or list"

@@ -49,11 +49,8 @@ def barrier_in(reading: Reading) -> str | None:
     if not content or not excerpt:
         return None
     # Some forms ask for a name first, and some pages only send the visitor to one.
-    is_headed_so = _says_sign_in(excerpt.headline) and any(
-        _says_sign_in(part) and len(part.split()) <= 4
-        for part in re.split(r" \W ", excerpt.headline)
-    )
     is_short = excerpt.short_text is not None
+    is_headed_so = (is_short or content.asks_password) and _is_headed_sign_in(excerpt.headline)
     if content.asks_password or (is_headed_so and is_short):
         if any(is_sign_out(url, text) for url, text in _onward_links(reading).items()):
             return None
@@ -67,6 +64,11 @@ def barrier_in(reading: Reading) -> str | None:
     if is_brief and _CHALLENGE.search(excerpt.headline.rpartition(" | ")[2]):
         return CHALLENGE
     return NOTICE if is_brief and _AWAY.search(excerpt.headline) else None
+
+
+def _is_headed_sign_in(headline: str) -> bool:
+    parts = re.split(r" \W ", headline)
+    return any(len(part.split()) <= 4 and _says_sign_in(part) for part in parts)
 
 
 def leads_on(reading: Reading) -> bool:

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from scrapy.http import Headers
-
-from webweft.crawlers.parsing.headers import header_text, media_type
+from webweft.crawlers.parsing.headers import PageHeaders, header_text, media_type
 from webweft.crawlers.parsing.html import FEED_TYPES, HtmlDocument
 from webweft.crawlers.parsing.text import clean_text
-from webweft.pipelines.items import Link
+from webweft.pipelines.content import Link
 
 _ROBOTS = ("robots", "googlebot", "bingbot", "yandex", "baiduspider", "applebot", "duckduckbot")
 _SETTINGS = re.compile(r"(?:max-[\w-]+|unavailable_after)\s*:[^,]*")
@@ -16,7 +14,7 @@ _LINK_VALUE = re.compile(r'<([^>]*)>((?:[^,"<]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
 
 
-def is_noindex(page: HtmlDocument, headers: Headers) -> bool:
+def is_noindex(page: HtmlDocument, headers: PageHeaders) -> bool:
     metas = page.elements.metas
     texts = [m.get("content") or "" for m in metas if (m.get("name") or "").lower() in _ROBOTS]
     texts += [value.decode("latin-1") for value in headers.getlist(b"X-Robots-Tag")]
@@ -39,7 +37,7 @@ def says_noindex(directives: str) -> bool:
     return False
 
 
-def other_versions(page: HtmlDocument, headers: Headers) -> Iterator[Link]:
+def other_versions(page: HtmlDocument, headers: PageHeaders) -> Iterator[Link]:
     """Canonical and hreflang links, from the page and from its Link headers."""
     for values in [*page.elements.links, *_header_links(headers)]:
         href, rels = values.get("href"), (values.get("rel") or "").lower().split()
@@ -53,15 +51,15 @@ def is_feed(link: dict[str, str | None]) -> bool:
     return media_type((link.get("type") or "").encode()) in FEED_TYPES
 
 
-def has_directives(headers: Headers) -> bool:
+def has_directives(headers: PageHeaders) -> bool:
     """Those in headers can change while the body and its ETag do not."""
-    return b"X-Robots-Tag" in headers or any(
+    return bool(headers.getlist(b"X-Robots-Tag")) or any(
         "hreflang" in link or "canonical" in (link.get("rel") or "").lower()
         for link in _header_links(headers)
     )
 
 
-def _header_links(headers: Headers) -> Iterator[dict[str, str | None]]:
+def _header_links(headers: PageHeaders) -> Iterator[dict[str, str | None]]:
     for value in headers.getlist(b"Link"):
         for href, parameters in _LINK_VALUE.findall(header_text(value)):
             named = {name.lower(): a or b for name, a, b in _PARAMETER.findall(parameters)}

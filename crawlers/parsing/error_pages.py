@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
+from webweft.crawlers.parsing.missing_words import says_missing
 from webweft.crawlers.parsing.pages import lowered
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.urls import path_of
@@ -11,44 +12,13 @@ from webweft.crawlers.parsing.urls import path_of
 FEW_WORDS = 3
 SUGGESTED_WORDS = 50  # Under a heading that says it all, a page may go on to suggest others.
 
-# Such words alone prove nothing. They say where a probe is worth its request.
-_ENGLISH_TEXT = """
-    404|not found|t be found|not find|n't find|unable to find|not exist|n't exist|oops|no longer
-    no such|no page|nothing here|not here|n't here|gone missing
-"""
-_OTHER_TEXT = """
-    nicht gefunden|existiert n|gibt es nicht|introuvable|non trouvé|pas trouvé|n'existe p
-    no encontrad|no se encontr|no exist|non trovat|non esiste|non existe|não encontrad|não existe
-    niet gevonden|bestaat n|hittades inte|finns inte|ikke fundet|ikke funnet|eksisterer ikke
-    ei löy|ei vielä ole|nie znalezion|nie istnieje|nenalezen|neexistuje|nem található|nem létezik
-    nu există|bulunamad|mevcut değil|не найден|не существует|не знайден|не існує|δεν βρέθηκε
-    δεν υπάρχει|لا يوجد|غير موجود|وجود ندارد|לא נמצא|לא קיים|tidak ditemukan|không tìm thấy|ไม่พบ
-    見つかりません|存在しません|찾을 수 없|不存在|找不到|未找到
-"""
-_ENGLISH, _OTHER = (re.split(r"\||\n\s*", text.strip()) for text in (_ENGLISH_TEXT, _OTHER_TEXT))
-# A search for what several share spares the searches for each.
-_STEMS = ("found", "find", "exist", "here", "trouv", "encontr", "ikke", "nie", "ei ")
-_BY_STEM: dict[str, list[str]] = {}
-for _phrase in (*_ENGLISH, *_OTHER):
-    _BY_STEM.setdefault(next((s for s in _STEMS if s in _phrase), _phrase), []).append(_phrase)
 _WORD = re.compile(r"[^\W_]+")
 
 Line = tuple[str, ...]
 
 
-def says_missing(text: str) -> bool:
-    stems = filter(text.__contains__, _BY_STEM)
-    return any(phrase in text for stem in stems for phrase in _BY_STEM[stem])
-
-
 def may_say_missing(reading: Reading) -> bool:
-    excerpt = reading.excerpt
-    if excerpt is None:
-        return False
-    text = excerpt.short_text or ""
-    if " the " in text:  # Every short page is searched, and most are in English.
-        return says_missing(excerpt.headline) or any(map(text.__contains__, _ENGLISH))
-    return says_missing(f"{excerpt.headline} {text}")
+    return bool(reading.excerpt and reading.excerpt.may_say_missing)
 
 
 @dataclass(frozen=True)

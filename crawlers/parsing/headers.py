@@ -4,17 +4,35 @@ from __future__ import annotations
 
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 from urllib.parse import quote
 
-from webweft.crawlers.parsing.statuses import REDIRECTS
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import WEB, resolve, to_request
 
-if TYPE_CHECKING:  # The processes that parse feeds start far sooner without Scrapy.
+if TYPE_CHECKING:  # The processes that parse start far sooner without Scrapy.
     from scrapy.http import Headers, Response
 
 HTML = ("text/html", "application/xhtml+xml")
+REDIRECTS = frozenset({301, 302, 303, 307, 308})
+
+
+class PageHeaders(Protocol):
+    """What a page's parser needs of Scrapy's `Headers`."""
+
+    def get(self, key: bytes, /) -> bytes | None: ...
+
+    def getlist(self, key: bytes, /) -> list[bytes]: ...
+
+
+class PlainHeaders(dict[bytes, list[bytes]]):
+    """Names are in title case."""
+
+    def get(self, key: bytes, /) -> bytes | None:  # type: ignore[override]
+        return self[key][-1] if key in self else None
+
+    def getlist(self, key: bytes, /) -> list[bytes]:
+        return super().get(key, [])
 
 
 def redirect_target(response: Response, url: str | None = None) -> str | None:

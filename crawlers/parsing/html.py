@@ -4,15 +4,14 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from scrapy.http import Headers
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from webweft.crawlers.parsing.headers import header_text, media_type
+from webweft.crawlers.parsing.headers import PageHeaders, header_text, media_type
 from webweft.crawlers.parsing.markup import parse_body
 from webweft.crawlers.parsing.targets import CODE_SCHEMES, Target, target_of, targets_of
 from webweft.crawlers.parsing.text import MAX_TEXT, clean_text
 from webweft.crawlers.parsing.urls import WEB, resolve
-from webweft.pipelines.items import ACTION, Link
+from webweft.pipelines.content import ACTION, Link
 
 FEED_TYPES = (
     "application/atom+xml",
@@ -95,7 +94,9 @@ class HtmlDocument:
         return found[0] if found and found[1].startswith(WEB) else None
 
 
-def read_html(body: bytes, url: str, headers: Headers, within: str | None = None) -> HtmlDocument:
+def read_html(
+    body: bytes, url: str, headers: PageHeaders, within: str | None = None
+) -> HtmlDocument:
     """If the page has an element that the selector `within` matches, only its anchors count."""
     tree, codec = parse_body(body, url, headers.get(b"Content-Type"))
     elements = Elements(tree)
@@ -131,7 +132,7 @@ def read_html(body: bytes, url: str, headers: Headers, within: str | None = None
     )
 
 
-def advertised_feeds(body: bytes, url: str, headers: Headers) -> list[str]:
+def advertised_feeds(body: bytes, url: str, headers: PageHeaders) -> list[str]:
     """The URLs of the feeds that a page names as its own, in its order."""
     tree, codec = parse_body(body, url, headers.get(b"Content-Type"))
     base = _base_url(tree.tags("base"), url, codec)
@@ -207,7 +208,7 @@ def _unwritten_text(anchor: LexborNode) -> str:
     return clean_text(alt or anchor.attributes.get("aria-label") or "")
 
 
-def _other_links(elements: Elements, headers: Headers) -> list[Link]:
+def _other_links(elements: Elements, headers: PageHeaders) -> list[Link]:
     found = []
     for kind, attribute, caption in (
         ("area", "href", "alt"),

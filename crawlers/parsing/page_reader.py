@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import msgspec
-from scrapy.http import Headers
 
 from webweft.crawlers.parsing.answering import answer_each
+from webweft.crawlers.parsing.headers import PageHeaders, PlainHeaders
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.pages import ParsedPage, read_page
 
@@ -23,7 +23,7 @@ Answer = ParsedPage | str
 """Or else the limit that the page is past."""
 
 
-def parse(body: bytes, url: str, headers: Headers, name: str) -> Answer:
+def parse(body: bytes, url: str, headers: PageHeaders, name: str) -> Answer:
     try:
         return read_page(body, url, headers, name)
     except TooComplex as error:
@@ -32,7 +32,7 @@ def parse(body: bytes, url: str, headers: Headers, name: str) -> Answer:
 
 def _answer(request: bytes) -> bytes:
     body, url, headers, name = msgspec.msgpack.decode(request, type=Unparsed)
-    if not isinstance(answer := parse(body, url, Headers(headers), name), str):
+    if not isinstance(answer := parse(body, url, PlainHeaders(headers), name), str):
         answer.page.source = None  # Whoever asked has it.
     return msgspec.msgpack.encode(answer)
 

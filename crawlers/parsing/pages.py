@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from scrapy.http import Headers
 from selectolax.lexbor import LexborHTMLParser
 
 from webweft.crawlers.parsing.directives import is_noindex, other_versions
+from webweft.crawlers.parsing.headers import PageHeaders
 from webweft.crawlers.parsing.html import HtmlDocument, read_html
 from webweft.crawlers.parsing.markup import parse_body
+from webweft.crawlers.parsing.missing_words import may_be_error_page
 from webweft.crawlers.parsing.resources import images_of, other_resources
 from webweft.crawlers.parsing.routes import split_route
 from webweft.crawlers.parsing.templates import Template, template_of
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.traits import json_ld_fault, traits_of
 from webweft.crawlers.parsing.urls import WEB
-from webweft.pipelines.audit.fragments import leads_somewhere
-from webweft.pipelines.items import Content, Link
+from webweft.pipelines.content import Content, Link, Links
+from webweft.pipelines.fragments import leads_somewhere
 
 SHORT_TEXT = 4000  # Characters, with the page's indentation.
 
@@ -28,14 +29,13 @@ class Excerpt(NamedTuple):
 
     headline: str  # The title and the main headings.
     short_text: str | None  # All the text, if there is little.
+    may_say_missing: bool
 
 
 @dataclass(slots=True)
 class Page:
     """What a crawl needs of a page, beside the `Content` that it stores."""
 
-    request_urls: dict[str, str]
-    """How each target was first spelled, by identity. Empty for a link that is no valid URL."""
     outline: int | None  # Equal for pages that write the same links into folders below their own.
     words: str | None
     source: tuple[bytes, str, bytes | None] | None  # Its body, URL and type, to parse again.
@@ -56,7 +56,7 @@ class ParsedPage(NamedTuple):
 
 
 def read_page(
-    body: bytes, url: str, headers: Headers, name: str, has_routes: bool = False
+    body: bytes, url: str, headers: PageHeaders, name: str, has_routes: bool = False
 ) -> ParsedPage:
     """`name` is the page's identity. Raises `TooComplex`."""
     html = read_html(body, url, headers)
@@ -68,7 +68,7 @@ def read_page(
         _add_routes(html, name, content)
     words = text_in(html.tree) if _may_be_compared(name, content, html.request_urls) else None
     content.traits = traits_of(html, fault)
-    page = Page(html.request_urls, _outline(html), words, (body, url, headers.get(b"Content-Type")))
+    page = Page(_outline(html), words, (body, url, headers.get(b"Content-Type")))
     page.template = template
     return ParsedPage(html.title, content, excerpt, page)
 
@@ -98,10 +98,9 @@ def _add_routes(html: HtmlDocument, name: str, content: Content) -> None:
         if target == document and unquote(fragment) in content.anchors:
             continue  # As in a schema's #/definitions/name.
         if target.startswith(site) and (route := split_route(target, fragment)):
-            html.request_urls.setdefault(route[0], route[0])
             links.append((route[0], text, "", "a"))
             jumps += [(route[0], route[1], text)] * bool(route[1])
-    content.links, content.jumps = list(dict.fromkeys(links)), jumps
+    content.links, content.jumps = Links.of(dict.fromkeys(links)), Links.of(jumps)
 
 
 def _outline(html: HtmlDocument) -> int | None:
@@ -117,7 +116,7 @@ def _outline(html: HtmlDocument) -> int | None:
 
 
 def _content_of(
-    page: HtmlDocument, url: str, body: bytes, headers: Headers, ids: list[str]
+    page: HtmlDocument, url: str, body: bytes, headers: PageHeaders, ids: list[str]
 ) -> tuple[Content, Excerpt]:
     tree, elements = page.tree, page.elements
     images = list(images_of(page))
@@ -133,7 +132,7 @@ def _content_of(
         if (found := targets[href]) and (found[1].startswith(WEB) or not found[1])
         if kind != "link" or found[0] not in page.request_urls  # Or it is checked as a link.
     }
-    spellings = page.request_urls | {link[0]: spelled for link, spelled in resources.items()}
+    spellings = {link[0]: spelled for link, spelled in resources.items()} | page.request_urls
     descriptions = (
         clean_text(meta.get("content") or "")
         for meta in elements.metas
@@ -144,13 +143,15 @@ def _content_of(
     anchors = dict.fromkeys(ids + page.anchor_names)
     text = tree.body.text_lexbor().strip() if tree.body else ""
     content = Content(
-        links=page.links,
+        links=Links.of(page.links),
         resources=list(resources),
-        jumps=[
-            (target or url, fragment, text)
-            for target, fragment, text in page.jumps()
-            if target or not (fragment in anchors or leads_somewhere(fragment, anchors))
-        ],
+        jumps=Links.of(
+            [
+                (target or url, fragment, text)
+                for target, fragment, text in page.jumps()
+                if target or not (fragment in anchors or leads_somewhere(fragment, anchors))
+            ]
+        ),
         anchors=list(anchors),
         spellings={key: spelled for key, spelled in spellings.items() if key != spelled},
         description=next(filter(None, descriptions), None),
@@ -162,7 +163,8 @@ def _content_of(
     )
     headings = [page.title or "", *(node.text_lexbor() for node in elements["h1"][:3])]
     short_text = lowered(text) if len(text) <= SHORT_TEXT else None
-    return content, Excerpt(lowered(clean_text(" | ".join(headings))), short_text)
+    headline = lowered(clean_text(" | ".join(headings)))
+    return content, Excerpt(headline, short_text, may_be_error_page(headline, short_text or ""))
 
 
 def lowered(text: str) -> str:

@@ -13,7 +13,8 @@ from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.routes import has_route, page_name
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import WEB, to_request
-from webweft.pipelines.items import BY_SCRIPT, SCRIPT_FAILED, Outcome, Scripts
+from webweft.pipelines.content import Links, Scripts
+from webweft.pipelines.items import BY_SCRIPT, SCRIPT_FAILED, Outcome
 
 MOST_ERRORS = 5
 _SAYS_IT_FAILED = re.compile(r"(?i)loading|error|fail|went wrong|unable|(?:could|can) ?n[o']t")
@@ -61,15 +62,13 @@ def read_rendered(
     if mishaps and _lacks_content(tree):
         errors += map(clean_text, dict.fromkeys(mishaps[:MOST_ERRORS]))
     visit.title, content, excerpt, page = parsed
-    added = [target for target in page.request_urls if target not in raw.page.request_urls]
+    had, has = set(before.links.targets), dict.fromkeys(content.links.targets)
+    added = [target for target in has if target not in had]
     # Scripts may take away a link that other crawlers, and visitors without scripts, still follow.
-    removed = [link for link in before.links if link[0] not in page.request_urls]
-    page.request_urls = page.request_urls | {
-        link[0]: raw.page.request_urls[link[0]] for link in removed
-    }
+    removed = [link for link in before.links if link[0] not in has]
     visit.content = replace(
         content,
-        links=[*content.links, *removed],
+        links=Links.of([*content.links, *removed]),
         resources=list(dict.fromkeys([*before.resources, *content.resources])),
         spellings=before.spellings | content.spellings,
         scripts=Scripts(added, errors, headings),

@@ -38,9 +38,10 @@ class Reading:
     @property
     def refreshes_to(self) -> str | None:
         """Where a page refreshes to, if it links nowhere else."""
-        links = self.visit.content.links if self.visit.content else ()
-        is_refresh = links and links[-1][3] == "refresh" and len({link[0] for link in links}) == 1
-        return links[0][0] if is_refresh else None
+        links = self.visit.content and self.visit.content.links
+        if not links or links.targets.count(links.targets[0]) < len(links):
+            return None
+        return links.targets[0] if list(links)[-1][3] == "refresh" else None
 
     @property
     def status(self) -> int:
@@ -50,12 +51,7 @@ class Reading:
         return self.page.text() if self.page else ""
 
     def request_urls(self) -> dict[str, str]:
-        if self.page:
-            return self.page.request_urls
-        content = self.visit.content
-        return (
-            {url: content.spellings.get(url, url) for url, *_ in content.links} if content else {}
-        )
+        return self.visit.content.request_urls() if self.visit.content else {}
 
 
 def is_page(response: Response) -> bool:

@@ -7,7 +7,7 @@ from webweft.crawlers.parsing.css import references_in
 from webweft.crawlers.parsing.directives import is_feed
 from webweft.crawlers.parsing.html import HtmlDocument
 from webweft.crawlers.parsing.text import clean_text
-from webweft.pipelines.items import FORM, Link
+from webweft.pipelines.content import FORM, Link
 
 _SRCSET_URL = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:\s+[^,]*)?")
 _ATTRIBUTES = (

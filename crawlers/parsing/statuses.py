@@ -4,7 +4,6 @@ from http.client import responses
 
 from webweft.pipelines.items import Outcome
 
-REDIRECTS = frozenset({301, 302, 303, 307, 308})
 MOVED_FOR_GOOD = (301, 308)
 TOLD_TO_WAIT = (429, 503)
 NOT_LET_IN = frozenset({401, 402, 403, 407, 425, 451, 511})

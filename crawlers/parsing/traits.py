@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborNode
 
 from webweft.crawlers.parsing.html import HtmlDocument
 from webweft.crawlers.parsing.text import clean_text
-from webweft.pipelines.items import Traits
+from webweft.pipelines.content import Traits
 
 
 def json_ld_fault(scripts: list[LexborNode]) -> str | None:

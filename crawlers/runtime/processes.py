@@ -134,6 +134,7 @@ async def _start(module: str) -> Process:
         stdout=PIPE,
         stderr=DEVNULL,
         limit=sys.maxsize // 4,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # Or numpy starts one for each core.
         cwd=_ROOT,  # The user's folder may have modules with our packages' names.
         start_new_session=True,  # Ctrl-C is for the parent.
     )

@@ -7,6 +7,7 @@ from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.routes import ROUTE_MARKS, split_route
 from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.sitemap.probing import Prober
+from webweft.pipelines.content import Links
 from webweft.pipelines.items import BY_SCRIPT
 
 
@@ -29,18 +30,18 @@ class Apps:
     async def link_routes(self, reading: Reading) -> None:
         if not (content := reading.visit.content) or content.scripts:
             return
+        if not any(f'"{mark}' in content.jumps.labels for mark in ROUTE_MARKS):  # As on most pages.
+            return
         links, jumps = [], []
         for target, fragment, text in [j for j in content.jumps if j[1].startswith(ROUTE_MARKS)]:
             if target != reading.visit.url and (route := await self.route(target, fragment)):
                 links.append((route[0], text, "", "a"))
                 jumps += [(*route, text)] * bool(route[1])
-                if reading.page:
-                    reading.page.request_urls.setdefault(route[0], route[0])
         if links:
             reading.visit.content = replace(
                 content,
-                links=list(dict.fromkeys([*content.links, *links])),
-                jumps=list(dict.fromkeys([*content.jumps, *jumps])),
+                links=Links.of(dict.fromkeys([*content.links, *links])),
+                jumps=Links.of(dict.fromkeys([*content.jumps, *jumps])),
             )
 
     async def _look_at(self, document: str) -> tuple[str, set[str]] | None:

@@ -21,10 +21,9 @@ from webweft.crawlers.download.errors import (
 from webweft.crawlers.download.fetch import Redirects, fetch
 from webweft.crawlers.parsing.barriers import LOGIN_FORM, barrier_in
 from webweft.crawlers.parsing.css import references_in
-from webweft.crawlers.parsing.headers import HTML, media_type, web_target
+from webweft.crawlers.parsing.headers import HTML, REDIRECTS, media_type, web_target
 from webweft.crawlers.parsing.replies import read_reply, size_of
 from webweft.crawlers.parsing.statuses import (
-    REDIRECTS,
     TOLD_TO_WAIT,
     describe_status,
     outcome_of_error,
@@ -36,7 +35,8 @@ from webweft.crawlers.runtime.spider import JobSpider
 from webweft.crawlers.sitemap.not_found import Answer
 from webweft.crawlers.sitemap.references import Reference, References
 from webweft.crawlers.sitemap.triage import Triage
-from webweft.pipelines.items import ASSET_KINDS, INVALID_URL, IS_HTML, NEVER_HTML, Check, Outcome
+from webweft.pipelines.content import ASSET_KINDS, NEVER_HTML
+from webweft.pipelines.items import INVALID_URL, IS_HTML, Check, Outcome
 from webweft.pipelines.store.sitemap.writer import write_checks, write_feeds, write_stylesheet
 
 AT_ONCE = 32

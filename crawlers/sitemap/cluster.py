@@ -82,9 +82,6 @@ class MapCluster:
         if content and not content.scripts and self._renderer.may_need_browser(reading):
             return HandedBack()  # What its template needs is learned in one place.
         reading.visit.found_on = lead.found_on
-        if page := reading.page:
-            reading.page = None
-            page.request_urls, reading.page = reading.request_urls(), page
         if self._doubts.doubt_in(reading, await self._not_found.why_missing(reading)):
             return HandedBack()  # The site may have shut out that one member.
         if self._gives_new_cookie(lead, reading):

@@ -4,7 +4,7 @@ from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.parsing.url_parts import without
 from webweft.crawlers.sitemap.renaming import rename_links
-from webweft.pipelines.items import ASSET_KINDS
+from webweft.pipelines.content import ASSET_KINDS
 
 
 class IgnoredParams:

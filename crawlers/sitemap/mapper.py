@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
 from webweft.crawlers.parsing.actions import SIGNS_OUT, action_of
 from webweft.crawlers.parsing.extraction import extract
@@ -18,17 +19,8 @@ from webweft.crawlers.sitemap.start_page import StartPage
 from webweft.crawlers.sitemap.traps.detection import Suspicion, Traps
 from webweft.crawlers.sitemap.traps.generators import Generators
 from webweft.crawlers.sitemap.variants.filter import Variants
-from webweft.pipelines.items import (
-    ACTION,
-    DROPPED,
-    INVALID_URL,
-    OTHER_VERSIONS,
-    Content,
-    Lead,
-    Link,
-    Outcome,
-    Visit,
-)
+from webweft.pipelines.content import ACTION, OTHER_VERSIONS, Content, Link
+from webweft.pipelines.items import DROPPED, INVALID_URL, Lead, Outcome, Visit
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 
@@ -258,9 +250,8 @@ class Mapper:
         if self.options.urls:  # Only a refresh is followed, as the redirect that it is.
             onward = reading.refreshes_to
             targets = {onward: targets[onward]} if onward else {}
-        for url, request_url in targets.items():
-            if url in known:
-                continue
+        for url in filterfalse(known.__contains__, targets):
+            request_url = targets[url]
             if not request_url:
                 known[url] = Lead(url, url, lead.url)
                 invalid.append(Visit(url, Outcome.BROKEN, INVALID_URL, found_on=lead.url))
@@ -279,7 +270,7 @@ class Mapper:
         if variants:
             variants.found_links(reading)
         if leads and reading.page and self.options.cut_traps:
-            self.suspicions += self.traps.observe(lead, reading.page, leads)
+            self.suspicions += self.traps.observe(lead, reading)
             if not (reading.visit.detail and "?" in lead.url):  # Such variants are sampled anyway.
                 self.suspicions += self._generators.observe(reading)
         return invalid

@@ -15,7 +15,7 @@ MOST_PROCESSES = 4  # More would wait for this one.
 DEPTH = 48  # Replies come in bursts, and a process should not run dry between two.
 LARGE_BYTES = 2_000_000  # Such pages stay here, so that only one large tree exists at a time.
 SAMPLE_SECONDS = 0.1  # Of parsing here, after which another process is considered.
-LEAST_SHARE = 0.1  # Of the time that passed meanwhile.
+LEAST_SHARE = 0.1  # Of the time that passed meanwhile. It is less where no core is free.
 LEAST_SECONDS_LEFT = 1  # Of parsing. A process takes a part of that to start.
 
 
@@ -32,9 +32,9 @@ class PageParsers(ProcessPool):
             return read_reply(response, lead)
         if self.has_room() or self._wants_another(backlog):
             return read_reply(response, lead, await self._parse(response, lead))
-        began = time.monotonic()
+        began = time.thread_time()
         reading = read_reply(response, lead)
-        self._seconds += time.monotonic() - began
+        self._seconds += time.thread_time() - began
         self._pages += 1
         return reading
 

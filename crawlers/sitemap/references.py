@@ -13,7 +13,8 @@ from webweft.crawlers.parsing.actions import action_of
 from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.parsing.urls import WEB, origin_of
 from webweft.crawlers.sitemap.options import Options
-from webweft.pipelines.items import ACTION, ASSET_KINDS, NEVER_HTML, OTHER_VERSIONS, SiteFeed
+from webweft.pipelines.content import ACTION, ASSET_KINDS, NEVER_HTML, OTHER_VERSIONS
+from webweft.pipelines.items import SiteFeed
 from webweft.pipelines.store.sitemap.contents import MapContents
 
 

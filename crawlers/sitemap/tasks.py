@@ -92,7 +92,7 @@ class PageTasks(Tasks[PageTask, Reading]):
                 reading.visit.extra = extract(self.facts["extract"], *page.source)
             text = page.text() if task.wants_words or may_say_missing(reading) else page.words or ""
             words = "\n".join(filter(None, map(str.strip, text.split("\n"))))
-            reading.page = Page({}, page.outline, words[:MOST_TEXT], None, page.template)
+            reading.page = Page(page.outline, words[:MOST_TEXT], None, page.template)
         return reading
 
     def _keep_delay(self, url: str, seconds: float) -> None:

@@ -28,7 +28,7 @@ from webweft.crawlers.parsing.statuses import NOT_LET_IN, is_temporary
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import WEB, identity, to_request
 from webweft.crawlers.wikirace.mediawiki import pages as wiki_pages
-from webweft.pipelines.items import ACTION
+from webweft.pipelines.content import ACTION
 
 OPENING_LENGTH = 10_000
 MOST_CODE = 50  # Styles and scripts inside links, which are no part of their text.

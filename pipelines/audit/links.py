@@ -4,18 +4,10 @@ from collections.abc import Iterator
 from functools import cache
 
 from webweft.pipelines.audit.destinations import TOO_LONG, Destination, Destinations
-from webweft.pipelines.audit.fragments import leads_somewhere
 from webweft.pipelines.audit.kinds import Finding, finding
-from webweft.pipelines.items import (
-    ACTION,
-    ASSET_KINDS,
-    FORM,
-    IS_HTML,
-    NEVER_HTML,
-    OTHER_VERSIONS,
-    TEMPORARY_REDIRECTS,
-    Outcome,
-)
+from webweft.pipelines.content import ACTION, ASSET_KINDS, FORM, NEVER_HTML, OTHER_VERSIONS
+from webweft.pipelines.fragments import leads_somewhere
+from webweft.pipelines.items import IS_HTML, TEMPORARY_REDIRECTS, Outcome
 from webweft.pipelines.store.sitemap.contents import LinkList, MapContents
 
 NO_ANCHOR = "the page has no id or anchor named "

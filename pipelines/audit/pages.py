@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from webweft.pipelines.audit.kinds import DEEPEST, Finding, finding
-from webweft.pipelines.items import DROPPED, Outcome, Traits
+from webweft.pipelines.content import Traits
+from webweft.pipelines.items import DROPPED, Outcome
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow, without_index
 from webweft.pipelines.wording import counted
 

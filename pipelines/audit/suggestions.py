@@ -8,7 +8,8 @@ from webweft.analysis.names import Paths, anchor_meant, anchor_replacing, only, 
 from webweft.pipelines.audit.destinations import Destinations
 from webweft.pipelines.audit.kinds import Finding
 from webweft.pipelines.audit.links import NO_ANCHOR
-from webweft.pipelines.items import NEVER_HTML, Outcome
+from webweft.pipelines.content import NEVER_HTML
+from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.runs import run_numbered, runs_before
 from webweft.pipelines.store.sitemap.contents import LinkList, MapContents, MapRow, without_index
 from webweft.pipelines.store.sitemap.measures import measures_of

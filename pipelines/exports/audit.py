@@ -11,9 +11,10 @@ from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.destinations import follow
 from webweft.pipelines.audit.kinds import Finding
 from webweft.pipelines.audit.moves import Move, moves_of
+from webweft.pipelines.content import ASSET_KINDS
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
-from webweft.pipelines.items import ASSET_KINDS, Outcome
+from webweft.pipelines.items import Outcome
 from webweft.pipelines.output.files import is_stream
 from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.wording import counted

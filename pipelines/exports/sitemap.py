@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from webweft.pipelines.content import Traits
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
-from webweft.pipelines.items import NOT_FETCHED, PAGE_COLUMNS, Outcome, Traits, Visit
+from webweft.pipelines.items import NOT_FETCHED, PAGE_COLUMNS, Outcome, Visit
 from webweft.pipelines.store.database import read_extra
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
 from webweft.pipelines.store.sitemap.measures import measures_of, site_of

@@ -105,6 +105,9 @@ class CsvExporter(_FlatRows):
             self._write_header(self._usual_columns)
 
     def export_item(self, item: Any) -> None:
+        if isinstance(item, Row) and not item.extra and self.fields_to_export == list(item.columns):
+            self.export_rows([item.cells()])  # As nearly every row of a crawl.
+            return
         if not (type(item) is tuple or (isinstance(item, Row) and not item.extra)):
             names = ItemAdapter(item).keys()
             columns = self.fields_to_export or self._usual_columns or names

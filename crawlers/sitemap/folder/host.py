@@ -7,8 +7,8 @@ from functools import cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from webweft.crawlers.parsing.headers import REDIRECTS
 from webweft.crawlers.parsing.scope import Scope
-from webweft.crawlers.parsing.statuses import REDIRECTS
 from webweft.crawlers.parsing.urls import WEB, identity, path_of, resolve
 from webweft.crawlers.sitemap.folder.files import Folder, page_type
 from webweft.crawlers.sitemap.folder.redirect_rules import Rules

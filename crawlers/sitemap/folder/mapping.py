@@ -4,7 +4,6 @@ import mimetypes
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import aclosing
-from operator import itemgetter
 
 from webweft.crawlers.parsing.css import references_in
 from webweft.crawlers.parsing.markup import TooComplex
@@ -20,16 +19,8 @@ from webweft.crawlers.sitemap.listings import MAX_BYTES, listed_leads, unreadabl
 from webweft.crawlers.sitemap.options import Options
 from webweft.crawlers.sitemap.renaming import renamed
 from webweft.pipelines.audit.destinations import MAX_HOPS, TOO_LONG
-from webweft.pipelines.items import (
-    INVALID_URL,
-    OTHER_VERSIONS,
-    Check,
-    Content,
-    Lead,
-    Link,
-    Outcome,
-    Visit,
-)
+from webweft.pipelines.content import OTHER_VERSIONS, Content, Link
+from webweft.pipelines.items import INVALID_URL, Check, Lead, Outcome, Visit
 from webweft.pipelines.store.runs import ActiveRun
 from webweft.pipelines.store.sitemap.writer import write_checks, write_stylesheet, write_visits
 
@@ -76,8 +67,8 @@ class FolderMap:
         if self.is_all_shells:
             is_empty = not content.links and (content.traits.word_count or 0) < SHELL_WORDS
             self.is_all_shells = is_empty and any(link[3] == "script" for link in content.resources)
-        versions = [link for link in content.resources if link[3] in OTHER_VERSIONS]
-        new = set(map(itemgetter(0), (*content.links, *versions))).difference(self._linked)
+        versions = [url for url, _, _, kind in content.resources if kind in OTHER_VERSIONS]
+        new = {*content.links.targets, *versions}.difference(self._linked)
         self._linked |= dict.fromkeys(sorted(new - {url}), url)
         self._invalid.update(target for target, to in content.spellings.items() if not to)
         self._note_loaded(content.resources)

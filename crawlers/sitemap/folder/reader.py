@@ -3,16 +3,16 @@
 import os
 
 import msgspec
-from scrapy.http import Headers
 
 from webweft.crawlers.parsing.answering import answer_each
+from webweft.crawlers.parsing.headers import PlainHeaders
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.pages import read_page
 from webweft.crawlers.sitemap.folder.files import PAGE_TYPES, page_type, read_file
 from webweft.pipelines.items import Outcome, Visit
 
 Batch = tuple[list[tuple[bytes, str]], int]  # Each file and its URL, and the limit on its size.
-_HEADERS = {kind: Headers({"Content-Type": kind}) for kind in PAGE_TYPES.values()}
+_HEADERS = {kind: PlainHeaders({b"Content-Type": [kind.encode()]}) for kind in PAGE_TYPES.values()}
 
 
 def read_page_file(file: str, url: str, most_bytes: int) -> Visit:

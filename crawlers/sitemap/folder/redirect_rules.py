@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, unquote
 
-from webweft.crawlers.parsing.statuses import REDIRECTS
+from webweft.crawlers.parsing.headers import REDIRECTS
 from webweft.crawlers.parsing.urls import WEB, normalize, origin_of, path_of
 from webweft.pipelines.inputs.source import Source, shown
 

@@ -93,9 +93,10 @@ class Traps:
             return f"trap: no end to {shape}"
         return None
 
-    def observe(self, lead: Lead, page: Page, found: list[Lead]) -> list[Suspicion]:
+    def observe(self, lead: Lead, reading: Reading) -> list[Suspicion]:
         """Learn from a page that led to new URLs. The answer is what to probe."""
-        return self._look_for_echo(lead, page) + self._look_at_family(lead, page, found)
+        assert reading.page
+        return self._look_for_echo(lead, reading.page) + self._look_at_family(lead, reading)
 
     def wants_words(self, lead: Lead) -> bool:
         """Whether `observe` may read the text of this URL's page."""
@@ -126,11 +127,11 @@ class Traps:
         steps = inner.removeprefix(outer) * 12
         return [Suspicion(inner + steps + lead.url.removeprefix(inner), weigh)]
 
-    def _look_at_family(self, lead: Lead, page: Page, found: list[Lead]) -> list[Suspicion]:
+    def _look_at_family(self, lead: Lead, reading: Reading) -> list[Suspicion]:
         family = self._family_of(lead)
         if family is None or family.is_cleared:
             return []
-        pairs = set(map(hash, pairwise(_words(page))))
+        pairs, found = set(map(hash, pairwise(_words(reading)))), reading.visit.leads
         if len(pairs - family.word_pairs) >= NEW_WORD_PAIRS:
             family.stale.clear()
         else:
@@ -142,7 +143,7 @@ class Traps:
         if family.probed or len(family.stale) < STALE_PAGES:
             return []
         family.probed = True
-        links_each = max(1, sum(url in family and url != lead.url for url in _web_links(page)))
+        links_each = max(1, sum(url in family and url != lead.url for url in _web_links(reading)))
         probes = probes_for([path for path, _ in family.stale], links_each)
         return [self._suspicion(str(origin_of(lead.url)), family, probe) for probe in probes]
 
@@ -185,12 +186,14 @@ def _strictness(lead: Lead) -> tuple[bool, ...]:
     return (False, True) if lead.clicks >= DEEP_CLICKS else (False,)
 
 
-def _words(page: Page) -> list[str]:
-    return _WORD.findall(page.text())[:5000]
+def _words(reading: Reading) -> list[str]:
+    return _WORD.findall(reading.text())[:5000]
 
 
-def _web_links(page: Page) -> list[str]:
-    return [url for url, request_url in page.request_urls.items() if request_url.startswith(WEB)]
+def _web_links(reading: Reading) -> list[str]:
+    return [
+        url for url, request_url in reading.request_urls().items() if request_url.startswith(WEB)
+    ]
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,8 @@ from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.parsing.url_parts import PAGE, name_of, pairs_of, with_pairs
 from webweft.crawlers.sitemap.resuming import SiteFacts
 from webweft.crawlers.sitemap.variants.repeats import NewText, SeenText
-from webweft.pipelines.items import Content, Lead
+from webweft.pipelines.content import Content
+from webweft.pipelines.items import Lead
 
 FEW_WORD_PAIRS = 5
 MANY_WORD_PAIRS = 15

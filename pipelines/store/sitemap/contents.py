@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from webweft.pipelines.items import LATER_PAGE, VARIANT, Traits
+from webweft.pipelines.content import Traits
+from webweft.pipelines.items import LATER_PAGE, VARIANT
 from webweft.pipelines.store.database import Store
 
 

@@ -4,15 +4,15 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from webweft.pipelines.items import PARSER, Content, Outcome, Visit
+from webweft.pipelines.content import PARSER, Content, Links
+from webweft.pipelines.items import Outcome, Visit
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.sitemap.contents import MapContents, read_traits
+from webweft.pipelines.store.sitemap.contents import read_traits, unpack
 
 
 class EarlierMap:
     def __init__(self, store: Store, run: int | None) -> None:
         self._db = store.db
-        self._contents = MapContents(store, run or 0)
         self._url = lru_cache(100_000)(store.url)
         # A trap is known by its pages' text, which a 304 does not bring.
         has_trap = "SELECT 1 FROM pages WHERE run = ? AND detail LIKE 'trap:%'"
@@ -59,7 +59,7 @@ class EarlierMap:
         query = "SELECT traits FROM contents WHERE id = ?"
         return Content(
             self._links(links),
-            self._links(resources),
+            list(self._links(resources)),
             self._links(jumps),
             json.loads(anchors),
             json.loads(spellings),
@@ -70,6 +70,7 @@ class EarlierMap:
             read_traits(*self._db.execute(query, (number,)).fetchone()),
         )
 
-    def _links(self, number: int | None) -> list[Any]:
-        links = self._contents.link_list(number)
-        return list(zip(map(self._url, links.targets), *links.columns, strict=True))
+    def _links(self, number: int | None) -> Links:
+        query = "SELECT targets, labels FROM link_lists WHERE id = ?"
+        targets, labels = self._db.execute(query, (number,)).fetchone() or (None, "[]")
+        return Links(list(map(self._url, unpack(targets))), labels)

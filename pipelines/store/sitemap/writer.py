@@ -1,6 +1,7 @@
 """Writing a site map to the store."""
 
 import hashlib
+import json
 import sqlite3
 import struct
 import time
@@ -8,17 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
-from webweft.pipelines.items import (
-    DROPPED,
-    PARSER,
-    Check,
-    Content,
-    Lead,
-    Link,
-    Outcome,
-    SiteFeed,
-    Visit,
-)
+from webweft.pipelines.content import PARSER, Content, Link, Links
+from webweft.pipelines.items import DROPPED, Check, Lead, Outcome, SiteFeed, Visit
 from webweft.pipelines.store.database import extra_json
 from webweft.pipelines.store.runs import ActiveRun
 
@@ -53,7 +45,7 @@ def write_visits(run: ActiveRun, visits: Sequence[Visit], dropped: Sequence[Visi
         urls += filter(None, (url for v in visits for url in (v.url, v.found_on, v.redirect_to)))
         for content in filter(None, (visit.content for visit in visits)):
             # A jump's target is the page itself, or one of its links.
-            urls += [link[0] for link in content.links] + [link[0] for link in content.resources]
+            urls += content.links.targets + [link[0] for link in content.resources]
         ids = store.url_ids(urls)
         db.executemany(_ADD_LEAD, [(run.id, *_lead_row(lead, ids)) for lead in leads])
         db.executemany(_ADD_VISIT, [(run.id, *_visit_row(db, visit, ids)) for visit in visits])
@@ -112,7 +104,7 @@ def _write_references(
     if links:
         with run.store.transaction() as db:
             ids = run.store.url_ids([source, *(link[0] for link in links)])
-            row = run.id, ids[source], _link_list(db, links, ids)
+            row = run.id, ids[source], _link_list(db, Links.of(links), ids)
             db.execute(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", row)
 
 
@@ -165,7 +157,7 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
     scripts = content.scripts
     values = (
         _link_list(db, content.links, ids),
-        _link_list(db, content.resources, ids),
+        _link_list(db, Links.of(content.resources), ids),
         _link_list(db, content.jumps, ids),
         content.description,
         content.noindex,
@@ -175,7 +167,7 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
         _to_json(content.anchors),
         PARSER,
         scripts
-        and _to_json(
+        and json.dumps(  # A script's error may hold half a character.
             {
                 "has_run": scripts.has_run,
                 "errors": scripts.errors,
@@ -187,14 +179,11 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
     return _shared_row(db, "contents", "\0".join(map(str, values)).encode(errors="replace"), values)
 
 
-def _link_list(
-    db: sqlite3.Connection, links: Sequence[tuple[str, ...]], ids: Mapping[str, int]
-) -> int | None:
+def _link_list(db: sqlite3.Connection, links: Links, ids: Mapping[str, int]) -> int | None:
     if not links:
         return None
-    urls, *columns = zip(*links, strict=True)
+    urls, labels = links.targets, links.labels
     targets = struct.pack(f"<{len(urls)}I", *map(ids.__getitem__, urls))
-    labels = _to_json(columns)
     return _shared_row(db, "link_lists", targets + labels.encode(), (targets, labels))
 
 

@@ -1,0 +1,8 @@
+"""A parser for a `ProcessPool` that answers with its process id, or dies if it is told to."""
+
+import os
+
+from webweft.crawlers.parsing.answering import answer_each
+
+if __name__ == "__main__":
+    answer_each(lambda text: os._exit(1) if text == b"die" else b"%d %s" % (os.getpid(), text))
