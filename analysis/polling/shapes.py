@@ -97,8 +97,12 @@ class Shape:
         shares = self._pooled * entries.weight[:, None]
         counts = np.full((10, MINUTES), _TRACE / MINUTES)
         counts += np.bincount(pools.ravel(), shares.ravel(), counts.size).reshape(counts.shape)
-        self._sums = np.fft.irfft(np.fft.rfft(counts)[_POOL] * _SPECTRA[_HABIT])
         self._totals = counts.sum(axis=1)[_POOL]
+        self._sums = counts[_POOL]
+        if (filled := self._totals > _TRACE * (1 + 1e-9)).any():  # No kernel changes a flat pool.
+            spectra = np.fft.rfft(counts)[_POOL[filled]]
+            spectra *= _SPECTRA[_HABIT[filled]]
+            self._sums[filled] = np.fft.irfft(spectra)
         if len(entries.day):
             density = np.column_stack([self.held_out(), borrowed[entries.minute[-HELD_OUT:]]])
             self.weights = _mixture_weights(density, entries.weight[-HELD_OUT:], _BELIEF)
