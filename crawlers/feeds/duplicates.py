@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from webweft.analysis.polling.policy import Stamp
-from webweft.crawlers.parsing.feeds.document import Item
+from webweft.crawlers.parsing.feeds.document import Item, is_plain_url
 from webweft.crawlers.parsing.urls import WEB, identity, normalize, path_of
 from webweft.pipelines.items import Fingerprint
 
@@ -67,6 +67,8 @@ def recognise_items(
     shown: Mapping[Fingerprint, Item], stored: Mapping[int, Fingerprint]
 ) -> dict[int, int]:
     """As `recognise`, and also those that were read otherwise before, or have another link now."""
+    if not stored:
+        return {}
     marks, items = list(shown), list(shown.values())
     pairs = recognise(marks, stored)
     if any(item.former for place, item in enumerate(items) if place not in pairs):
@@ -129,7 +131,7 @@ def _is_successor(item: Fingerprint, entry: Fingerprint) -> bool:
 def _spellings(link: str) -> tuple[str, str]:
     """A link without its scheme and tracking parameters, and that without its host."""
     try:
-        url = normalize(link)
+        url = link if is_plain_url(link) else normalize(link)
     except ValueError:
         return link, link
     if not url.startswith(WEB):

@@ -1,6 +1,7 @@
 """Reading feeds: real ones, and broken ones."""
 
 import json
+import random
 import re
 from contextlib import suppress
 from datetime import datetime
@@ -14,7 +15,7 @@ from tests.support import needs
 from tests.support.feeds import Follower, item, rss_text
 from tests.support.server import Reply
 from webweft.crawlers.parsing.feeds.dates import read_date
-from webweft.crawlers.parsing.feeds.document import NotAFeed, WebPage
+from webweft.crawlers.parsing.feeds.document import NotAFeed, WebPage, is_plain_url
 from webweft.crawlers.parsing.feeds.reader import read_feed
 from webweft.crawlers.parsing.html import advertised_feeds
 from webweft.crawlers.parsing.urls import resolve
@@ -135,6 +136,20 @@ def test_only_web_links_are_kept():
     first, second = read(rss_text(item("a", text=text), item("b", link="javascript:go()"))).items
     assert first.links == ["http://blog.test/b", "http://c.test/a%7Cb"]
     assert second.url is None
+
+
+def test_a_link_in_a_drawing_costs_no_item():
+    text = '<svg><a xlink:href="/icon">x</a></svg><a href="/b">b</a>'
+    assert read(rss_text(item("a", text=text))).items[0].links == ["http://blog.test/b"]
+
+
+def test_a_plain_url_resolves_to_itself():
+    rng = random.Random(1)
+    pieces = [*"aaaa///...-_~0A:%?é\n", "xn--", "0x", ".test/", ".test/", "/.."]
+    urls = ("http://" + "".join(rng.choices(pieces, k=rng.randint(1, 8))) for _ in range(50_000))
+    plain = list(filter(is_plain_url, urls))
+    assert len(plain) > 300
+    assert [resolve(URL, url) for url in plain] == plain
 
 
 def test_entities_neither_open_files_nor_grow(tmp_path):

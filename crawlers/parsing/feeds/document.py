@@ -15,8 +15,15 @@ from webweft.pipelines.items import Enclosure
 
 MAX_URL = 8000
 MAX_ITEMS = 50_000
-_BLOCKS = "p,br,div,li,tr,td,th,dd,dt,h1,h2,h3,h4,h5,h6,pre,blockquote,figure,figcaption,hr"
+_BLOCKS = {
+    *("p", "br", "div", "li", "tr", "td", "th", "dd", "dt", "h1", "h2", "h3", "h4", "h5", "h6"),
+    *("pre", "blockquote", "figure", "figcaption", "hr"),
+}
 _PARAGRAPH = "\u2029"
+# Most links need no resolving. This has no port, escape, dot segment, number as host or IDN.
+is_plain_url = re.compile(
+    r"https?://(?:[a-z\d]+(?:-[a-z\d]+)*\.)+[a-z]+(?=/)(?:/[\w~-][\w.~-]*)*/?", re.ASCII
+).fullmatch
 _SIZE = re.compile("[0-9]{1,15}")
 _REFERENCE = re.compile(r"&(?:#\d{1,7};|#[xX][\da-fA-F]{1,6};|(\w{2,32};))")
 
@@ -82,10 +89,13 @@ class Markup:
             except TooComplex:
                 tree = parse_html(escape(source).encode(errors="replace"))
             tree.strip_tags(["script", "style"])
-            self.hrefs = [node.attributes["href"] or "" for node in tree.css("a[href]")]
-            for block in tree.css(_BLOCKS):
-                block.insert_before(_PARAGRAPH)
-                block.insert_after(_PARAGRAPH)
+            # Setting a selector up would take longer than all the rest.
+            for node in list(tree.root.traverse()) if tree.root else ():
+                if (tag := node.tag) in _BLOCKS:
+                    node.insert_before(_PARAGRAPH)
+                    node.insert_after(_PARAGRAPH)
+                elif tag == "a" and (href := node.attributes.get("href")):
+                    self.hrefs.append(href)
             source = tree.text()
         self.text = self.written = one_line(source)
         if not is_html and "&" in source:  # Programs escape plain text once too often.
@@ -152,6 +162,8 @@ def _whole_characters(text: str) -> str:
 
 def web_url(base: str, href: str) -> str | None:
     """Where a link leads, with no user or password. None unless that is on the web."""
+    if len(href) <= MAX_URL and is_plain_url(href):
+        return href
     try:
         url = resolve(base, href) if href.strip() else ""
     except ValueError:
@@ -165,7 +177,7 @@ def web_url(base: str, href: str) -> str | None:
 
 def outgoing(hrefs: Iterable[str], base: str, own_url: str | None) -> list[str]:
     """An item's links, once each, without those that stay on its own page."""
-    urls = (web_url(base, href) for href in dict.fromkeys(hrefs) if not href.startswith("#"))
+    urls = [web_url(base, href) for href in dict.fromkeys(hrefs) if not href.startswith("#")]
     own = own_url and identity(own_url)
     # In a CSV, a bar separates one link from the next.
     return list({url.replace("|", "%7C"): None for url in urls if url and identity(url) != own})

@@ -2,6 +2,7 @@
 
 import faulthandler
 import os
+import signal
 from functools import partial
 
 import msgspec
@@ -33,14 +34,24 @@ def _answer(silence: int, request: bytes) -> bytes:
     """A request is a line of JSON and then the body. An answer is JSON."""
     about, _, body = request.partition(b"\n")
     url, content_type, seconds = msgspec.json.decode(about)
-    # This ends even a regular expression, and even if the poller has been killed.
-    faulthandler.dump_traceback_later(seconds, exit=True, file=silence)
+    _die_after(seconds, silence)
     try:
         answer = Parsed(read_feed(body, url, content_type))
     except NotAFeed as error:
         answer = Parsed(None, str(error), isinstance(error, WebPage))
-    faulthandler.cancel_dump_traceback_later()
+    _die_after(0, silence)
     return msgspec.json.encode(answer)
+
+
+def _die_after(seconds: float, silence: int) -> None:
+    """Even inside a regular expression, and even if the poller has been killed. 0 is never."""
+    if hasattr(signal, "setitimer"):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)  # The parent may have ignored it.
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    elif seconds:  # On Windows. It starts a thread each time.
+        faulthandler.dump_traceback_later(seconds, exit=True, file=silence)
+    else:
+        faulthandler.cancel_dump_traceback_later()
 
 
 if __name__ == "__main__":

@@ -158,10 +158,11 @@ def _file(record: Any, url: str, size: str) -> tuple[str, str, str]:
 
 def _link(entry: Any, guid: str) -> str:
     """Its own page, or else the best that it names. An id that is a URL need not lead anywhere."""
+    if alternate := _alternate(entry):
+        return alternate
     # feedparser offers any guid as a link, and a bare number would resolve to a wrong page.
     is_permalink = _text(entry, "link") == guid and guid.startswith((*WEB, "/"))
     others = [
-        _alternate(entry),
         *(_text(content, "src") for content in _records(entry, "content")),
         guid if is_permalink else "",
         *(_text(link, "href") for link in _links(entry, "enclosure")),
