@@ -1,5 +1,6 @@
 """The item pipeline that stores each new entry, and delivers it to the subscribers who want it."""
 
+import asyncio
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from webweft.pipelines.store.feeds.entries import entries_in_batches
 from webweft.pipelines.store.feeds.outbox import Outbox
 from webweft.pipelines.store.feeds.word_index import BATCH, index_some
 from webweft.pipelines.store.feeds.writer import FeedWriter, Queue
-from webweft.pipelines.storing import OutboxPipeline, original_item
+from webweft.pipelines.storing import MOST_UNFLUSHED, OutboxPipeline, original_item
 
 
 class FeedsPipeline(OutboxPipeline):
@@ -45,6 +46,15 @@ class FeedsPipeline(OutboxPipeline):
         if self.exporter:
             self.catch_up((entry.number, entry) for entry in self._queued("unemitted"))
 
+    async def take(self, entries: Sequence[Entry]) -> None:
+        """Those that no code of the user's would see. As items they would cost twice as much."""
+        for start in range(0, len(entries), MOST_UNFLUSHED):
+            if start:
+                await asyncio.sleep(0)
+            self._store(batch := entries[start : start + MOST_UNFLUSHED])
+            self.export_queued([(entry.number, entry) for entry in batch])
+            self.crawler.stats.inc_value("item_scraped_count", len(batch))
+
     def expect(self, entries: Iterable[Entry]) -> None:
         """A user's callback may yield a copy of one, which has only its columns."""
         self._originals.update((_name(entry), entry) for entry in entries)
@@ -58,18 +68,14 @@ class FeedsPipeline(OutboxPipeline):
             if not entry.origin and (original := self._originals.get(_name(entry))):
                 entry.content, entry.content_html = original.content, original.content_html
                 entry.enclosures, entry.page = original.enclosures, original.page
-            with self.run.store.transaction():
-                self._writer.add_entry(entry)
-                self._alert(self._deliver(entry), entry)
-                if self.exporter:
-                    self._writer.enqueue("unemitted", entry.number)
-                    self.note_queued(item, entry.number)
+            self._store([entry])
+            if self.exporter:
+                self.note_queued(item, entry.number)
             fields = ItemAdapter(item)
             with suppress(AttributeError):  # A user's class may be frozen.
                 fields.update(
                     {name: entry[name] for name in ("number", "same_as") if name in fields}
                 )
-            self.entries += 1
         return item
 
     def index(self, *, is_busy: bool) -> None:
@@ -81,6 +87,15 @@ class FeedsPipeline(OutboxPipeline):
 
     def dequeue(self, numbers: Sequence[int]) -> None:
         self._writer.dequeue("unemitted", numbers)
+
+    def _store(self, entries: Sequence[Entry]) -> None:
+        with self.run.store.transaction():
+            for entry in entries:
+                self._writer.add_entry(entry)
+                self._alert(self._deliver(entry), entry)
+                if self.exporter:
+                    self._writer.enqueue("unemitted", entry.number)
+        self.entries += len(entries)
 
     def _queued(self, queue: Queue) -> Iterator[Entry]:
         numbers = self._writer.queued(queue)

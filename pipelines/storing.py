@@ -6,8 +6,10 @@ from contextvars import ContextVar
 from itertools import islice
 from typing import Any
 
+from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from scrapy import signals
 from scrapy.crawler import Crawler
+from scrapy.extensions.corestats import CoreStats
 
 from webweft.pipelines.components import Component, reporting_problems
 from webweft.pipelines.items import Row
@@ -34,6 +36,16 @@ class StorePipeline(Component):
     def open_run(self, run: ActiveRun) -> None:
         self.run = run
         self.exporter = self.crawler.get_extension(CheckedFeedExporter)
+
+    def is_alone(self) -> bool:
+        """Whether no pipeline or signal handler of the user's waits for items."""
+        handlers = liveReceivers(getAllReceivers(self.crawler, signals.item_scraped))
+        return len(self.crawler.engine.scraper.itemproc.middlewares) == 1 and all(
+            isinstance(
+                getattr(each, "__self__", None), StorePipeline | CheckedFeedExporter | CoreStats
+            )
+            for each in handlers
+        )
 
     def export_again(self, rows: Iterable[Row]) -> None:
         """Stored rows go straight to the output: they have been through the pipelines once."""
@@ -69,11 +81,17 @@ class OutboxPipeline(StorePipeline):
         self._dequeue([batch[place][0] for place in written])
         batch = [pair for place, pair in enumerate(batch) if place not in written]
         while batch := batch or list(islice(rows, MOST_UNFLUSHED)):
-            self.export_again(row for _, row in batch)
-            self._unflushed += (number for number, _ in batch)
+            self.export_queued(batch)
             self.caught_up += len(batch)
             self.flush()
             batch = []
+
+    def export_queued(self, rows: Sequence[tuple[int, Row]]) -> None:
+        if self.exporter:
+            self.export_again(row for _, row in rows)
+            self._unflushed += (number for number, _ in rows)
+            if len(self._unflushed) >= MOST_UNFLUSHED:
+                self.flush()
 
     def flush(self) -> None:
         if self._unflushed and self.exporter and self.exporter.make_safe():

@@ -116,9 +116,7 @@ class Poller:
             is_news = stays or await self._move(feed, result)
         if self._spider.ending:
             raise Halted
-        update = self._updater.compare(feed, result) if is_news else Update(feed)
-        self._pipeline.expect(update.entries)
-        return update
+        return self._updater.compare(feed, result) if is_news else Update(feed)
 
     def finish(self, update: Update) -> None:
         """Its entries have been through the pipelines."""

@@ -81,8 +81,8 @@ class Updater:
         # Oldest first. Without dates, that is a feed's last.
         new.reverse()
         new.sort(key=lambda mark: mark.published or 0)
-        title = feed.stored.name or state.title
-        entries = [_entry(feed, title, shown[mark], mark, answer.time, hide) for mark in new]
+        title, now = feed.stored.name or state.title, iso_time(answer.time)
+        entries = [_entry(feed, title, shown[mark], mark, now, hide) for mark in new]
         return Update(feed, poll, state, entries, {} if state.new_date else edited)
 
 
@@ -92,7 +92,7 @@ def _hider(feed: Feed) -> Callable[[str], str]:
 
 
 def _entry(
-    feed: Feed, title: str, item: Item, mark: Fingerprint, now: float, hide: Callable[[str], str]
+    feed: Feed, title: str, item: Item, mark: Fingerprint, now: str, hide: Callable[[str], str]
 ) -> Entry:
     return Entry(
         feed=feed.stored.url,
@@ -101,7 +101,7 @@ def _entry(
         title=hide(item.title) or None,
         author=hide(item.author) or None,
         published=None if mark.published is None else iso_time(mark.published),
-        first_seen=iso_time(now),
+        first_seen=now,
         labels=_labels([*map(hide, item.categories), *chain(*feed.stored.folders)]),
         summary=hide(item.summary) or None,
         links=list(map(hide, item.links)),

@@ -99,6 +99,11 @@ class FeedsSpider(JobSpider):
         if next_ask := self.poller.follow_up(ask, result):
             return [self._request(feed, next_ask)]
         update = await self.poller.compare(feed, ask, result)
+        if type(self) is FeedsSpider and self.is_plain and self.pipeline.is_alone():
+            await self.pipeline.take(update.entries)
+            self.poller.finish(update)
+            return []
+        self.pipeline.expect(update.entries)
         return [*update.entries, partial(self.poller.finish, update)]
 
     def _request(self, feed: Feed, ask: Ask) -> Request:

@@ -20,6 +20,21 @@ def paths(urls):
     return {url.split("/", 3)[3].join(("/", "")) for url in urls}
 
 
+def test_a_signal_handler_gets_each_entry(script, jobs):
+    source = """
+    def note(item):
+        titles.append([item.title, item.number])
+
+    titles, process = [], CrawlerProcess({"LOG_LEVEL": "WARNING"})
+    crawler = process.create_crawler(webweft.FeedsSpider)
+    crawler.signals.connect(note, scrapy.signals.item_scraped)
+    process.crawl(crawler, **ARGUMENTS)
+    process.start()
+    print(json.dumps(titles))
+    """
+    assert script(source, ARGUMENTS=jobs["feeds"][1]) == [["three", 1], ["two", 2], ["one", 3]]
+
+
 @pytest.mark.parametrize("job", JOBS)
 def test_keyword_arguments_leave_a_finished_run_and_the_usual_stats(cli, script, jobs, job):
     spider, arguments, table, server = jobs[job]

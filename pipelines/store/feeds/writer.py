@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Literal
 
+import msgspec
+
 from webweft.pipelines.items import Entry, Fingerprint, unix_time
 from webweft.pipelines.store.database import extra_json
 from webweft.pipelines.store.feeds.articles import first_elsewhere
@@ -34,7 +36,10 @@ _MAY_QUOTE_A_FEED = {
     "expansions": (("url", "target"), "true"),
     "ranks": (("id",), "true"),
 }
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def _to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 class FeedWriter:
