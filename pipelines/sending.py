@@ -4,15 +4,22 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import chain
 
 from filelock import FileLock, Timeout
 
 from webweft.pipelines.errors import CannotFinish
 from webweft.pipelines.matching.tables import Subscriber
-from webweft.pipelines.output.sending.messages import Channel, Message, NotSent, most_entries
+from webweft.pipelines.output.sending.messages import (
+    Channel,
+    Message,
+    NotSent,
+    TooLarge,
+    most_entries,
+)
 from webweft.pipelines.store.feeds.entries import read_entries
 from webweft.pipelines.store.feeds.outbox import Bundle, Outbox, Owed
 from webweft.pipelines.wording import counted, counted_entries
@@ -50,9 +57,14 @@ def preview(
 
 @dataclass
 class Setback:
-    reason: str
+    channel: str
+    error: NotSent
     wait: float
     until: float
+
+    @property
+    def reason(self) -> str:
+        return f"by {self.channel}: {self.error}"
 
 
 class Sender:
@@ -130,8 +142,12 @@ class Sender:
         self.next_digest, now = math.inf, time.time()
         for owed in self._outbox.owed():
             subscriber, setback = self._subscribers.get(owed.name), self.setbacks.get(owed.name)
-            if not subscriber or owed.name in self._tasks or (setback and now < setback.until):
+            if not subscriber or owed.name in self._tasks:
                 continue
+            if setback and now < setback.until:
+                if not setback.error.only_this:
+                    continue
+                owed = owed._replace(has_bundle=False)  # Only what was refused has to wait.
             due = due_at(owed.since, subscriber.every) if owed.since else None
             if not (is_due := due is not None and due <= until):
                 self.next_digest = min(self.next_digest, due or math.inf)
@@ -146,7 +162,8 @@ class Sender:
             (channel, owed.has_bundle), asyncio.Semaphore(channel.at_once)
         )
         async with lane:
-            for bundle in self._bundles(subscriber, owed.recipient, is_due):
+            bundles = self._bundles(subscriber, owed, is_due)
+            while bundle := next(bundles, None):
                 if self._is_stopping or self._subscribers.get(owed.name) != subscriber:
                     return
                 entries = list(read_entries(self._store, bundle.entries, whole=True))
@@ -155,7 +172,10 @@ class Sender:
                         message = Message(bundle.key, bundle.made, owed.name, entries)
                         await channel.send(message, subscriber.send_to.address)
                 except NotSent as error:
-                    if not (failure := error).only_this:
+                    if isinstance(error, TooLarge) and (half := len(bundle.entries) // 2):
+                        halves = bundle.entries[:half], bundle.entries[half:]
+                        bundles = chain(self._bundle(owed.recipient, halves), bundles)
+                    elif not (failure := error).only_this:
                         break
                     continue
                 with self._store.transaction():
@@ -163,24 +183,30 @@ class Sender:
                 self.messages, self.entries = self.messages + 1, self.entries + len(entries)
         if failure:
             self._fail(owed, subscriber.send_to.channel, failure)
-        else:
+        elif owed.has_bundle:
             self.setbacks.pop(owed.name, None)
+        elif setback := self.setbacks.get(owed.name):  # It holds for a message that still waits.
+            with self._store.transaction():
+                self._outbox.note_failure(owed.recipient, str(setback.error))
 
-    def _bundles(self, subscriber: Subscriber, recipient: int, is_due: bool) -> Iterator[Bundle]:
+    def _bundles(self, subscriber: Subscriber, owed: Owed, is_due: bool) -> Iterator[Bundle]:
         """New ones are made only after the old, so that an outage ends in few messages."""
         assert subscriber.send_to
-        yield from self._outbox.unsent_bundles(recipient)
+        if owed.has_bundle:
+            yield from self._outbox.unsent_bundles(owed.recipient)
         if is_due:
-            with self._store.transaction():
-                lists = self._outbox.unbundled(recipient, most_entries(subscriber.send_to.channel))
-                made = [self._outbox.bundle(recipient, entries, time.time()) for entries in lists]
-            yield from made
+            most = most_entries(subscriber.send_to.channel)
+            yield from self._bundle(owed.recipient, self._outbox.unbundled(owed.recipient, most))
+
+    def _bundle(self, recipient: int, lists: Iterable[Sequence[int]]) -> list[Bundle]:
+        with self._store.transaction():
+            return [self._outbox.bundle(recipient, entries, time.time()) for entries in lists]
 
     def _fail(self, owed: Owed, channel: str, error: NotSent) -> None:
-        last, reason = self.setbacks.get(owed.name), f"by {channel}: {error}"
+        last = self.setbacks.get(owed.name)
         wait = min(max(2 * last.wait if last else FIRST_WAIT, error.retry_after), LONGEST_WAIT)
-        self.setbacks[owed.name] = Setback(reason, wait, time.time() + wait)
+        new = self.setbacks[owed.name] = Setback(channel, error, wait, time.time() + wait)
         with self._store.transaction():
             self._outbox.note_failure(owed.recipient, str(error))
-        if self._warns and not (last and last.reason == reason):
-            logger.warning("cannot send to %s %s. It will be tried again", owed.name, reason)
+        if self._warns and not (last and last.reason == new.reason):
+            logger.warning("cannot send to %s %s. It will be tried again", owed.name, new.reason)

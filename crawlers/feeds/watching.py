@@ -44,7 +44,8 @@ class Watched(Generic[T]):
             if stamp is None:
                 raise BadInput(f"{self._name} is gone")
             if _is_cut_short(last_line, self._in_force):
-                raise BadInput(f"{self._name} ends in the middle of a line that it had")
+                hint = "if it is whole, end it with a line break"
+                raise BadInput(f"{self._name} ends in the middle of a line that it had: {hint}")
             value = None if data == self._in_force else self._read()
         except BadInput as problem:
             logger.warning("%s. What it held before stays in force", problem)

@@ -71,7 +71,8 @@ def _parse(layout: Layout, lines: list[str], rest: IO[str], first: int) -> tuple
             line = first + reader.line_num
     except csv.Error:
         cause = "a double quote opens a cell and is not closed at the cell's end"
-        raise layout.source.error(line, cause) from None
+        fix = "quote the whole cell, and double those inside it"
+        raise layout.source.error(line, f"{cause}: {fix}") from None
     for name, at in layout.overflows.items():
         for row, number in zip(rows, numbers, strict=True):
             if row[at]:

@@ -1,5 +1,6 @@
 """The columns of the three files, and the rules for their ids. Nothing here is heavy to import."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,13 @@ from webweft.pipelines.inputs.joined import SEPARATOR, JoinedReader
 from webweft.pipelines.inputs.layout import Column
 from webweft.pipelines.inputs.source import shown
 from webweft.pipelines.inputs.table import Table, read_table
-from webweft.pipelines.output.sending.destinations import Destination, parse_destination
+from webweft.pipelines.output.sending.destinations import (
+    Destination,
+    is_destination,
+    parse_destination,
+)
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -57,7 +64,21 @@ def read_subscribers(path: str | Path) -> list[Subscriber]:
     except BadInput as problem:  # A `send_to` may have strayed into the text that it quotes.
         raise BadInput(_URL_QUOTED.sub("://…", str(problem))) from None
     subscribers = list(map(Subscriber, ids, map(split_labels, cells), *columns))
+    _warn_of_slips(table, subscribers)
     return [subscribers[row] for row in id_order(ids)]
+
+
+def _warn_of_slips(table: Table, subscribers: Sequence[Subscriber]) -> None:
+    """Of the first row that is valid, and yet will never have anything sent."""
+    for row, each in enumerate(subscribers):
+        if each.send_to and not (each.labels or each.query):
+            cause = "it has a send_to and no labels or query, so nothing is sent there"
+        elif not each.send_to and any(map(is_destination, (table["query"][row], *each.labels))):
+            cause = "it has no send_to, and an address in another column: is a cell missing?"
+        else:
+            continue
+        logger.warning("%s", table.error(row, cause))
+        return
 
 
 def file_key(name: str) -> str:

@@ -74,7 +74,7 @@ def test_a_file_is_read_only_once_it_is_still_and_whole(tmp_path, clock, caplog)
     path.write_text("one\nthree\n")
     watched = watching.Watched(str(path), read)
     assert after(10) is None
-    for broken, cause in ("one\nthr", "middle of a line"), ("", "empty"), (None, "is gone"):
+    for broken, cause in ("one\nthr", "end it with a line break"), ("", "empty"), (None, "is gone"):
         path.unlink() if broken is None else path.write_text(broken)
         assert after(10) is None
         assert cause in caplog.messages[-1]

@@ -63,7 +63,8 @@ def test_search_and_its_filters(cli, site):
         found(cli, query, "--since", "7d") == found(cli, "heat", "--label", "éNERGIE") == ["pumps"]
     )
     assert found(cli, "heat", "--feed", "wire") == found(cli, "heat", "--limit", 1) == ["'=copy"]
-    assert found(cli, "heat", "--feed", f"{site.url}/news", "--since", "2001-01-01")[1] == "old"
+    as_listed = f"http://ann:passw0rd@{site.host}/news"
+    assert found(cli, "heat", "--feed", as_listed, "--since", "2001-01-01")[1] == "old"
     assert found(cli, "title:heat") == []
 
     shown = cli("search", "heat", "pump")

@@ -1,5 +1,6 @@
 """Saved queries, and sending by mail, webhook and Apprise."""
 
+import asyncio
 import csv
 import json
 import random
@@ -9,13 +10,17 @@ import sqlite3
 import time
 from contextlib import closing
 
+import aiosmtplib
 import pytest
 from aiosmtpd.smtp import AuthResult
 
 from tests.support.cli import read_csv, wait_until
 from tests.support.feeds import Follower, item, rss
 from tests.support.inboxes import SECRET, MailServer
-from tests.support.server import free_port, redirect, slow, status
+from tests.support.server import Reply, free_port, redirect, slow, status
+from webweft.pipelines.matching.tables import read_subscribers
+from webweft.pipelines.output.sending.destinations import parse_destination
+from webweft.pipelines.output.sending.mail import Mail
 
 
 class Paper(Follower):
@@ -61,7 +66,10 @@ def test_nothing_goes_until_asked_and_then_only_what_is_new(cli, serve, mail, ho
     paper.publish(item("two", "all", text="heat pump"), item("C++", "all"), path="/wire")
     dry = cli("send", "--dry-run")
     assert dry.out.startswith("To ann, by mail: 2 new entries: two, and more\n    two (Blog)\n")
-    assert (dry.err, mail.letters, hook.seen) == ("2 messages would go.\n", [], [])
+    assert dry.err.startswith(
+        "2 messages would go.\nwarning: `send` would stop at once: mail needs"
+    )
+    assert (mail.letters, hook.seen) == ([], [])
     assert cli("send").is_one_line_error(2, "set WEBWEFT_SMTP")
 
     assert cli("send", env=mail.env).err == "4 entries sent in 2 messages.\n"
@@ -136,27 +144,76 @@ def test_dead_addresses_hold_up_nobody_and_their_secrets_show_nowhere(cli, serve
         assert secret.encode() not in kept
 
 
-def test_a_message_that_is_refused_does_not_block_the_next(cli, serve, hook):
-    hook.answer = lambda request, event: status(413 if b"huge" in request.body else 200)
+def test_a_message_that_is_too_large_goes_in_parts_and_holds_up_no_later_one(cli, serve, hook):
+    def answer(request, event):
+        if b"huge" in request.body or len(event["data"]["entries"]) > 2:
+            return Reply("", status=413, headers={"Retry-After": "3600"})
+        return status(200)
+
+    hook.answer = answer
     paper = Paper(cli, serve, ("ann", "all", "", hook.address("ann")))
-    for name in ("huge", "small"):
-        paper.publish(item(name, "all"), send=True)
-    assert (hook.titles("ann"), paper.statuses()["ann"]["waiting"]) == (["small"], "1")
+    paper.items["/feed"] += [item(name, "all") for name in ("a", "huge", "b", "c", "d", "e")]
+    process = paper.start(send=True, force=True, max_interval="0.2s")
+    wait_until(lambda: len(hook.titles("ann")) == 5, 60)
+    paper.items["/feed"].append(item("later", "all"))
+    wait_until(lambda: len(hook.titles("ann")) == 6, 60)
+    process.terminate()
+    process.wait()
+    assert hook.titles("ann") == [*"abcde", "later"]
+    row = paper.statuses()["ann"]
+    assert (row["waiting"], row["error"]) == ("1", "it answers 413")
+
+
+def test_a_url_with_an_address_in_it_is_no_mail_address():
+    url = "mailto://mx.test?pass=t0ken&to=ann@example.test"
+    assert parse_destination(url).channel == "mailto"
+    with pytest.raises(ValueError, match="not one mail address"):
+        parse_destination("hook.test/t0ken@room")
+
+
+def test_a_mail_server_on_port_465_is_spoken_to_in_tls(monkeypatch):
+    asked = {}
+    monkeypatch.setattr(aiosmtplib, "SMTP", lambda **options: asked.update(options) or 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(Mail("localhost:465", None, 1, None).send(None, "ann@example.test"))
+    assert (asked["use_tls"], asked["start_tls"]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("row", "warning"),
+    [
+        ("bob,news,bob@example.test", "line 3: it has no send_to, and an address"),
+        ("bob,https://hook.test/t0ken", "line 3: it has no send_to, and an address"),
+        ("bob,,,bob@example.test", "line 3: it has a send_to and no labels or query"),
+        ("bob,news,pump", ""),
+    ],
+)
+def test_a_row_that_would_never_be_sent_anything_is_named(tmp_path, caplog, row, warning):
+    path = tmp_path / "people.csv"
+    path.write_text(f"id,label_ids,query,send_to\nann,news,,ann@example.test\n{row}\n")
+    assert len(read_subscribers(path)) == 2
+    assert [warning in message for message in caplog.messages] == [True] * bool(warning)
+    assert "t0ken" not in caplog.text
 
 
 def test_text_from_a_feed_stays_text(cli, serve, mail):
     chat = serve({"*": "ok"})
     people = [("ann", "all", "", "ann@example.test"), ("room", "all", "", f"json://{chat.host}/")]
-    paper = Paper(cli, serve, *people)
+    relay = f"mailto://127.0.0.1:{mail.port}?from=me@example.test&to=bob@example.test"
+    paper = Paper(cli, serve, *people, ("bob", "all", "", relay))
     title = "=?utf-8?q?=0D=0ABcc:_eve@example.test?= @everyone <!channel> [a](b)\r\nTo: x é"
     link = "http://blog.test/@here/[a](b)"
-    paper.publish(item(title, "all", link=link, text=".\n.\nQUIT"), send=True, env=mail.env)
-    [(to, letter)] = mail.letters
+    paper.publish(item(title, "all", link=link, text=".\n.\nQUIT"))
+    shown = cli("send", "--dry-run").out.partition("To room")[2].splitlines()[1:-1]
+    assert cli("send", env=mail.env).status == 0
+    (to, letter), (_, relayed) = sorted(mail.letters, key=lambda each: each[0])
+    assert relayed["Subject"] == "1 new entry"
     assert (to, letter.get_all("To"), letter["Bcc"]) == (["ann@example.test"],) * 2 + (None,)
     assert letter["Subject"] == title.replace("\r\n", " ")
     assert letter.get_content_type() == "text/plain"
     assert letter.get_content().splitlines()[1:] == [link, ". . QUIT"]
     text = json.loads(chat.seen[0].body)["message"]
+    assert shown == [f"    {line}" for line in text.splitlines()]
     assert not re.search(r"@(everyone|here)|<!|\]\(", text)
     assert text.replace("\u200b", "").startswith(letter["Subject"])
 
@@ -186,6 +243,7 @@ def test_a_login_goes_over_verified_tls(cli, serve, tls):
     ("text", "cause"),
     [
         ("id,query\nann,heat (pump", "line 2: query: at character 6"),
+        ('id,query\nann,"heat pump" grant', "quote the whole cell, and double those inside it"),
         ("id,send_to\nann,https://hook.test/t0ken", "no column 'labels' or 'label_ids' or 'query'"),
         ("ann,news,https://hook.test/t0ken", "has no column"),
         ("id,query,send_to\nann,a,hook.test/t0ken", "send_to: it is not one mail address"),

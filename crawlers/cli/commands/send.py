@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from webweft.crawlers.cli.base import BaseCommand
@@ -13,6 +14,7 @@ from webweft.crawlers.runtime import console
 from webweft.pipelines.errors import BadInput, CannotFinish, Exit
 from webweft.pipelines.matching.tables import Subscriber, file_key, read_subscribers
 from webweft.pipelines.output.files import Output
+from webweft.pipelines.output.sending.destinations import MAIL, WEBHOOK
 from webweft.pipelines.sending import Sender, preview
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.feeds.outbox import Outbox, former_name, known_files
@@ -32,15 +34,18 @@ class Command(BaseCommand):
 
     def execute(self, options: argparse.Namespace) -> Exit:
         until = math.inf if options.now else time.time()
+        channels = Channels(self.settings)
         if options.dry_run:
             with self.open_store() as store:
-                _show(store, _files(store, options.file), until)
+                _show(store, files := _files(store, options.file), until)
+            try:
+                channels.check(chain(*files.values()))
+            except BadInput as problem:
+                console.say(f"warning: `send` would stop at once: {problem}")
             return Exit.DONE
-        channels = Channels(self.settings)
         with closing(Store(self.settings["WEBWEFT_STORE"])) as store:
             files = _files(store, options.file)
-            for subscribers in files.values():
-                channels.check(subscribers)
+            channels.check(chain(*files.values()))
             senders = [_sender(store, *each, channels) for each in files.items()]
             asyncio.run(_send(senders, until))
         if not senders:
@@ -94,7 +99,8 @@ def _show(store: Store, files: dict[str, list[Subscriber]], until: float) -> Non
             outbox = Outbox(store, former_name(store, file) or file)
             later += sum(1 for _ in preview(outbox, subscribers, math.inf))
             for channel, message in preview(outbox, subscribers, until):
-                lines = [f"    {line}".rstrip() for line in message.text.splitlines()]
+                text = message.text if channel in (MAIL, WEBHOOK) else message.chat_text
+                lines = [f"    {line}".rstrip() for line in text.splitlines()]
                 lines.insert(0, f"To {message.subscriber}, by {channel}: {message.subject}")
                 out.write(("\n".join(map(console.one_line, lines)) + "\n\n").encode())
                 count += 1

@@ -2,20 +2,14 @@
 
 import asyncio
 import logging
-import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import quote
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, OverflowMode
 from apprise.plugins import NotifyBase
 
-from webweft.pipelines.output.sending.messages import Message, NotSent, heading
-
-# Mentions, Slack's and HTML's tags, and Markdown's links, which Apprise leaves where it takes a
-# service for plain text. A space of no width disarms each.
-_COMMAND = re.compile(r"[@<](?=\S)|\](?=[(\[:])")
-_IN_A_URL = re.compile(r"[<>()`|]|(?<=[^/])\[|\](?=[(\[])|@(?=(?i:everyone|here|channel|all|room))")
+from webweft.pipelines.output.sending.messages import Message, NotSent
+from webweft.pipelines.wording import counted_entries
 
 
 class Chat:
@@ -40,19 +34,11 @@ class Chat:
 
     async def send(self, message: Message, address: str) -> None:
         self.check(address)
-        notifier, text = Apprise(self._services[address]), chat_text(message)
+        notifier, text = Apprise(self._services[address]), message.chat_text
+        is_mail = address.lower().startswith("mailto")  # A chat would show it as one more line.
+        title = counted_entries(len(message.entries), "new") if is_mail else ""
         is_sent = await asyncio.get_running_loop().run_in_executor(
-            self._threads, lambda: bool(notifier.notify(text, body_format=NotifyFormat.TEXT))
+            self._threads, lambda: bool(notifier.notify(text, title, body_format=NotifyFormat.TEXT))
         )
         if not is_sent:
             raise NotSent("the service refuses it, or cannot be reached")
-
-
-def chat_text(message: Message) -> str:
-    paragraphs = (
-        _COMMAND.sub("\\g<0>\u200b", heading(entry))
-        + "\n"
-        + _IN_A_URL.sub(lambda mark: quote(mark[0]), entry.url or "")
-        for entry in message.entries
-    )
-    return "\n\n".join(map(str.strip, paragraphs))

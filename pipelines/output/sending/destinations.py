@@ -6,7 +6,8 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 MAIL, WEBHOOK = "mail", "webhook"
-_ADDRESS = r"[^\s@<>(),;:\\\"\[\]|]+@[\w.-]+"
+# A slash is allowed in an address, but here it means a URL, which may hold a secret.
+_ADDRESS = r"[^\s@<>(),;:\\\"\[\]|/]+@[\w.-]+"
 _MAIL = re.compile(rf"(?:mailto:)?({_ADDRESS})|[^<>@]*<({_ADDRESS})>", re.IGNORECASE)
 _URL = re.compile(r"([a-z][a-z\d+]{1,20})://\S*", re.IGNORECASE)
 # These take only their own payloads, which Apprise knows.
@@ -42,6 +43,10 @@ def parse_destination(text: str) -> Destination:
     except ValueError:
         raise ValueError("its URL has no valid host and port") from None
     return Destination(_CHAT_HOSTS.get(parts.hostname, WEBHOOK), text)
+
+
+def is_destination(text: str) -> bool:
+    return bool(_URL.fullmatch(text) or _MAIL.fullmatch(text))
 
 
 def mail_address(text: str) -> str | None:

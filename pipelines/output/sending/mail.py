@@ -42,7 +42,7 @@ class Mail:
         except ValueError:
             hint = "with any / ? or # in the password percent-encoded"
             raise BadInput(f"WEBWEFT_SMTP should read like {_EXAMPLE}, {hint}") from None
-        self._host, self._is_smtps = url.hostname, url.scheme == "smtps"
+        self._host, self._is_smtps = url.hostname, url.scheme == "smtps" or self._port == 465
         self._user, self._password = unquote(url.username or ""), unquote(url.password or "")
         self._seconds, self._tls = seconds, tls
         self._down_until, self._why_down = 0.0, ""

@@ -1,11 +1,13 @@
 """What a subscriber is sent, whatever carries it."""
 
 import os
+import re
 import socket
 import ssl
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
+from urllib.parse import quote
 
 from webweft.pipelines.items import Entry
 from webweft.pipelines.output.sending.destinations import MAIL, WEBHOOK
@@ -13,6 +15,10 @@ from webweft.pipelines.wording import counted_entries
 
 LONGEST_SUBJECT = 150
 LONGEST_SUMMARY = 400
+# Mentions, Slack's and HTML's tags, and Markdown's links, which Apprise leaves where it takes a
+# service for plain text. A space of no width disarms each.
+_COMMAND = re.compile(r"[@<](?=\S)|\](?=[(\[:])")
+_IN_A_URL = re.compile(r"[<>()`|]|(?<=[^/])\[|\](?=[(\[])|@(?=(?i:everyone|here|channel|all|room))")
 
 
 @dataclass(frozen=True)
@@ -31,10 +37,20 @@ class Message:
     @property
     def text(self) -> str:
         paragraphs = (
-            [heading(entry), entry.url, _shortened(entry.summary or "", LONGEST_SUMMARY)]
+            [_heading(entry), entry.url, _shortened(entry.summary or "", LONGEST_SUMMARY)]
             for entry in self.entries
         )
         return "\n\n".join("\n".join(filter(None, lines)) for lines in paragraphs) + "\n"
+
+    @property
+    def chat_text(self) -> str:
+        paragraphs = (
+            _COMMAND.sub("\\g<0>\u200b", _heading(entry))
+            + "\n"
+            + _IN_A_URL.sub(lambda mark: quote(mark[0]), entry.url or "")
+            for entry in self.entries
+        )
+        return "\n\n".join(map(str.strip, paragraphs))
 
 
 class NotSent(Exception):
@@ -44,6 +60,10 @@ class NotSent(Exception):
         super().__init__(reason)
         self.only_this = only_this  # The message was refused, and the next may not be.
         self.retry_after = retry_after
+
+
+class TooLarge(NotSent):
+    """Fewer of its entries at a time may be taken."""
 
 
 class Channel(Protocol):
@@ -61,7 +81,7 @@ def most_entries(channel: str) -> int:
     return {MAIL: 200, WEBHOOK: 100}.get(channel, 5)
 
 
-def heading(entry: Entry) -> str:
+def _heading(entry: Entry) -> str:
     return _title(entry) + (f" ({_shortened(entry.feed_title, 80)})" if entry.feed_title else "")
 
 

@@ -146,13 +146,14 @@ class Outbox:
         return [entries[start : start + most] for start in range(0, len(entries), most)]
 
     def bundle(self, recipient: int, entries: Sequence[int], now: float) -> Bundle:
+        """They leave any message that they were in."""
         key = secrets.token_hex(16)
         [[number]] = self._db.execute(
             "INSERT INTO messages (key, made) VALUES (?, ?) RETURNING id", (key, now)
         )
         self._db.execute(
             "UPDATE alerts INDEXED BY waiting_alerts SET message = ? WHERE NOT is_sent"
-            " AND recipient = ? AND message IS NULL AND entry IN (SELECT value FROM json_each(?))",
+            " AND recipient = ? AND entry IN (SELECT value FROM json_each(?))",
             (number, recipient, json.dumps(entries)),
         )
         return Bundle(number, key, now, entries)

@@ -1,6 +1,7 @@
 """Choosing entries by their words, time, feed and label."""
 
 import json
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -22,6 +23,7 @@ FILTERS = {
     "feed": "only those of the feeds with this in their URL or title",
     "label": "only those with this label",
 }
+_LOGIN = re.compile(r"(?<=://)[^/]*@")
 _TIME = "min(first_seen, coalesce(published, first_seen))"  # As `Entry.time`.
 
 
@@ -92,6 +94,7 @@ def _start(text: str) -> float:
 
 def _feeds_named(store: Store, name: str) -> list[int]:
     """The feed with this very URL, or else all that have it in their URL or title."""
+    name = _LOGIN.sub("", name)
     with suppress(ValueError):
         name = without_secrets(name) if "://" in name else name
     feeds = store.db.execute(
