@@ -18,9 +18,12 @@ from tests.support.cli import read_csv, wait_until
 from tests.support.feeds import Follower, item, rss
 from tests.support.inboxes import SECRET, MailServer
 from tests.support.server import Reply, free_port, redirect, slow, status
+from webweft.pipelines.items import Entry
 from webweft.pipelines.matching.tables import read_subscribers
+from webweft.pipelines.output.sending.chat import Chat
 from webweft.pipelines.output.sending.destinations import parse_destination
 from webweft.pipelines.output.sending.mail import Mail
+from webweft.pipelines.output.sending.messages import Message, NotSent
 
 
 class Paper(Follower):
@@ -162,6 +165,15 @@ def test_a_message_that_is_too_large_goes_in_parts_and_holds_up_no_later_one(cli
     assert hook.titles("ann") == [*"abcde", "later"]
     row = paper.statuses()["ann"]
     assert (row["waiting"], row["error"]) == ("1", "it answers 413")
+
+
+@pytest.mark.parametrize(("code", "only_this"), [(400, True), (401, False)])
+def test_a_chat_s_refusal_has_its_status(serve, code, only_this):
+    entry = Entry("", None, None, "a", None, None, "2026-01-01", [], None, [])
+    address = f"mmost://{serve({'*': status(code)}).host}/t0ken"
+    with pytest.raises(NotSent, match=f"^it answers {code}$") as caught:
+        asyncio.run(Chat().send(Message("", 0, "ann", [entry]), address))
+    assert caught.value.only_this == only_this
 
 
 def test_a_url_with_an_address_in_it_is_no_mail_address():

@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, OverflowMode
 from apprise.plugins import NotifyBase
 
-from webweft.pipelines.output.sending.messages import Message, NotSent
+from webweft.pipelines.output.sending.messages import Message, NotSent, refusal
 from webweft.pipelines.wording import counted_entries
+
+_STATUS = re.compile(r"\berror=([45]\d\d)\b")  # Only its log has this, and nothing else is shown.
 
 
 class Chat:
@@ -37,8 +40,11 @@ class Chat:
         notifier, text = Apprise(self._services[address]), message.chat_text
         is_mail = address.lower().startswith("mailto")  # A chat would show it as one more line.
         title = counted_entries(len(message.entries), "new") if is_mail else ""
-        is_sent = await asyncio.get_running_loop().run_in_executor(
-            self._threads, lambda: bool(notifier.notify(text, title, body_format=NotifyFormat.TEXT))
+        result = await asyncio.get_running_loop().run_in_executor(
+            self._threads, lambda: notifier.notify(text, title, body_format=NotifyFormat.TEXT)
         )
-        if not is_sent:
-            raise NotSent("the service refuses it, or cannot be reached")
+        if not result:
+            statuses = _STATUS.findall(" ".join(entry.message for entry in result.logs()))
+            if not statuses:
+                raise NotSent("the service refuses it, or cannot be reached")
+            raise refusal(int(statuses[-1]))

@@ -76,6 +76,15 @@ class Channel(Protocol):
         """Raises `NotSent`."""
 
 
+def refusal(status: int, retry_after: float = 0) -> NotSent:
+    """From an HTTP status."""
+    return (TooLarge if status == 413 else NotSent)(
+        f"it answers {status}" + (", and no redirect is followed" if status < 400 else ""),
+        only_this=status in (400, 413, 422),
+        retry_after=retry_after,
+    )
+
+
 def most_entries(channel: str) -> int:
     """In one message."""
     return {MAIL: 200, WEBHOOK: 100}.get(channel, 5)

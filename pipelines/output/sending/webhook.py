@@ -12,10 +12,9 @@ from yarl import URL
 
 from webweft.pipelines.items import iso_time
 from webweft.pipelines.output.sending.destinations import is_this_machine
-from webweft.pipelines.output.sending.messages import Message, NotSent, TooLarge, why_unreachable
+from webweft.pipelines.output.sending.messages import Message, NotSent, refusal, why_unreachable
 
 EVENT = "entries.new"
-_ABOUT_THE_MESSAGE = (400, 413, 422)
 
 
 class Webhooks:
@@ -60,11 +59,7 @@ class Webhooks:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise NotSent(why_unreachable(error)) from None
         if not 200 <= status < 300:
-            raise (TooLarge if status == 413 else NotSent)(
-                f"it answers {status}" + (", and no redirect is followed" if status < 400 else ""),
-                only_this=status in _ABOUT_THE_MESSAGE,
-                retry_after=float(wait) if wait.isdecimal() else 0,
-            )
+            raise refusal(status, float(wait) if wait.isdecimal() else 0)
 
     def _signer(self, address: str) -> Signer:
         if not (secret := unquote(urlsplit(address).fragment) or self._secret):
