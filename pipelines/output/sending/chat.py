@@ -5,17 +5,14 @@ import logging
 import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import quote
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, OverflowMode
 from apprise.plugins import NotifyBase
 
-from webweft.pipelines.output.sending.messages import Message, NotSent, heading
+from webweft.pipelines.output.sending.messages import Message, NotSent, refusal
+from webweft.pipelines.wording import counted_entries
 
-# Mentions, Slack's and HTML's tags, and Markdown's links, which Apprise leaves where it takes a
-# service for plain text. A space of no width disarms each.
-_COMMAND = re.compile(r"[@<](?=\S)|\](?=[(\[:])")
-_IN_A_URL = re.compile(r"[<>()`|]|(?<=[^/])\[|\](?=[(\[])|@(?=(?i:everyone|here|channel|all|room))")
+_STATUS = re.compile(r"\berror=([45]\d\d)\b")  # Only its log has this, and nothing else is shown.
 
 
 class Chat:
@@ -40,19 +37,14 @@ class Chat:
 
     async def send(self, message: Message, address: str) -> None:
         self.check(address)
-        notifier, text = Apprise(self._services[address]), chat_text(message)
-        is_sent = await asyncio.get_running_loop().run_in_executor(
-            self._threads, lambda: bool(notifier.notify(text, body_format=NotifyFormat.TEXT))
+        notifier, text = Apprise(self._services[address]), message.chat_text
+        is_mail = address.lower().startswith("mailto")  # A chat would show it as one more line.
+        title = counted_entries(len(message.entries), "new") if is_mail else ""
+        result = await asyncio.get_running_loop().run_in_executor(
+            self._threads, lambda: notifier.notify(text, title, body_format=NotifyFormat.TEXT)
         )
-        if not is_sent:
-            raise NotSent("the service refuses it, or cannot be reached")
-
-
-def chat_text(message: Message) -> str:
-    paragraphs = (
-        _COMMAND.sub("\\g<0>\u200b", heading(entry))
-        + "\n"
-        + _IN_A_URL.sub(lambda mark: quote(mark[0]), entry.url or "")
-        for entry in message.entries
-    )
-    return "\n\n".join(map(str.strip, paragraphs))
+        if not result:
+            statuses = _STATUS.findall(" ".join(entry.message for entry in result.logs()))
+            if not statuses:
+                raise NotSent("the service refuses it, or cannot be reached")
+            raise refusal(int(statuses[-1]))
