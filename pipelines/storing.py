@@ -6,10 +6,8 @@ from contextvars import ContextVar
 from itertools import islice
 from typing import Any
 
-from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.extensions.corestats import CoreStats
 
 from webweft.pipelines.components import Component, reporting_problems
 from webweft.pipelines.items import Row
@@ -36,16 +34,6 @@ class StorePipeline(Component):
     def open_run(self, run: ActiveRun) -> None:
         self.run = run
         self.exporter = self.crawler.get_extension(CheckedFeedExporter)
-
-    def is_alone(self) -> bool:
-        """Whether no pipeline or signal handler of the user's waits for items."""
-        handlers = liveReceivers(getAllReceivers(self.crawler, signals.item_scraped))
-        return len(self.crawler.engine.scraper.itemproc.middlewares) == 1 and all(
-            isinstance(
-                getattr(each, "__self__", None), StorePipeline | CheckedFeedExporter | CoreStats
-            )
-            for each in handlers
-        )
 
     def export_again(self, rows: Iterable[Row]) -> None:
         """Stored rows go straight to the output: they have been through the pipelines once."""

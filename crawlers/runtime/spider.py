@@ -5,7 +5,7 @@ import inspect
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Collection
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from scrapy import Request, Spider
@@ -26,7 +26,7 @@ from webweft.crawlers.runtime.job_settings import (
     refuse_unusable_settings,
 )
 from webweft.crawlers.runtime.tracking import Progress, Stage, Tracker, set_stage, stage_of
-from webweft.crawlers.runtime.watchers import watches_requests
+from webweft.crawlers.runtime.watchers import watches_engine, watches_requests
 from webweft.pipelines.components import halting
 from webweft.pipelines.errors import BadInput, WebweftError
 from webweft.pipelines.store.runs import ActiveRun
@@ -153,6 +153,11 @@ class JobSpider(Spider):
     def answer(self) -> str:
         """What the command prints on standard output."""
         return ""
+
+    @cached_property
+    def is_watched(self) -> bool:
+        """If not, its requests and rows may skip the engine's queues. Ask once the crawl runs."""
+        return not self.is_plain or watches_engine(self.crawler)
 
     @property
     def seconds(self) -> float:

@@ -99,7 +99,7 @@ class FeedsSpider(JobSpider):
         if next_ask := self.poller.follow_up(ask, result):
             return [self._request(feed, next_ask)]
         update = await self.poller.compare(feed, ask, result)
-        if type(self) is FeedsSpider and self.is_plain and self.pipeline.is_alone():
+        if not self.is_watched:
             await self.pipeline.take(update.entries)
             self.poller.finish(update)
             return []

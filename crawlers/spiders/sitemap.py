@@ -23,7 +23,6 @@ from webweft.crawlers.runtime.endings import FINISHED, Ending, cut_off, stopped_
 from webweft.crawlers.runtime.flows import Flow
 from webweft.crawlers.runtime.job_settings import LAST
 from webweft.crawlers.runtime.spider import JobSpider, tracked
-from webweft.crawlers.runtime.watchers import watches_engine
 from webweft.crawlers.sitemap.checking import Checker
 from webweft.crawlers.sitemap.listings import listed_leads
 from webweft.crawlers.sitemap.live_site import live_site
@@ -69,7 +68,6 @@ class SitemapSpider(JobSpider):
     pipeline: SitemapPipeline
     mapper: Mapper
     triage: Triage
-    is_watched: bool  # If not, its URLs take the `ShortWay`.
     _checker: Checker | None = None
 
     @tracked
@@ -207,7 +205,6 @@ class SitemapSpider(JobSpider):
     def _start_mapping(self, facts: SiteFacts) -> None:
         signed_in = facts.needs_cookie or credentials_of(self.crawler).are_given
         limits = self.settings.getint("REDIRECT_MAX_TIMES"), self.settings.getint("URLLENGTH_LIMIT")
-        self.is_watched = not self.is_plain or watches_engine(self.crawler)
         self.mapper = Mapper(facts, self.options, signed_in, *limits)
         is_conditional = not (self.wants_bodies or self.options.extract or facts.is_rendered)
         self.triage = Triage(self, self.mapper, facts, self._renderer, self._login, is_conditional)
