@@ -60,6 +60,8 @@ def after_answer(
     )
     if document:
         after = _with_delays(_with_document(after, document, len(new), known), new, state.answered)
+        since = state.unread_since if state.answered else now
+        after = replace(after, unread_since=0 if document.whole else since)
     asked = min(max(after.ttl, answer.caching.fresh_for), policy.max_interval)
     # A feed that loses entries at the pace it asks for has asked wrongly.
     least_wait = 0 if after.missed_lately(now) else asked

@@ -15,9 +15,9 @@ import pytest
 from aiosmtpd.smtp import AuthResult
 
 from tests.support.cli import read_csv, wait_until
-from tests.support.feeds import Follower, item, rss
+from tests.support.feeds import Follower, item, rss, rss_text
 from tests.support.inboxes import SECRET, MailServer
-from tests.support.server import Reply, free_port, redirect, slow, status
+from tests.support.server import Reply, free_port, in_turn, redirect, slow, status
 from webweft.pipelines.items import Entry
 from webweft.pipelines.matching.tables import read_subscribers
 from webweft.pipelines.output.sending.chat import Chat
@@ -89,6 +89,18 @@ def test_nothing_goes_until_asked_and_then_only_what_is_new(cli, serve, mail, ho
     paper.publish(item("three", "all"), send=True, env=mail.env)
     assert "1 entry sent in 1 message" in paper.result.err
     assert hook.titles("bob")[2:] == ["three"]
+
+
+def test_what_a_broken_first_reply_hid_is_not_sent_as_new(cli, serve, hook):
+    old = [item(name, "all", date=1_700_000_000) for name in "abc"]
+    whole = rss_text(item("new", "all"), *old)
+    broken = rss_text(*old).partition(old[1])[0] + "<item><tit"
+    site = serve({"/feed": in_turn(*(Reply(xml, type="text/xml") for xml in (broken, whole)))})
+    (cli.folder / "people.csv").write_text(f"id,label_ids,send_to\nbob,all,{hook.address('bob')}\n")
+    follower = Follower(cli, f"{site.url}/feed")
+    for _ in range(2):
+        follower.poll(subscribers="people.csv", send=True, env={"WEBWEFT_WEBHOOK_SECRET": SECRET})
+    assert (len(follower.entries()), hook.titles("bob")) == (4, ["new"])
 
 
 def test_a_digest_waits_for_the_end_of_its_period(cli, serve, mail):

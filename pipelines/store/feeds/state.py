@@ -30,6 +30,7 @@ class FeedState:
     body_time: float = 0
     ttl: float = 0
     breaks_off: bool = False  # Only its first items could be read.
+    unread_since: float = 0  # Its first answer, if every reply since has broken off too.
 
     shown: int = 0  # The items in the last body.
     window: int = 0

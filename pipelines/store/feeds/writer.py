@@ -190,14 +190,15 @@ class FeedWriter:
             self.mark(feed, number, entry.origin[1])
         self.run.add_rows(1)
 
-    def is_from_first_poll(self, entry: int) -> bool:
+    def is_from_first_poll(self, entry: Entry) -> bool:
         """A feed's state is saved after its entries, so this holds across a crash too."""
-        [[answered]] = self._db.execute(
-            "SELECT json_extract(state, '$.answered') FROM entries JOIN feeds ON feeds.id = feed"
-            " WHERE entries.id = ?",
-            (entry,),
+        [[answered, unread_since]] = self._db.execute(
+            "SELECT json_extract(state, '$.answered'), json_extract(state, '$.unread_since')"
+            " FROM entries JOIN feeds ON feeds.id = feed WHERE entries.id = ?",
+            (entry.number,),
         )
-        return not answered
+        # What that poll could not read is known by its date, which may give only the day.
+        return not answered or entry.time < (unread_since or 0) - 86400
 
     def enqueue(self, queue: Queue, entry: int) -> None:
         self._db.execute(f"INSERT INTO {queue} VALUES (?)", (entry,))
