@@ -44,7 +44,7 @@ class SharesPipeline(OutboxPipeline):
             return
         rows = list(stored_shares(self.topic))
         if not self._appends:
-            self.export_again(rows)
+            self.export_directly(rows)
             return
         with self.run.store.transaction():
             self.dequeue(list(self.topic.queued()))

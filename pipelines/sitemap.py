@@ -61,7 +61,7 @@ class SitemapPipeline(StorePipeline):
         for visit in visits:
             self._coming.pop(visit.url, None)
             self._store(visit)
-        self.export_again(visits)
+        self.export_directly(visits)
         self.crawler.stats.inc_value("item_scraped_count", len(visits))
 
     def export_stored(self) -> None:
@@ -72,7 +72,7 @@ class SitemapPipeline(StorePipeline):
 
     def close_spider(self) -> None:
         self.commit()
-        self.export_again(self._stored)
+        self.export_directly(self._stored)
 
     def commit(self) -> None:
         if self._batch or self._dropped:
@@ -104,7 +104,7 @@ class SitemapPipeline(StorePipeline):
     def _export_some(self) -> None:
         with reporting_problems(self.crawler):
             if some := list(islice(self._stored, EXPORTED_AT_ONCE)):
-                self.export_again(some)
+                self.export_directly(some)
                 asyncio.get_running_loop().call_later(0.01, self._export_some)
 
     def _drop(self, item: Any) -> None:

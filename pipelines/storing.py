@@ -35,8 +35,8 @@ class StorePipeline(Component):
         self.run = run
         self.exporter = self.crawler.get_extension(CheckedFeedExporter)
 
-    def export_again(self, rows: Iterable[Row]) -> None:
-        """Stored rows go straight to the output: they have been through the pipelines once."""
+    def export_directly(self, rows: Iterable[Row]) -> None:
+        """Straight to the output: they have been through the pipelines, or need not go."""
         if self.exporter and self.crawler.spider:
             for row in rows:
                 self.exporter.item_scraped(row, self.crawler.spider)
@@ -76,7 +76,7 @@ class OutboxPipeline(StorePipeline):
 
     def export_queued(self, rows: Sequence[tuple[int, Row]]) -> None:
         if self.exporter:
-            self.export_again(row for _, row in rows)
+            self.export_directly(row for _, row in rows)
             self._unflushed += (number for number, _ in rows)
             if len(self._unflushed) >= MOST_UNFLUSHED:
                 self.flush()

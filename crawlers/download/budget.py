@@ -1,46 +1,41 @@
 """A limit on the bytes of all bodies that are arriving, beside the limit on each."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
 from dataclasses import dataclass
 
 MOST_BYTES = 64_000_000
-SMALL_BYTES = 500_000  # A body gets this far without waiting.
+SMALL_BYTES = 500_000  # A body that is not compressed gets this far without waiting.
 LOOK_SECONDS = 0.02
 
 
 @dataclass(eq=False, slots=True)
 class Share:
-    sizes: dict["Share", int]  # Of all large bodies, oldest first.
-    deadline: asyncio.Timeout
+    """One download's part of the budget."""
 
-    async def hold(self, size: int) -> None:
-        """Wait while there is no room for more. The oldest body never waits, so each has a turn."""
+    sizes: dict["Share", int]  # Of all the bodies.
+    deadline: asyncio.Timeout
+    waited: float = 0  # Seconds that are ours, and no slowness of the server's.
+
+    def grow_to(self, size: int) -> None:
         self.sizes[self] = size
+
+    def release(self) -> None:
+        self.sizes.pop(self, None)
+
+    async def wait_for_room(self) -> None:
+        """The largest body never waits, so each has its turn."""
         if not self._must_wait():
             return
-        # The wait is ours, and no slowness of the server's.
-        now = asyncio.get_running_loop().time
-        if (left := (self.deadline.when() or 0) - now()) > 0:
+        began, due = time.monotonic(), self.deadline.when() or 0
+        if due > asyncio.get_running_loop().time():
             self.deadline.reschedule(None)
         while self._must_wait():
             await asyncio.sleep(LOOK_SECONDS)
-        if self.deadline.when() is None:  # Unless the job has halted meanwhile.
-            self.deadline.reschedule(now() + left)
+        self.waited += (seconds := time.monotonic() - began)
+        if due and self.deadline.when() is None:  # Unless the job has halted meanwhile.
+            self.deadline.reschedule(due + seconds)
 
     def _must_wait(self) -> bool:
-        return sum(self.sizes.values()) > MOST_BYTES and next(iter(self.sizes)) is not self
-
-
-class ByteBudget:
-    def __init__(self) -> None:
-        self._sizes: dict[Share, int] = {}
-
-    @contextmanager
-    def share(self, deadline: asyncio.Timeout) -> Iterator[Share]:
-        share = Share(self._sizes, deadline)
-        try:
-            yield share
-        finally:
-            self._sizes.pop(share, None)
+        sizes = self.sizes
+        return sum(sizes.values()) > MOST_BYTES and max(sizes, key=sizes.__getitem__) is not self

@@ -19,7 +19,7 @@ from twisted.python.failure import Failure
 from yarl import URL
 
 from webweft.crawlers.download import connections
-from webweft.crawlers.download.budget import SMALL_BYTES, ByteBudget, Share
+from webweft.crawlers.download.budget import SMALL_BYTES, Share
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.errors import Halted, ProxyFailed, TooLarge, TooSlow
 from webweft.crawlers.download.fetch import url_to_send
@@ -67,7 +67,7 @@ class HttpHandler(BaseDownloadHandler):
         self._uses_proxies = settings.getbool("HTTPPROXY_ENABLED")
         self._deadlines: set[asyncio.Timeout] = set()
         self._sessions = Sessions(settings, self._guard, self._credentials)
-        self._budget = ByteBudget()
+        self._arriving: dict[Share, int] = {}
         self._halted = False
         crawler.signals.connect(self._halt, halting)
 
@@ -80,6 +80,7 @@ class HttpHandler(BaseDownloadHandler):
         started = time.monotonic()
         reply = None
         deadline = asyncio.timeout(seconds)
+        share = Share(self._arriving, deadline)
         try:
             async with deadline:
                 self._deadlines.add(deadline)
@@ -87,8 +88,7 @@ class HttpHandler(BaseDownloadHandler):
                 if proxy and reply.status == 407:
                     raise ProxyFailed(f"the proxy {proxy.origin} answered 407")
                 meta["download_latency"] = time.monotonic() - started
-                with self._budget.share(deadline) as share:
-                    return await self._receive(request, reply, share)
+                return await self._receive(request, reply, share)
         except aiohttp.ClientError as error:
             if proxy:
                 raise connections.explain_by_proxy(error, origin, proxy.origin) from error
@@ -103,7 +103,8 @@ class HttpHandler(BaseDownloadHandler):
             raise DownloadTimeoutError(f"timed out: no reply in {seconds:g} s") from None
         finally:
             self._deadlines.discard(deadline)
-            meta["fetch_seconds"] = time.monotonic() - started
+            share.release()
+            meta["fetch_seconds"] = time.monotonic() - started - share.waited
             if reply:
                 reply.release()  # This closes the connection if the body has not all come.
 
@@ -182,14 +183,14 @@ class HttpHandler(BaseDownloadHandler):
         size = 0
         announced = 0 if enough or request.method == "HEAD" else reply.content_length or 0
         while max(size, announced) <= limit:
-            if size > SMALL_BYTES:
-                await share.hold(size)
             sent = await reply.content.readany()
             if not sent:
                 decoder.finish()
                 return None
+            if size > SMALL_BYTES or decoder.inflates:
+                await share.wait_for_room()
             if chunk := decoder.decode(sent, limit - size + 1):
-                size += len(chunk)
+                share.grow_to(size := size + len(chunk))
                 chunks.append(chunk)
                 if stop := self._ask(signals.bytes_received, request, data=chunk):
                     return stop

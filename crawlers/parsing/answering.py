@@ -24,6 +24,8 @@ def answer_each(answer: Callable[[bytes], bytes]) -> None:
             with suppress(OSError):
                 fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
     collect_seldom()
+    answers.write(framed(b""))  # It has started.
+    answers.flush()
     while length := requests.read(LENGTH_BYTES):
         answers.write(framed(answer(requests.read(int.from_bytes(length)))))
         answers.flush()

@@ -84,6 +84,7 @@ class Decoder:
     def __init__(self, content_encoding: str) -> None:
         names = [name.strip() for name in content_encoding.lower().split(",")]
         self._layers = [_Layer(name) for name in reversed(names) if name in _CODINGS]
+        self.inflates = bool(self._layers)
 
     def decode(self, data: bytes, most: int) -> bytes:
         """An answer of `most` bytes or more may be incomplete, and must be the last."""

@@ -9,13 +9,11 @@ from webweft.crawlers.parsing.headers import PageHeaders, PlainHeaders
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.pages import ParsedPage, read_page
 
-READ_HEADERS = (b"Content-Type", b"Link", b"Refresh", b"X-Robots-Tag")
-
 
 class Unparsed(NamedTuple):
     body: bytes
     url: str
-    headers: dict[bytes, list[bytes]]  # Those of the `READ_HEADERS` that it has.
+    headers: dict[bytes, list[bytes]]
     name: str
 
 
@@ -32,9 +30,12 @@ def parse(body: bytes, url: str, headers: PageHeaders, name: str) -> Answer:
 
 def _answer(request: bytes) -> bytes:
     body, url, headers, name = msgspec.msgpack.decode(request, type=Unparsed)
-    if not isinstance(answer := parse(body, url, PlainHeaders(headers), name), str):
-        answer.page.source = None  # Whoever asked has it.
-    return msgspec.msgpack.encode(answer)
+    try:
+        if not isinstance(answer := parse(body, url, PlainHeaders(headers), name), str):
+            answer.page.source = None  # Whoever asked has it.
+        return msgspec.msgpack.encode(answer)
+    except Exception:
+        return b""  # Whoever asked will parse it, and can show the fault.
 
 
 if __name__ == "__main__":

@@ -18,6 +18,10 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class CannotStart(CannotFinish):
+    """No request is to blame."""
+
+
 class _NotReached(Exception):
     """The process died of an earlier request."""
 
@@ -40,8 +44,8 @@ class _Parser:
     async def _run(self, module: str) -> None:
         try:
             process = await _start(module)
-        except OSError as error:
-            self._end(CannotFinish(f"cannot start a parser: {error.strerror}"))
+        except Exception as error:  # Some event loops start no processes.
+            self._end(CannotStart(f"cannot start a parser: {error!r}"))
             return
         assert process.stdin
         assert process.stdout
@@ -49,13 +53,17 @@ class _Parser:
         self._send = lambda message: None if stdin.is_closing() else stdin.write(message)
         while self._unsent:
             self._send(self._unsent.pop(0))
+        has_started = False
         try:
+            has_started = bool(await process.stdout.readexactly(LENGTH_BYTES))
             while True:
                 length = await process.stdout.readexactly(LENGTH_BYTES)
                 self._answer(await process.stdout.readexactly(int.from_bytes(length)))
         except asyncio.IncompleteReadError:
-            self._answer(None)
-            self._end(_NotReached())
+            if has_started:
+                self._answer(None)
+            command = f"{sys.executable} -m {module}"
+            self._end(_NotReached() if has_started else CannotStart(f"`{command}` does not start"))
         finally:
             with suppress(ProcessLookupError):
                 if self.is_alive:
@@ -93,7 +101,7 @@ class ProcessPool:
         return sum(parser.is_alive for parser in self._parsers) < self._most
 
     async def ask(self, request: bytes) -> bytes | None:
-        """None if the process died of it."""
+        """None if the process died of it. Raises `CannotStart`."""
         async with self._turns:
             try:
                 while True:

@@ -92,7 +92,7 @@ class JobSpider(Spider):
     tasks: ClassVar[str] = ""  # The path of its `Tasks`, if it can run on many machines.
 
     options: Any
-    is_plain: bool  # No code of the user's sees its requests.
+    is_plain: bool  # No subclass, middleware or extension of the user's. See also `is_watched`.
     run: ActiveRun
     pipeline: Any  # Its job's own.
     ending: Ending | None = None
@@ -205,7 +205,7 @@ class JobSpider(Spider):
             is_busy = (
                 scheduler.has_pending_requests() or engine.downloader.active or slot.itemproc_size
             )
-            if not (is_busy or len(slot.active) > but_for() or self.ending):
+            if not (is_busy or engine.paused or len(slot.active) > but_for() or self.ending):
                 return
             pause = min(0.02, pause + 0.001)
             await asyncio.sleep(pause)

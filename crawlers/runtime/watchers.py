@@ -27,12 +27,13 @@ def watches_requests(settings: BaseSettings) -> bool:
 
 
 def watches_engine(crawler: Crawler) -> bool:
-    """Whether a pipeline, a signal's listener, a setting or the log depends on Scrapy's queues."""
+    """Whether a pipeline, add-on, signal handler, setting or the log needs Scrapy's queues."""
     settings = crawler.settings
     listeners = (r for signal in _SIGNALS for r in liveReceivers(getAllReceivers(crawler, signal)))
     chosen = max(settings.getpriority(name) or 0 for name in _QUEUE_SETTINGS)
     return (
         has_added(settings, "ITEM_PIPELINES")
+        or has_added(settings, "ADDONS")  # It may set anything, at the priority of our own.
         or not all(getattr(r, "__module__", "").startswith(_KNOWN_LISTENERS) for r in listeners)
         or chosen >= SETTINGS_PRIORITIES["project"]
         or is_logged(settings, logging.DEBUG)

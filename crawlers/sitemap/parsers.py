@@ -6,13 +6,12 @@ import msgspec
 from scrapy.http import Response
 
 from webweft.crawlers.parsing import page_reader
-from webweft.crawlers.parsing.page_reader import READ_HEADERS, Answer, Unparsed
+from webweft.crawlers.parsing.page_reader import Answer, Unparsed
 from webweft.crawlers.parsing.replies import Reading, is_page, read_reply
-from webweft.crawlers.runtime.processes import ProcessPool, usable_cores
+from webweft.crawlers.runtime.processes import CannotStart, ProcessPool, usable_cores
 from webweft.pipelines.items import Lead
 
 MOST_PROCESSES = 4  # More would wait for this one.
-DEPTH = 48  # Replies come in bursts, and a process should not run dry between two.
 LARGE_BYTES = 2_000_000  # Such pages stay here, so that only one large tree exists at a time.
 SAMPLE_SECONDS = 0.1  # Of parsing here, after which another process is considered.
 LEAST_SHARE = 0.1  # Of the time that passed meanwhile. It is less where no core is free.
@@ -22,8 +21,11 @@ LEAST_SECONDS_LEFT = 1  # Of parsing. A process takes a part of that to start.
 class PageParsers(ProcessPool):
     """What the processes have no room for is parsed here, which keeps every core busy."""
 
-    def __init__(self) -> None:
-        super().__init__(page_reader.__name__, min(usable_cores() - 1, MOST_PROCESSES), depth=DEPTH)
+    def __init__(self, window: int) -> None:
+        """They may have most of the URLs in flight, so as not to run dry between two bursts."""
+        most = min(usable_cores() - 1, MOST_PROCESSES)
+        super().__init__(page_reader.__name__, most, depth=max(1, 3 * window // 4 // max(most, 1)))
+        self._can_start = True
         self._decode = msgspec.msgpack.Decoder(Answer).decode
         self._begin_sample()
 
@@ -38,13 +40,18 @@ class PageParsers(ProcessPool):
         self._pages += 1
         return reading
 
-    async def _parse(self, response: Response, lead: Lead) -> Answer:
-        headers = {
-            name: values for name, values in response.headers.items() if name in READ_HEADERS
-        }
+    async def _parse(self, response: Response, lead: Lead) -> Answer | None:
+        """None if it must be parsed here after all."""
+        headers = dict(response.headers.items())
         request = msgspec.msgpack.encode(Unparsed(response.body, response.url, headers, lead.url))
-        if not (written := await self.ask(request) or await self.ask(request)):
-            return "two parsers died of it"
+        try:
+            if (written := await self.ask(request)) is None:
+                written = await self.ask(request)
+        except CannotStart:
+            self._can_start = False
+            return None
+        if not written:
+            return "two parsers died of it" if written is None else None
         answer: Answer = self._decode(written)
         if not isinstance(answer, str):
             answer.page.source = response.body, response.url, response.headers.get(b"Content-Type")
@@ -56,7 +63,7 @@ class PageParsers(ProcessPool):
         is_bound = self._seconds >= LEAST_SHARE * (time.monotonic() - self._began)
         is_long = backlog * self._seconds / self._pages >= LEAST_SECONDS_LEFT
         self._begin_sample()
-        return is_bound and is_long and self.can_grow()
+        return is_bound and is_long and self._can_start and self.can_grow()
 
     def _begin_sample(self) -> None:
         self._began, self._seconds, self._pages = time.monotonic(), 0.0, 0

@@ -1,7 +1,8 @@
 """A URL's way through a map that nothing of the user's watches.
 
 It passes the downloader middlewares, the handler, `parse`, the store and the output, and skips the
-engine's queues and signals between them. Those cost a small page a third of its CPU.
+engine's queues and signals between them. Those cost a small page a third of its CPU. So the
+downloader's slots and its `active` never see such a request.
 """
 
 import asyncio
@@ -33,7 +34,7 @@ class ShortWay:
         return await self.fetch(self.spider.triage.numbered(self.spider.request_for(lead)))
 
     async def fetch(self, request: Request) -> list[Visit]:
-        """The rows that its callback or its errback yields."""
+        """What its callback or errback yields. That is only rows, where nothing watches."""
         reply: Any
         try:
             reply, callback = await self._download(request), self.spider.parse
@@ -65,3 +66,5 @@ class ShortWay:
         for task in self.under_way:
             task.cancel()
         await asyncio.gather(*self.under_way, return_exceptions=True)
+        if self.spider.has_results():
+            self.spider.pipeline.commit()  # Some may have come after the pipelines closed.

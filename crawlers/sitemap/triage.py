@@ -66,7 +66,7 @@ class Triage:
         self._logins: list[int] = []  # How many URLs were settled at each.
         run, target = spider.run, mapper.options.target
         self.earlier = earlier_map(run, target) if is_conditional else EarlierMap(run.store, None)
-        self._parsers = PageParsers()
+        self._parsers = PageParsers(self.window())
         spider.crawler.signals.connect(self._parsers.close, signals.spider_closed)
         self._prober = Prober(spider.crawler, renderer, mapper.may_request)
         self._health = HealthCheck(self._prober, mapper.scope.home, spider)

@@ -270,7 +270,8 @@ class SitemapSpider(JobSpider):
         under_way = scheduler.short_way.under_way
 
         def waiting() -> int:
-            return self.has_results() and len(self.triage.doubts.held) - len(under_way)
+            """The callbacks that wait for us. Those on the short way are not the engine's."""
+            return len(self.triage.doubts.held) - len(under_way) if self.has_results() else 0
 
         while True:
             await self.idle(but_for=waiting)

@@ -55,6 +55,8 @@ class Store:
                 version = self._version()
                 if check and self.path.stat().st_size <= CHECKED_BYTES:
                     self.check()
+                if access is Access.WRITE:  # Each time, since a copy of a store may have lost it.
+                    self._execute_when_free("PRAGMA journal_mode = WAL")
                 if version < len(MIGRATIONS):
                     if access is not Access.WRITE:
                         self._switch_to_copy()
@@ -132,7 +134,6 @@ class Store:
             original.backup(self.db)
 
     def _migrate(self) -> None:
-        self._execute_when_free("PRAGMA journal_mode = WAL")
         with self.transaction() as db:
             # Read again under the lock: another job may have just done this.
             for statements in MIGRATIONS[self._version() :]:

@@ -127,3 +127,47 @@ def test_closing_on_an_item_from_start_ends(cli, script, jobs, job, more, count,
     source = f"run(webweft.{spider}, ARGUMENTS, CLOSESPIDER_ITEMCOUNT={count})"
     assert script(source, ARGUMENTS=arguments | more)["finish_reason"] == "closespider_itemcount"
     assert (len(cli.export(table)), script.err) == (rows, "")
+
+
+def test_a_paused_map_goes_on_and_a_signal_handler_sees_every_reply(cli, serve, script):
+    site = serve(chain(20) | {"/20": "<p>"})
+    stats = script(
+        """
+        import asyncio
+
+        def pause_once(response):
+            crawler.stats.inc_value("seen")
+            if response.url.endswith("/5"):
+                crawler.engine.pause()
+                asyncio.get_running_loop().call_later(0.5, carry_on)
+
+        def carry_on():
+            crawler.engine.unpause()
+            crawler.engine.crawl(scrapy.Request(url))  # Or it would wait for its heartbeat.
+
+        process = CrawlerProcess({"LOG_LEVEL": "WARNING"})
+        crawler = process.create_crawler(webweft.SitemapSpider)
+        crawler.signals.connect(pause_once, scrapy.signals.response_received)
+        process.crawl(crawler, domain=url)
+        process.start()
+        print(json.dumps(crawler.stats.get_stats(), default=str))
+        """,
+        url=site.url,
+    )
+    assert stats["seen"] == len(site.seen)
+    assert [row["outcome"] for row in cli.export("pages")] == ["page"] * 22
+
+
+def test_an_addons_delay_is_kept(serve, script):
+    site = serve({"/": links("/1", "/2"), "/1": "<p>1", "/2": "<p>2"})
+    script(
+        """
+        class Slow:
+            def update_settings(self, settings):
+                settings.setdict({"DOWNLOAD_DELAY": 0.2, "DOWNLOAD_DELAY_JITTER": 0}, "addon")
+
+        run(webweft.SitemapSpider, {"domain": url}, ADDONS={Slow: 1})
+        """,
+        url=site.url,
+    )
+    assert abs(site.times("/1")[0] - site.times("/2")[0]) > 0.1

@@ -2,15 +2,21 @@
 
 import asyncio
 import random
+import sqlite3
+import sys
+from contextlib import closing
 
 import psutil
 import pytest
+from scrapy.http import Response
 
 from tests.support.cli import read_csv, wait_until
 from tests.support.server import Reply, links, redirect, status
 from webweft.analysis.hashes import HashSet
 from webweft.crawlers.download import budget
 from webweft.crawlers.runtime.processes import ProcessPool, usable_cores
+from webweft.crawlers.sitemap import parsers
+from webweft.pipelines.items import Lead
 
 HEAVY = 250
 COLUMNS = ("outcome", "status", "title", "redirect_to", "depth", "inlinks", "indexable")
@@ -43,6 +49,21 @@ def test_a_parser_that_dies_costs_no_page_and_no_request(cli, serve):
         f"/p{n}": (f"Page {n}", "noindex" if n % 2 else "canonical") for n in range(HEAVY)
     }
     assert {site.hits[path] for path in paths} == {1}
+
+
+def test_pages_are_parsed_here_if_no_parser_starts(monkeypatch):
+    monkeypatch.setattr(sys, "executable", "/bin/false")
+    monkeypatch.setattr(parsers, "usable_cores", lambda: 2)
+    monkeypatch.setattr(parsers.PageParsers, "_wants_another", lambda self, _: self._can_start)
+    reply = Response("http://a.test/", body=b"<title>A</title>")
+
+    async def read_some():
+        pool, lead = parsers.PageParsers(window=8), Lead(reply.url, reply.url)
+        readings = await asyncio.gather(*(pool.read(reply, lead, 0) for _ in range(9)))
+        await pool.close()
+        return [reading.visit.title for reading in readings], pool._can_start
+
+    assert asyncio.run(read_some()) == (["A"] * 9, False)
 
 
 def test_a_small_crawl_starts_no_parser(cli, serve):
@@ -94,6 +115,8 @@ def test_a_long_run_that_resumes_exports_each_row_once(cli, serve, tmp_path):
     invalid = [f"http://[{number}/" for number in range(4500)]  # Rows that cost no request.
     site = serve({"/": links(*invalid, "/a"), "/a": links("/b"), "/b": "<p>"})
     cli.map(site, max_pages=1)
+    with closing(sqlite3.connect(tmp_path / "webweft.db")) as db:
+        db.execute("PRAGMA journal_mode = DELETE")  # As in a copy that VACUUM INTO has made.
     cli.map(site, resume="true")
     rows = read_csv(tmp_path / "pages.csv")
     assert sorted(row["url"] for row in rows) == sorted(
@@ -103,22 +126,23 @@ def test_a_long_run_that_resumes_exports_each_row_once(cli, serve, tmp_path):
 
 def test_large_bodies_take_turns_and_their_wait_is_not_timed(monkeypatch):
     monkeypatch.setattr(budget, "MOST_BYTES", 10)
-    shared, sizes, totals = budget.ByteBudget(), {}, []
+    sizes, totals = {}, []
 
-    async def download(name):
+    async def download(_):
         async with asyncio.timeout(1) as deadline:
-            with shared.share(deadline) as share:
-                for sizes[name] in range(1, 21):
-                    totals.append(sum(sizes.values()))
-                    await share.hold(sizes[name])
-                    await asyncio.sleep(0.005)
-                del sizes[name]
+            share = budget.Share(sizes, deadline)
+            for size in range(1, 21):
+                await share.wait_for_room()
+                share.grow_to(size)
+                totals.append(sum(sizes.values()))
+                await asyncio.sleep(0.005)
+            share.release()
 
     async def download_all():
         await asyncio.gather(*map(download, range(12)))
 
     asyncio.run(download_all())
-    assert max(totals) <= 10 + 20 + 12  # The limit, one whole body, and a chunk of each.
+    assert max(totals) <= 10 + 20  # The limit, and one whole body.
 
 
 def test_a_hash_set_answers_as_a_set_does():

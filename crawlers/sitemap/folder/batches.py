@@ -4,10 +4,11 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator
+from contextlib import suppress
 
 import msgspec
 
-from webweft.crawlers.runtime.processes import ProcessPool, usable_cores
+from webweft.crawlers.runtime.processes import CannotStart, ProcessPool, usable_cores
 from webweft.crawlers.sitemap.folder import reader
 from webweft.crawlers.sitemap.folder.files import Folder
 from webweft.pipelines.items import Visit
@@ -35,7 +36,9 @@ async def read_pages(
         for batch in batches:
             while len(asked) < 4 * count and (later := next(to_ask, None)):
                 asked.append(asyncio.create_task(pool.ask(msgspec.msgpack.encode(later))))
-            answer = await asked.popleft()
+            answer = None
+            with suppress(CannotStart):
+                answer = await asked.popleft()
             await asyncio.sleep(0)  # The process gets its next batch before this one is stored.
             # If a process has failed, the same fault shows here with its cause.
             yield reader.read_batch(batch) if answer is None else decoder.decode(answer)
