@@ -1,29 +1,88 @@
 """What the links of a site say about its pages."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from webweft.analysis.adjacency import NOWHERE, Adjacency, Nodes
 
-if TYPE_CHECKING:
-    import networkx as nx
+MEASURES = np.dtype(
+    [
+        *((name, np.int32) for name in ("url", "depth", "inlinks", "outlinks")),
+        ("pagerank", np.float64),
+        *((name, bool) for name in ("dead_end", "no_way_back")),
+    ]
+)
 
 
-@dataclass
+class Url(NamedTuple):
+    number: int
+    redirect_to: int = 0
+    links: bytes | None = None  # Of a page: numbers of URLs, as little-endian 32-bit integers.
+    title: str | None = None
+    is_variant: bool = False
+
+
 class Site:
-    """A site map, with URLs as numbers."""
+    """A site's link graph, whose nodes are places in `urls`.
 
-    urls: list[int] = field(default_factory=list)  # The start comes first.
-    links: dict[int, Sequence[int]] = field(default_factory=dict)  # Its keys are the pages.
-    redirects: dict[int, int] = field(default_factory=dict)
-    titles: dict[int, str | None] = field(default_factory=dict)
-    variants: set[int] = field(default_factory=set)
-    has_start: bool = True
+    Its redirects are folded away: a link through one counts for where it lands.
+
+    >>> site = Site([Url(1, links=bytes([2, 0, 0, 0])), Url(2, redirect_to=3), Url(3)])
+    >>> site.urls[site.links.targets_of(0)].tolist()
+    [3]
+    """
+
+    def __init__(self, urls: Iterable[Url], has_start: bool = True) -> None:
+        """The start comes first."""
+        facts, targets = array("q"), bytearray()
+        for number, redirect_to, links, title, is_variant in urls:
+            facts.extend((number, redirect_to, -4 if links is None else len(links)))
+            facts.extend((hash(title), is_variant))
+            targets += links or b""
+        numbers, redirects, sizes, titles, variants = np.asarray(facts).reshape(-1, 5).T
+        written = Adjacency(sizes.clip(0) // 4, np.frombuffer(targets, "<i4"))
+        self.urls: Nodes = numbers.astype(np.int32)
+        self.is_page, self.is_redirect, self.has_start = sizes >= 0, redirects > 0, has_start
+        places = _places(self.urls)
+        self.onward = _look_up(places, redirects)  # Where each redirect leads.
+        landings = self._landings()
+        self.home = int(landings[0]) if has_start and len(self.urls) else NOWHERE
+        self.copies_of_home = (
+            [] if self.home == NOWHERE else self._copies(written, titles, variants)
+        )
+        del facts, numbers, redirects, sizes, titles, variants
+
+        def landing(sources: Nodes, targets: Nodes) -> Nodes:
+            ends = landings[_look_up(places, targets)]
+            return np.where(ends == sources, NOWHERE, ends)
+
+        def redirect(_: Nodes, targets: Nodes) -> Nodes:
+            ends = _look_up(places, targets)
+            return np.where(self.is_redirect[ends], ends, NOWHERE)
+
+        self.links = written.retargeted(landing)
+        self.links_to_redirects = written.retargeted(redirect) if self.is_redirect.any() else None
+
+    def _landings(self) -> Nodes:
+        """Where each place ends up. One more, which is last, stands for `NOWHERE`."""
+        ends = np.where(self.is_redirect, self.onward, np.arange(len(self.urls), dtype=np.int32))
+        ends = np.append(ends, np.int32(NOWHERE))
+        for _ in range(len(ends).bit_length()):  # Each round doubles the hops that are followed.
+            ends = ends[ends]
+        return np.where(np.append(self.is_redirect, False)[ends], NOWHERE, ends)
+
+    def _copies(self, written: Adjacency, titles: Any, variants: Any) -> list[int]:
+        # Many sites start at / and link back to /index.html, which is the same page.
+        own = written.targets_of(self.home).tobytes() if self.is_page[self.home] else None
+        return [
+            page
+            for page in np.flatnonzero(self.is_page & (titles == titles[self.home])).tolist()
+            if variants[page] or written.targets_of(page).tobytes() == own
+        ]
 
 
 class Measures(NamedTuple):
@@ -35,48 +94,41 @@ class Measures(NamedTuple):
     no_way_back: bool
 
 
-def link_graph(site: Site) -> "nx.DiGraph[int]":
-    """The site with its redirects folded away: a link through one counts for where it lands.
+class SiteMeasures(Mapping[int, Measures]):
+    """By a URL's number."""
 
-    >>> site = Site([1, 2, 3], links={1: [1, 2, 99], 3: [1]}, redirects={2: 3})
-    >>> list(link_graph(site).edges)
-    [(1, 3), (3, 1)]
-    """
-    import networkx as nx
+    def __init__(self, table: npt.NDArray[np.void]) -> None:
+        self.table = table  # Of `MEASURES`. No depth is `NOWHERE`.
+        self._places = _places(table["url"]).data
 
-    graph: nx.DiGraph[int] = nx.DiGraph()
-    graph.add_nodes_from(url for url in site.urls if url not in site.redirects)
-    links, urls = _outlinks(site, _landings(site)), np.array(site.urls)
-    graph.add_edges_from(
-        zip(urls[links.sources()].tolist(), urls[links.targets].tolist(), strict=True)
-    )
-    return graph
+    def __getitem__(self, url: int) -> Measures:
+        if not (0 < url < len(self._places) and (place := self._places[url])):
+            raise KeyError(url)
+        _, depth, *rest = self.table.item(place - 1)
+        return Measures(None if depth == NOWHERE else depth, *rest)
+
+    def __iter__(self) -> Iterator[int]:
+        return map(int, self.table["url"])
+
+    def __len__(self) -> int:
+        return len(self.table)
 
 
-def measure(site: Site) -> dict[int, Measures]:
+def measure(site: Site) -> SiteMeasures:
     """Click depth, links in and out, PageRank, dead ends and pages with no way back.
 
-    >>> measure(Site([1, 2, 3], links={1: [2], 3: []}, redirects={2: 3}))[3]._replace(pagerank=0)
+    >>> site = Site([Url(1, links=bytes([2, 0, 0, 0])), Url(2, redirect_to=3), Url(3, links=b"")])
+    >>> measure(site)[3]._replace(pagerank=0)
     Measures(depth=1, inlinks=1, outlinks=0, pagerank=0, dead_end=True, no_way_back=True)
     """
-    if not site.urls:
-        return {}
-    landings, is_page = _landings(site), np.array([url in site.links for url in site.urls])
-    links = _outlinks(site, landings)
-    home = landings[site.urls[0]] if site.has_start else NOWHERE
-    starts = [] if home == NOWHERE else [home]
-    clicks = zip(site.urls, links.distances(starts).tolist(), strict=True)
-    depths = {url: depth for url, depth in clicks if depth != NOWHERE}
-    _add_redirect_depths(site, depths)
-    copies = landings[_copies_of(site, site.urls[home])].tolist() if starts else []
-    is_cut_off = links.reversed().distances(copies) == NOWHERE
-    inlinks, outlinks = np.bincount(links.targets, minlength=len(is_page)), links.counts
+    table, links, is_page = np.zeros(len(site.urls), MEASURES), site.links, site.is_page
+    table["url"], table["depth"] = site.urls, _depths(site)
+    table["inlinks"], table["outlinks"] = links.incoming(), links.counts
+    is_cut_off = links.reversed().distances(site.copies_of_home) == NOWHERE
+    table["no_way_back"] = is_cut_off & is_page & site.has_start
     links = links.among(is_page)
-    ranks, is_dead_end = np.zeros(len(is_page)), np.zeros_like(is_page)
-    ranks[is_page], is_dead_end[is_page] = pagerank(links), links.counts == 0
-    columns = inlinks, outlinks, ranks, is_dead_end, is_cut_off & is_page & site.has_start
-    rows = map(Measures, map(depths.get, site.urls), *(column.tolist() for column in columns))
-    return dict(zip(site.urls, rows, strict=True))
+    table["pagerank"][is_page], table["dead_end"][is_page] = pagerank(links), links.counts == 0
+    return SiteMeasures(table)
 
 
 def pagerank(links: Adjacency, damping: float = 0.85) -> npt.NDArray[np.float64]:
@@ -90,61 +142,43 @@ def pagerank(links: Adjacency, damping: float = 0.85) -> npt.NDArray[np.float64]
     >>> pagerank(Adjacency.of(3, [0, 0, 1, 2], [1, 2, 2, 0])).round(4).tolist()
     [0.3878, 0.2148, 0.3974]
     """
-    size, counts = len(links.counts), links.counts
+    size, counts, parts = len(links.counts), links.counts, list(links.parts())
     ranks: npt.NDArray[np.float64] = np.ones(size) / size
     while size:  # Each round shrinks the error by `damping` or more.
-        followed = np.zeros(size)
-        np.add.at(followed, links.targets, np.repeat(damping * ranks / counts.clip(1), counts))
+        followed, shares = np.zeros(size), damping * ranks / counts.clip(1)
+        for nodes, targets in parts:
+            np.add.at(followed, targets, shares[nodes].repeat(counts[nodes]))
         previous, ranks = ranks, followed + (1 - followed.sum()) / size
         if np.abs(ranks - previous).sum() < 1e-10:
             break
     return ranks
 
 
-def _outlinks(site: Site, landings: Nodes) -> Adjacency:
-    """Between places in `site.urls`."""
-    lists = [site.links.get(url, ()) for url in site.urls]
-    sources = np.repeat(np.arange(len(lists), dtype=np.int32), list(map(len, lists)))
-    targets = np.fromiter(chain.from_iterable(lists), np.int32, len(sources))
-    targets = landings[targets.clip(max=len(landings) - 1, out=targets)]
-    is_kept = (targets != NOWHERE) & (targets != sources)
-    sources, targets = sources[is_kept], targets[is_kept]
-    return Adjacency.of(len(lists), sources, targets)
+def _depths(site: Site) -> Nodes:
+    """A redirect is as deep as the nearest link that leads to it or through it."""
+    depths = site.links.distances([] if site.home == NOWHERE else [site.home])
+    if not site.links_to_redirects:
+        return depths
+    far = len(depths) + 1
+    clicks, least = np.where(depths == NOWHERE, far, depths + 1), np.full_like(depths, far)
+    least[0] = 0
+    for sources, targets in site.links_to_redirects.edges():
+        np.minimum.at(least, targets, clicks[sources])
+    hops = np.flatnonzero(site.is_redirect & (site.onward != NOWHERE))
+    while len(nearer := hops[least[hops] < least[site.onward[hops]]]):
+        np.minimum.at(least, site.onward[nearer], least[nearer])
+    return np.where(site.is_redirect & (least < far), least, depths)
 
 
-def _copies_of(site: Site, home: int) -> list[int]:
-    # Many sites start at / and link back to /index.html, which is the same page.
-    return [
-        page
-        for page, links in site.links.items()
-        if site.titles.get(page) == site.titles.get(home)
-        and (links == site.links.get(home) or page in site.variants)
-    ]
+def _places(urls: Nodes) -> Nodes:
+    """By a URL's number, its place counted from 1, or 0. The last is for all higher numbers.
+
+    Zeros take no memory until they are written, so other runs' numbers cost nothing.
+    """
+    places = np.zeros(urls.max(initial=0) + 2, np.int32)
+    places[urls] = np.arange(1, len(urls) + 1)
+    return places
 
 
-def _landings(site: Site) -> Nodes:
-    """By a URL's number, the place in `site.urls` where it ends up. The last is for all higher."""
-    places = np.full(max(site.urls, default=0) + 2, NOWHERE, np.int32)
-    places[site.urls] = range(len(site.urls))
-    places[list(site.redirects)] = NOWHERE
-    landings = places.copy()
-    for url in site.redirects:
-        end, passed = url, set()
-        while end in site.redirects and end not in passed:
-            passed.add(end)
-            end = site.redirects[end]
-        landings[url] = places[min(end, len(places) - 1)]
-    return landings
-
-
-def _add_redirect_depths(site: Site, depths: dict[int, int]) -> None:
-    if not site.redirects:
-        return
-    entries = [(0, site.urls[0])]
-    for page, targets in site.links.items():
-        if page in depths:
-            entries += [(depths[page] + 1, url) for url in site.redirects.keys() & targets]
-    for depth, url in sorted(entries):
-        while url in site.redirects and url not in depths:
-            depths[url] = depth
-            url = site.redirects[url]
+def _look_up(places: Nodes, numbers: npt.NDArray[Any]) -> Nodes:
+    return places.take(numbers, mode="clip") - np.int32(1)

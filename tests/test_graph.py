@@ -1,10 +1,15 @@
+import struct
+from types import SimpleNamespace
+from unittest.mock import patch
+
 import networkx as nx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from webweft.analysis import adjacency
 from webweft.analysis.adjacency import Adjacency
-from webweft.analysis.graph import Site, measure, pagerank
+from webweft.analysis.graph import Site, Url, measure, pagerank
 
 
 def test_pagerank_of_a_published_example():
@@ -16,11 +21,15 @@ def test_pagerank_of_a_published_example():
     assert ranks.tolist() == pytest.approx(expected, abs=5e-5)
 
 
+def page_row(number, links, title=None):
+    return Url(number, links=struct.pack(f"<{len(links)}I", *links), title=title)
+
+
 @st.composite
 def sites(draw):
     urls = list(range(1, draw(st.integers(1, 12)) + 1))
     anywhere = st.sampled_from([*urls, 99])
-    site = Site(urls, titles={url: str(url) for url in urls})
+    site = SimpleNamespace(urls=urls, links={}, redirects={})
     for url in urls:
         kind = draw(st.sampled_from(["page", "page", "page", "redirect", "broken"]))
         if kind == "page" or url == 1:
@@ -30,8 +39,8 @@ def sites(draw):
     return site
 
 
-@given(sites())
-def test_measures_equal_a_slow_twin(site):
+@given(sites(), st.sampled_from([1, 4, 1000]))
+def test_measures_equal_a_slow_twin(site, at_once):
     def lands(url):
         for _ in site.urls:
             url = site.redirects.get(url, url)
@@ -48,7 +57,16 @@ def test_measures_equal_a_slow_twin(site):
     depths = nx.single_source_dijkstra_path_length(clicks, 1)
     ranks = nx.pagerank(pages, tol=1e-12, max_iter=1000)
 
-    for url, found in measure(site).items():
+    rows = [
+        page_row(url, site.links[url], str(url))
+        if url in site.links
+        else Url(url, site.redirects.get(url, 0))
+        for url in site.urls
+    ]
+    with patch.object(adjacency, "AT_ONCE", at_once):
+        measures = measure(Site(rows))
+    assert list(measures) == site.urls
+    for url, found in measures.items():
         assert found.depth == depths.get(url)
         assert found.inlinks == sum(end == url for _, end in edges)
         assert found.outlinks == sum(page == url for page, _ in edges)
@@ -58,5 +76,5 @@ def test_measures_equal_a_slow_twin(site):
 
 
 def test_a_copy_of_the_start_page_is_a_way_back():
-    site = Site([1, 2, 3], links={1: [2, 3], 2: [2, 3], 3: [2]}, titles={1: "Home", 2: "Home"})
+    site = Site([page_row(1, [2, 3], "Home"), page_row(2, [2, 3], "Home"), page_row(3, [2])])
     assert not any(found.no_way_back for found in measure(site).values())

@@ -41,11 +41,13 @@ class References:
         """Each URL to check, once."""
         site, options = self._site, self._options
         kinds = (*OTHER_VERSIONS, *(ASSET_KINDS if options.assets else ()))
-        pages = [page for page in site.pages if not page.is_sample]
+        pages = [page for page in site.pages() if not page.is_sample]
         in_full = {page.resources for page in pages}
         resources = {
             (target, kind): None
-            for number, links in site.resources.items()
+            for number, links in (
+                (n, site.link_list(n)) for n in {p.resources for p in site.pages()}
+            )
             for target, _, _, kind in links
             # What a variant loads by a query is made for it, and is one more of its kind.
             if kind in kinds and (number in in_full or "?" not in site.url(target))
@@ -92,8 +94,8 @@ class References:
     async def feeds(self, crawler: Crawler) -> list[SiteFeed]:
         """Those that pages advertise. Whoever is given the list trusts it, so it is guarded now."""
         site, found = self._site, {}
-        for page in site.pages:
-            for target, title, _, kind in site.resources[page.resources]:
+        for page in site.pages():
+            for target, title, _, kind in site.link_list(page.resources):
                 if kind == "feed" and not page.is_sample and target not in found:
                     url = site.url(target)
                     found[target] = SiteFeed(

@@ -7,9 +7,9 @@ from webweft.crawlers.runtime.console import counted
 from webweft.crawlers.runtime.endings import Ending
 from webweft.crawlers.sitemap.options import Options
 from webweft.pipelines.audit import audit
-from webweft.pipelines.audit.causes import Cause, causes_of
+from webweft.pipelines.audit.causes import Cause
 from webweft.pipelines.audit.gate import failing, read_baseline
-from webweft.pipelines.audit.kinds import Finding
+from webweft.pipelines.audit.problems import Problems
 from webweft.pipelines.audit.suggestions import with_suggestions
 from webweft.pipelines.errors import BadInput, Exit
 from webweft.pipelines.store.runs import ActiveRun, State, list_runs
@@ -21,7 +21,7 @@ class Review:
     def __init__(self, options: Options) -> None:
         if options.baseline is not None and not options.fail_on:
             raise BadInput("-a baseline= needs -a fail_on=, such as fail_on=broken")
-        self.problems: list[Finding] = []
+        self.problems = Problems()
         self.failing: list[Cause] = []
         self._options = options
         # Read now, so that a mistake in it shows before the crawl and not after.
@@ -47,7 +47,9 @@ class Review:
         urls = {problem.url for problem in failed}
         alike = [problem for problem in self.problems if problem.url in urls]
         pairs = zip(alike, with_suggestions(site, alike), strict=True)
-        return causes_of(suggested for problem, suggested in pairs if problem in failed)
+        return list(
+            Problems(suggested for problem, suggested in pairs if problem in failed).causes()
+        )
 
     def verdict(self) -> str:
         problems = counted(

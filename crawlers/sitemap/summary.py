@@ -1,6 +1,7 @@
 """What a user is told about a site map."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.runtime.console import command_line, counted
@@ -8,8 +9,9 @@ from webweft.crawlers.runtime.endings import Ending
 from webweft.crawlers.sitemap.mapper import Mapper
 from webweft.crawlers.sitemap.review import Review
 from webweft.crawlers.sitemap.tallies import kinds_by_severity, tally
-from webweft.pipelines.audit.causes import Cause, causes_of
-from webweft.pipelines.audit.kinds import Finding
+from webweft.pipelines.audit.causes import Cause
+from webweft.pipelines.audit.kinds import KINDS
+from webweft.pipelines.audit.problems import Problems
 from webweft.pipelines.items import VARIANT, Outcome
 from webweft.pipelines.store.runs import ActiveRun, State
 from webweft.pipelines.store.sitemap.reader import StoredMap
@@ -83,11 +85,11 @@ def _left_out(stored: StoredMap) -> list[str]:
     return lines
 
 
-def _findings(stored: StoredMap, problems: list[Finding], is_a_list: bool) -> list[str]:
+def _findings(stored: StoredMap, problems: Problems, is_a_list: bool) -> list[str]:
     """A few lines on what most deserves a look."""
-    causes = causes_of(problems)
-    lines = list(kinds_by_severity(causes))
-    lines += [_described(cause) for cause in causes[:_EXAMPLES] if cause.first.severity == "error"]
+    errors = [kind for kind in KINDS if KINDS[kind].severity == "error"]
+    lines = list(kinds_by_severity(problems))
+    lines += map(_described, islice(problems.causes(errors), _EXAMPLES))
     lines += _left_out(stored)
     if doubled := stored.pages_on_both_schemes():
         lines.append(f"both http and https serve {counted(doubled, 'page')}, so each has two rows")

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from webweft.pipelines.audit.causes import Cause
-from webweft.pipelines.audit.kinds import SEVERITIES
+from webweft.pipelines.audit.kinds import KINDS, SEVERITIES
+from webweft.pipelines.audit.problems import Problems
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.wording import counted
 
@@ -24,9 +24,10 @@ def tally(counts: Mapping[Outcome, int]) -> str:
     return ", ".join(parts) or "nothing yet"
 
 
-def kinds_by_severity(causes: list[Cause]) -> Iterator[str]:
+def kinds_by_severity(problems: Problems) -> Iterator[str]:
+    counts = problems.cause_counts()
     for severity in SEVERITIES:
-        kinds = Counter(cause.first.kind for cause in causes if cause.first.severity == severity)
+        kinds = Counter({kind: n for kind, n in counts.items() if KINDS[kind].severity == severity})
         if kinds:
             listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
             yield f"{counted(kinds.total(), severity)}: {listed}"

@@ -1,6 +1,7 @@
 """What changed between two maps of a site."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from webweft.pipelines.audit import find_problems
@@ -63,7 +64,7 @@ class _Map:
     def covers(self, other: "_Map") -> bool:
         """Whether it read every page of the other's that is still there."""
         if self._covers is None:
-            urls = [page.url for page in other.contents.pages if not page.is_sample]
+            urls = [page.url for page in other.contents.pages() if not page.is_sample]
             self._covers = self.run.state is State.FINISHED and all(
                 self.knows(url, other) and not _server_failed(self.by_url.get(url)) for url in urls
             )
@@ -77,7 +78,7 @@ class _Map:
             return False
         if problem.kind in _OF_TRAITS or problem.detail.startswith(NEARLY):
             page = self.by_url.get(problem.url)
-            if page and page.content and self.contents.traits[page.number].word_count is None:
+            if page and page.content and page.traits.word_count is None:
                 return False  # An earlier version read it, and did not look.
         if problem.kind == "trap":
             return True
@@ -99,7 +100,8 @@ class _Map:
 
 
 class Comparison(NamedTuple):
-    changes: list[Change]
+    changes: Iterable[Change]  # It can be read more than once.
+    counts: Counter[str]  # Of each kind of change.
     runs: list[int]  # That it was compared with, latest first.
     uncovered: int  # URLs that none of them reached.
 
@@ -131,7 +133,7 @@ def compare(earlier: Sequence[StoredMap], after: StoredMap) -> Comparison:
         if old.run.state is State.FINISHED and not open_urls:
             break
     found.sort(key=lambda change: (_ORDER.index(change.change), change.url))
-    return Comparison(found, runs, len(open_urls))
+    return Comparison(found, Counter(change.change for change in found), runs, len(open_urls))
 
 
 def _mended(old: _Map, new: _Map, newer: list[_Map]) -> Iterator[Change]:

@@ -43,7 +43,16 @@ KINDS = {
     "unchecked": Kind("note", "A link could not be checked, and may well work."),
 }
 
-
+# Their URL is a link's target, for which another may be suggested.
+OF_A_TARGET = (
+    "broken",
+    "fragment",
+    "redirect_chain",
+    "canonical",
+    "hreflang",
+    "sitemap",
+    "redirect",
+)
 ORDER = {kind: place for place, kind in enumerate(KINDS)}  # Worst first.
 
 

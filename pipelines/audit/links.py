@@ -16,7 +16,7 @@ _EMBEDDED = ("img", "script", "stylesheet", "font", "media", "object", "preload"
 
 def link_problems(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
     verdicts = {number: _verdict(site, destination) for number, destination in destinations.items()}
-    pages = {page.number for page in site.pages}
+    pages = {page.number for page in site.pages()}
 
     def problems_in(links: LinkList, source: str, may_load: bool) -> Iterator[Finding]:
         secure = source.startswith("https:")
@@ -35,10 +35,10 @@ def link_problems(site: MapContents, destinations: Destinations) -> Iterator[Fin
 
     found: list[Finding] = []
     on_samples: list[Finding] = []
-    for page in site.pages:
+    for page in site.pages():
         problems = [
             *problems_in(site.link_list(page.links), page.url, may_load=False),
-            *problems_in(site.resources[page.resources], page.url, may_load=True),
+            *problems_in(site.link_list(page.resources), page.url, may_load=True),
         ]
         (on_samples if page.is_sample else found).extend(problems)
     for sheet, links in site.stylesheets.items():
@@ -77,7 +77,10 @@ def _verdict(site: MapContents, destination: Destination) -> tuple[str, str] | N
 
 def _is_ours(site: MapContents, number: int) -> bool:
     """Another site may well forbid a robot what it gives a visitor."""
-    return number in site.rows or site.url(number).split("/")[2] == site.pages[0].url.split("/")[2]
+    return (
+        number in site.rows
+        or site.url(number).split("/")[2] == next(site.pages()).url.split("/")[2]
+    )
 
 
 def _is_login_wall(site: MapContents, destination: Destination) -> bool:
@@ -100,7 +103,7 @@ def _fragments(site: MapContents, destinations: Destinations) -> Iterator[Findin
         row = site.rows.get(target)
         return frozenset(site.anchors(row)) if row and row.content else None
 
-    for page in site.pages:
+    for page in site.pages():
         for target, fragment, text in site.link_list(None if page.is_sample else page.jumps):
             anchors = anchors_at(target)
             if anchors is None or fragment in anchors or leads_somewhere(fragment, anchors):

@@ -69,4 +69,6 @@ def _judge(
 
 def _is_home(site: MapContents, number: int) -> bool:
     url = without_index(site.url(number))
-    return url.split("/", 3)[3:] == [""] or bool(site.pages and number == site.pages[0].number)
+    return url.split("/", 3)[3:] == [""] or bool(
+        site.first_page and number == site.first_page.number
+    )

@@ -19,7 +19,7 @@ def page_problems(
     site: MapContents, measures: "Mapping[int, Measures]", whole: bool
 ) -> Iterator[Finding]:
     pages = [
-        page for page in site.pages if page.number not in site.refreshes and not page.is_variant
+        page for page in site.pages() if page.number not in site.refreshes and not page.is_variant
     ]
     originals = _originals(site, pages)
     for page in originals:
@@ -27,7 +27,7 @@ def page_problems(
             yield finding("missing_title", page.url, "it has no title")
         if not page.description:
             yield finding("missing_description", page.url, "it has no description")
-        yield from _markup(page.url, site.traits[page.number])
+        yield from _markup(page.url, page.traits)
     yield from _duplicates(site, originals)
     for page in pages:
         if page.noindex:
@@ -88,7 +88,7 @@ def _duplicates(site: MapContents, pages: list[MapRow]) -> Iterator[Finding]:
     longest_first = sorted(pages, key=_by_length, reverse=True)
     distinct = list({page.fingerprint: page for page in longest_first}.values())
     distinct.sort(key=_by_length)
-    for places in near_duplicates([site.traits[page.number].sketch for page in distinct]):
+    for places in near_duplicates([page.traits.sketch for page in distinct]):
         group = [distinct[place] for place in places]
         for page in (page for page in group if page.number not in copied):
             detail = NEARLY + _others(page, group)

@@ -19,11 +19,11 @@ def script_problems(site: MapContents, destinations: Destinations) -> Iterator[F
         return
     by_script: set[int] = set()
     in_html = {destinations.end_of(number) for number, row in site.rows.items() if not row.found_on}
-    for row in site.pages:
+    for row in site.pages():
         added = set(site.scripts.get(row.number, {}).get("links", ()))
         written = set(site.link_list(row.links).targets) - added
         by_script |= set(map(destinations.end_of, added)) - {row.number}
         in_html |= set(map(destinations.end_of, written)) - {row.number}
-    for row in site.pages:
+    for row in site.pages():
         if row.number in by_script and row.number not in in_html and not row.is_variant:
             yield finding("needs_script", row.url, "only links that scripts add lead to it")

@@ -11,8 +11,8 @@ from webweft.pipelines.store.sitemap.contents import MapContents, MapRow, withou
 
 def search_problems(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
     # On a staging site every page is noindex, and that is no fault of the links between them.
-    is_staging = bool(site.pages and site.pages[0].noindex)
-    for page in site.pages:
+    is_staging = bool(site.first_page and site.first_page.noindex)
+    for page in site.pages():
         if not page.is_variant:
             yield from _canonical(site, destinations, page, is_staging)
             yield from _hreflang(site, destinations, page)
@@ -26,7 +26,7 @@ def _canonical(
     for target in targets:
         row = site.rows.get(target)
         fault = _not_there(destinations.get(target))
-        if not fault and row and row.content and row is not page:
+        if not fault and row and row.content and row != page:
             if _leads_back(site, row, page):
                 fault = "canonical links lead from it back to this page"
             elif row.noindex and not is_staging:
@@ -43,10 +43,10 @@ def _canonical(
 
 def _leads_back(site: MapContents, row: MapRow | None, page: MapRow) -> bool:
     passed = set()
-    while row and row.content and row.number not in passed and row is not page:
+    while row and row.content and row.number not in passed and row != page:
         passed.add(row.number)
         row = site.rows.get(site.canonical_of(row) or 0)
-    return row is page
+    return row == page
 
 
 def _hreflang(site: MapContents, destinations: Destinations, page: MapRow) -> Iterator[Finding]:
@@ -59,7 +59,7 @@ def _hreflang(site: MapContents, destinations: Destinations, page: MapRow) -> It
             faults.append(f"{language!r} is no language code, as en or de-AT is")
         # A copy has the links of its original, to which they return.
         is_original = site.canonical_of(page) in (None, page.number)
-        if is_original and row and row.content and not faults[0] and row is not page:
+        if is_original and row and row.content and not faults[0] and row != page:
             returned = [destinations.end_of(back) for back, _ in site.versions_of(row, "hreflang")]
             if without_index(page.url) not in map(without_index, map(site.url, returned)):
                 faults.append("it has no hreflang link back to this page")

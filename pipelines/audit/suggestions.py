@@ -65,8 +65,8 @@ class _Guesser:
         seen_in, was = self._last_seen(number)
         if seen_in and was and was.content:
             # It did exist, so it is no typo, and nothing that stood beside it has replaced it.
-            old = {page.number for page in seen_in.pages}
-            new = [page for page in self._site.pages if page.number not in old]
+            old = {page.number for page in seen_in.pages()}
+            new = [page for page in self._site.pages() if page.number not in old]
             return self._with_content_of(was, seen_in, new)
         found = self._paths.meant_by(url, self._texts(url))
         if not found or (seen_in and self._is_there(seen_in, self._there[found.url])):
@@ -87,7 +87,7 @@ class _Guesser:
         own = self._texts_of_links_to(page.number)
         if not own or not texts.isdisjoint(own):
             return True
-        heading = set(words_of(f"{page.title or ''} {site.traits[page.number].h1 or ''}"))
+        heading = set(words_of(f"{page.title or ''} {page.traits.h1 or ''}"))
         if any(words and heading.issuperset(words) for words in map(words_of, self._texts(url))):
             return True
         pages = {without_index(place.found_on or "") for place in places}
@@ -97,14 +97,11 @@ class _Guesser:
         from webweft.analysis.duplicates import ALIKE, resemblance
 
         alike = [row for row in new if row.fingerprint == was.fingerprint]
-        if not alike and (sketch := then.traits[was.number].sketch):
-            sketches = self._site.traits
-            alike = [
-                row for row in new if resemblance(sketch, sketches[row.number].sketch) >= ALIKE
-            ]
+        if not alike and (sketch := was.traits.sketch):
+            alike = [row for row in new if resemblance(sketch, row.traits.sketch) >= ALIKE]
         if len(alike) != 1 and was.title:
             alike = [row for row in alike or new if row.title == was.title]
-            alike *= len({without_index(p.url) for p in then.pages if p.title == was.title}) == 1
+            alike *= len({without_index(p.url) for p in then.pages() if p.title == was.title}) == 1
         return only({without_index(row.url): row.url for row in alike}.values())
 
     def _anchor(self, number: int, name: str, texts: list[str]) -> str | None:
@@ -171,19 +168,19 @@ class _Guesser:
     def _paths(self) -> Paths:
         site = self._site
         measures = measures_of(StoredMap(site.store, site.run))
-        pages = [page for page in site.pages[1:] if page.url in self._there]
+        pages = [page for page in list(site.pages())[1:] if page.url in self._there]
         return Paths(self._there, [page.url for page in pages if not measures[page.number].inlinks])
 
     @cached_property
     def _link_lists(self) -> list[LinkList]:
-        return list(map(self._site.link_list, {page.links for page in self._site.pages}))
+        return list(map(self._site.link_list, {page.links for page in self._site.pages()}))
 
     @cached_property
     def _fragments_wanted(self) -> defaultdict[int, set[str]]:
         """What links name in each URL that has a problem."""
         site, wanted = self._site, defaultdict(set)
         numbers = {site.store.number_of(address) for address, _ in self._addresses}
-        for links in map(site.link_list, {page.jumps for page in site.pages}):
+        for links in map(site.link_list, {page.jumps for page in site.pages()}):
             for target, fragment, _ in () if numbers.isdisjoint(links.targets) else links:
                 if fragment and target in numbers:
                     wanted[target].add(unquote(fragment))
@@ -194,7 +191,7 @@ class _Guesser:
         """The pages that have each missing anchor."""
         names = {name for _, name in self._addresses if name}
         pages: dict[str, list[MapRow]] = {}
-        for page in self._site.pages:
+        for page in self._site.pages():
             for name in names.intersection(self._site.anchors(page)):
                 pages.setdefault(name, []).append(page)
         return pages

@@ -29,7 +29,7 @@ def _contents(request: ExportRequest) -> MapContents:
 
 
 def _assets(site: MapContents) -> Iterator[tuple[Any, ...]]:
-    lists = [(page.number, site.resources[page.resources]) for page in site.pages]
+    lists = [(page.number, site.link_list(page.resources)) for page in site.pages()]
     kinds: dict[int, str] = {}
     users: dict[int, dict[int, None]] = {}
     for user, links in [*lists, *site.stylesheets.items()]:
@@ -47,17 +47,17 @@ def _assets(site: MapContents) -> Iterator[tuple[Any, ...]]:
 
 def _write_sitemap(request: ExportRequest) -> None:
     site = _contents(request)
-    if not site.pages:
+    if not site.first_page:
         raise BadInput(f"run {site.run} has no pages yet")
-    origin = "/".join(site.pages[0].url.split("/")[:3])
+    origin = "/".join(next(site.pages()).url.split("/")[:3])
     # Of the URLs that answer with one page, the shortest stands for it.
-    longest_first = sorted(filter(site.is_indexable, site.pages), key=lambda page: -len(page.url))
+    longest_first = sorted(filter(site.is_indexable, site.pages()), key=lambda page: -len(page.url))
     at_home = [page for page in longest_first if page.url.startswith(f"{origin}/")]
     urls = sorted({page.fingerprint: _as_uri(page.url) for page in at_home}.values())
     urls = [url for url in urls if len(url) <= MAX_URL_LENGTH]
     if not urls:
         raise BadInput("no page of that run is indexable, and a sitemap may not be empty")
-    if left_out := len(site.pages) - len(urls):
+    if left_out := len(list(site.pages())) - len(urls):
         request.say(f"Left out as noindex, copies, too long or not on {origin}: {left_out:,}.")
     parts, output = list(split_at_limits(urls)), request.output
     if len(parts) == 1:
@@ -102,7 +102,7 @@ def _document(root: str, entries: list[bytes]) -> bytes:
 
 def _write_tree(request: ExportRequest) -> None:
     counts: Counter[tuple[str, ...]] = Counter()
-    for page in _contents(request).pages:
+    for page in _contents(request).pages():
         scheme, _, host, *folders = page.url.partition("?")[0].split("/")[:-1]
         names = (f"{scheme}//{host}", *folders)
         counts.update(names[:depth] for depth in range(1, len(names) + 1))

@@ -29,7 +29,7 @@ def _pages(stored: StoredMap, extracted: list[str]) -> Iterator[tuple[Any, ...]]
 
 
 def _for_search(site: MapContents, row: MapRow) -> tuple[Any, ...]:
-    traits, why_not = site.traits.get(row.number, Traits()), site.why_not_indexable(row)
+    traits, why_not = row.traits, site.why_not_indexable(row)
     named = site.canonical_of(row) if row.content else None
     about = row.description, traits.h1, named and site.url(named)
     return *about, why_not is None, why_not, traits.lang, traits.word_count
@@ -54,10 +54,9 @@ def _stranded(stored: StoredMap) -> Iterator[tuple[str, str]]:
 def graph_of(stored: StoredMap) -> "nx.DiGraph[str]":
     import networkx as nx
 
-    from webweft.analysis.graph import link_graph
-
     measures = measures_of(stored)
-    numbered = link_graph(site_of(stored))
+    site = site_of(stored)
+    numbered = set(site.urls[~site.is_redirect].tolist())
     graph: nx.DiGraph[str] = nx.DiGraph()
     urls = {}
     for number, url, outcome, _, status, _, title, *_ in stored.rows():
@@ -68,7 +67,9 @@ def graph_of(stored: StoredMap) -> "nx.DiGraph[str]":
             facts |= found._asdict()
             facts |= {"dead_end": bool(found.dead_end), "no_way_back": bool(found.no_way_back)}
             graph.add_node(url, **{name: fact for name, fact in facts.items() if fact is not None})
-    graph.add_edges_from((urls[source], urls[target]) for source, target in numbered.edges)
+    for ends in site.links.edges():
+        sources, targets = (map(urls.__getitem__, site.urls[each].tolist()) for each in ends)
+        graph.add_edges_from(zip(sources, targets, strict=True))
     return graph
 
 

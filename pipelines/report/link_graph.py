@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from webweft.analysis.graph import link_graph
 from webweft.analysis.grouping import group_tree
 from webweft.pipelines.report.folders import DEEPEST
 from webweft.pipelines.report.sitemap_pages import MappedUrl, SitePages, folders_of
@@ -54,9 +53,11 @@ class Ring:
 
 
 def ring_of(site: SitePages) -> Ring:
-    graph = link_graph(site_of(site.stored))
+    graph = site_of(site.stored)
     pages = {page.number: page for page in site.pages}
-    links = {page: [end for end in graph.adj[page] if end in pages] for page in pages}
+    urls = graph.urls.tolist()
+    ends = {url: graph.urls[graph.links.targets_of(at)].tolist() for at, url in enumerate(urls)}
+    links = {page: [end for end in ends[page] if end in pages] for page in pages}
     weights: dict[Head, int] = dict.fromkeys(pages, 1)
     head_of = group_tree(_tree(pages, links), weights, MOST_GROUPS)
     members: dict[Head, list[MappedUrl]] = defaultdict(list)

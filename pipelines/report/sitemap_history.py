@@ -31,7 +31,7 @@ class History:
     def __init__(self, site: SitePages, earlier: Sequence[Run], latest: Audited) -> None:
         maps = [StoredMap(site.stored.store, run.id) for run in earlier]
         self.compared = compare(maps, site.stored)
-        self.counts = Counter(change.change for change in self.compared.changes)
+        self.counts = self.compared.counts
         self.table = Table(
             _CHANGES,
             [

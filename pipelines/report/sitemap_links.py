@@ -44,7 +44,7 @@ class References:
 class SiteLinks:
     def __init__(self, site: SitePages, at_fault: Container[str | None]) -> None:
         contents = site.contents
-        lists = ((page.number, contents.link_list(page.links)) for page in contents.pages)
+        lists = ((page.number, contents.link_list(page.links)) for page in contents.pages())
         self.links = References(contents, lists)
         self.uses = References(contents, _uses(contents))
         kinds = {link[0]: link[3] for link in chain(self.links.distinct, self.uses.distinct)}
@@ -59,7 +59,7 @@ class SiteLinks:
 
 
 def _uses(site: MapContents) -> Iterator[tuple[int, Iterable[Link]]]:
-    yield from ((page.number, site.resources[page.resources]) for page in site.pages)
+    yield from ((page.number, site.link_list(page.resources)) for page in site.pages())
     yield from site.stylesheets.items()
     for source, listed in site.listings.items():
         yield source, [(target, "", "", "sitemap") for target in listed]

@@ -6,8 +6,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from webweft.pipelines.audit import find_problems
-from webweft.pipelines.audit.causes import TEMPLATE_PAGES, Cause, places_by_cause
+from webweft.pipelines.audit.causes import TEMPLATE_PAGES, Cause
 from webweft.pipelines.audit.kinds import KINDS, SEVERITIES, Finding
+from webweft.pipelines.audit.problems import Problems
 from webweft.pipelines.report.sitemap_pages import SitePages
 from webweft.pipelines.report.tables import Column, Table
 
@@ -66,7 +67,11 @@ class SiteProblems:
             )
             for found in find_problems(site.stored)
         ]
-        self.causes = places_by_cause(self.places)
+        held = Problems(self.places)
+        self.causes: dict[Cause, list[Finding]] = {cause: [] for cause in held.causes()}
+        lists = list(self.causes.values())
+        for found, number in held.with_causes():
+            lists[number - 1].append(found)
         self.severities = Counter(found.severity for found in self.places)
         self.kinds = Counter(found.kind for found in self.places)
         self.cause_severities = Counter(cause.first.severity for cause in self.causes)

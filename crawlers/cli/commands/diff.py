@@ -1,5 +1,4 @@
 import argparse
-from collections import Counter
 
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
@@ -32,8 +31,7 @@ class Command(BaseCommand):
         used = " and ".join(_named(run) for run in earlier if run.id in found.runs)
         console.say(f"Comparing run {used} with run {_named(after)} of {after.target}.")
         output.write_table(Change._fields, map(tuple, found.changes))
-        counts = Counter(change.change for change in found.changes)
-        told = ", ".join(f"{name}: {n:,}" for name, n in counts.items()) or "Nothing changed"
+        told = ", ".join(f"{name}: {n:,}" for name, n in found.counts.items()) or "Nothing changed"
         if found.uncovered:
             urls = console.counted(found.uncovered, "URL")
             told += f", but no earlier map reached {urls} of this one"

@@ -20,7 +20,6 @@ from webweft.crawlers.sitemap.preview import NO_BASE
 from webweft.crawlers.sitemap.resuming import JOB, SiteFacts
 from webweft.crawlers.sitemap.review import Review
 from webweft.crawlers.sitemap.tallies import kinds_by_severity, tally
-from webweft.pipelines.audit.causes import causes_of
 from webweft.pipelines.errors import BadInput, CannotFinish
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import ActiveRun, State
@@ -70,7 +69,7 @@ def check_folder(name: str, options: Options, settings: Settings) -> tuple[list[
     export = ("export", "problems", "--run", str(run.id), *console.store_option(settings))
     summary = [
         f"Run {run.id} checked {name} in {time.monotonic() - began:.1f} s: {tally(site.counts)}.",
-        *(f"  {line}" for line in [*kinds_by_severity(causes_of(review.problems)), *notes]),
+        *(f"  {line}" for line in [*kinds_by_severity(review.problems), *notes]),
         _verdict(len(review.failing), options),
         *([f"Next: {console.command_line(*export)} lists them all."] if review.problems else []),
     ]

@@ -23,7 +23,7 @@ class Message(NamedTuple):
 def messages_of(causes: Sequence[Cause], host: Host) -> list[Message]:
     """In the order of their files."""
     places, origin, messages = Places(host), f"{origin_of(host.base)}/", []
-    for problem, pages in sorted(causes, key=lambda cause: cause.first.found_on or ""):
+    for problem, pages, _ in sorted(causes, key=lambda cause: cause.first.found_on or ""):
         text = f"{problem.kind}: {problem.url} ({problem.detail})"
         if pages > 1:
             text += f", and in {counted(pages - 1, 'other place')}"

@@ -3,26 +3,45 @@
 import json
 import re
 import struct
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple, TypeVar
 
 from webweft.pipelines.content import Traits
 from webweft.pipelines.items import LATER_PAGE, VARIANT
 from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.lookup import Lookup
+
+T = TypeVar("T")
+
+_ROWS = (
+    "SELECT pages.url, urls.url, outcome, detail, status, redirect_to, found_on, title, size_bytes,"
+    " content, links, resources, jumps, description, noindex, asks_password, fingerprint, traits"
+    " FROM pages JOIN urls ON urls.id = pages.url LEFT JOIN contents ON contents.id = content"
+)
+_from_json = json.JSONDecoder().raw_decode
 
 
 class LinkList:
     """Its labels are parsed only if they are wanted."""
 
+    __slots__ = ("_columns", "_labels", "targets")
+
     def __init__(self, targets: bytes | None, labels: str | None) -> None:
         self.targets: tuple[int, ...] = unpack(targets)
-        self._labels = labels
+        self._labels = labels or "[]"
+        self._columns: list[list[str]] | None = None
 
-    @cached_property
+    @property
     def columns(self) -> list[list[str]]:
-        return list(json.loads(self._labels or "[]"))
+        if self._columns is None:
+            self._columns = _from_json(self._labels)[0]
+        return self._columns
+
+    def may_have(self, word: str) -> bool:
+        """False if no link is of a kind with that word in it."""
+        return self._labels.find(word, self._labels.rfind("[")) >= 0
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         return zip(self.targets, *self.columns, strict=True)
@@ -48,6 +67,11 @@ class MapRow(NamedTuple):
     noindex: bool | None
     asks_password: bool | None
     fingerprint: str | None
+    stored_traits: str | None
+
+    @property
+    def traits(self) -> Traits:
+        return read_traits(self.stored_traits)
 
     @property
     def is_variant(self) -> bool:
@@ -59,38 +83,50 @@ class MapRow(NamedTuple):
         return self.is_variant and self.detail != LATER_PAGE
 
 
-@dataclass(frozen=True)
 class MapContents:
-    store: Store
-    run: int
+    """It holds next to nothing: a lookup is a query, and a loop reads a row at a time."""
 
-    @cached_property
-    def rows(self) -> dict[int, MapRow]:
-        rows = self.store.db.execute(
-            "SELECT pages.url, urls.url, outcome, detail, status, redirect_to, found_on, title,"
-            " size_bytes, content, links, resources, jumps, description, noindex, asks_password,"
-            " fingerprint FROM pages JOIN urls ON urls.id = pages.url"
-            " LEFT JOIN contents ON contents.id = content WHERE run = ? ORDER BY pages.id",
-            (self.run,),
+    def __init__(self, store: Store, run: int) -> None:
+        self.store, self.run = store, run
+        self.url: Callable[[int], str] = lru_cache(1 << 15)(store.url)
+        # A page's lists are wanted several times over, and most pages share their resources.
+        self.link_list: Callable[[int | None], LinkList] = lru_cache(16)(partial(_link_list, store))
+        one = f"WHERE run = {run:d} AND pages.url = ?"
+        self.rows = Lookup(store.db, f"{_ROWS} {in_order(run)}", f"{_ROWS} {one}", MapRow._make)
+        # The outcome and detail of what was checked outside the map, and its status and size.
+        self.checks: Lookup[tuple[str, str | None]]
+        self.checks = self._lookup("checks", "url", "outcome, detail", lambda row: row[1:])
+        self.check_replies: Lookup[tuple[int | None, int | None]]
+        self.check_replies = self._lookup("checks", "url", "status, size_bytes", lambda r: r[1:])
+        # What each stylesheet refers to.
+        self.stylesheets = self._lookup(
+            "stylesheets", "source", "link_list", lambda row: _link_list(store, row[1])
         )
-        return {row[0]: MapRow._make(row) for row in rows}
+        # For each page that was given to a browser: `has_run`, `errors`, and the `links` added.
+        self.scripts: Lookup[dict[str, Any]] = self._lookup(
+            "pages JOIN contents ON contents.id = content AND scripts IS NOT NULL",
+            *("url", "scripts"),
+            lambda row: json.loads(row[1]),
+        )
+
+    def rows_where(self, condition: str, *values: object) -> Iterator[MapRow]:
+        """In the order of discovery. The condition is on columns of `pages`."""
+        rows = self.store.db.execute(f"{_ROWS} {in_order(self.run, condition)}", values)
+        return map(MapRow._make, rows)
+
+    def pages(self) -> Iterator[MapRow]:
+        return self.rows_where("content")
 
     @cached_property
-    def pages(self) -> list[MapRow]:
-        return [row for row in self.rows.values() if row.content]
+    def first_page(self) -> MapRow | None:
+        return next(self.pages(), None)
 
-    @cached_property
-    def checks(self) -> dict[int, tuple[str, str | None]]:
-        """The outcome and detail of what was checked outside the map."""
-        query = "SELECT url, outcome, detail FROM checks WHERE run = ?"
-        rows = self.store.db.execute(query, (self.run,))
-        return {url: (outcome, detail) for url, outcome, detail in rows}
+    def by_number(self, code: str = "B") -> memoryview:
+        """A 0 for each URL in the store. They take no memory until they are written."""
+        import numpy as np
 
-    @cached_property
-    def check_replies(self) -> dict[int, tuple[int | None, int | None]]:
-        """The status and size of what was checked outside the map."""
-        query = "SELECT url, status, size_bytes FROM checks WHERE run = ?"
-        return {url: (*rest,) for url, *rest in self.store.db.execute(query, (self.run,))}
+        [last] = self.store.db.execute("SELECT coalesce(max(id), 0) FROM urls").fetchone()
+        return np.zeros(last + 1, code).data
 
     @cached_property
     def url_list(self) -> dict[int, int | None]:
@@ -99,61 +135,35 @@ class MapContents:
         return dict(self.store.db.execute(query, (self.run,)))
 
     @cached_property
-    def traits(self) -> dict[int, Traits]:
-        rows = self.store.db.execute(
-            "SELECT url, traits FROM pages JOIN contents ON contents.id = content WHERE run = ?",
-            (self.run,),
-        )
-        return {url: read_traits(text) for url, text in rows}
-
-    @cached_property
-    def listings(self) -> dict[int, tuple[int, ...]]:
-        return {source: links.targets for source, links in self._lists_in("listings").items()}
-
-    @cached_property
-    def stylesheets(self) -> dict[int, LinkList]:
-        """What each refers to."""
-        return self._lists_in("stylesheets")
-
-    @cached_property
-    def resources(self) -> dict[int | None, LinkList]:
-        """Each list of resources, by its number. Most pages share one."""
-        return {number: self.link_list(number) for number in {p.resources for p in self.pages}}
+    def listings(self) -> dict[int, Sequence[int]]:
+        query = "SELECT source, link_list FROM listings WHERE run = ?"
+        rows = self.store.db.execute(query, (self.run,)).fetchall()
+        return {source: array("I", _link_list(self.store, n).targets) for source, n in rows}
 
     @cached_property
     def refreshes(self) -> dict[int, int]:
         """Each page that refreshes to another URL and links nowhere else, with that URL."""
         rows = self.store.db.execute(
             "SELECT url, targets, labels FROM pages JOIN contents ON contents.id = content"
-            " JOIN link_lists ON link_lists.id = links WHERE run = ? AND length(targets) <= 16",
+            " JOIN link_lists ON link_lists.id = links WHERE run = ? AND length(targets) <= 16"
+            " AND instr(labels, 'refresh')",
             (self.run,),
         )
-        lists = {page: LinkList(targets, labels) for page, targets, labels in rows}
         return {
             page: target
-            for page, links in lists.items()
+            for page, links in ((page, LinkList(*stored)) for page, *stored in rows)
             for target, _, _, kind in links
             if kind == "refresh" and target != page and set(links.targets) == {target}
         }
 
-    @cached_property
-    def scripts(self) -> dict[int, dict[str, Any]]:
-        """For each page that was given to a browser: `has_run`, `errors`, and the `links` added."""
-        rows = self.store.db.execute(
-            "SELECT url, scripts FROM pages JOIN contents ON contents.id = content"
-            " WHERE run = ? AND scripts IS NOT NULL",
-            (self.run,),
-        )
-        return {url: json.loads(text) for url, text in rows}
-
     def canonical_of(self, page: MapRow) -> int | None:
-        return next((target for target, _ in self.versions_of(page, "canonical")), None)
+        versions = page.resources and self.versions_of(page, "canonical")
+        return versions[0][0] if versions else None
 
     def versions_of(self, page: MapRow, kind: str) -> list[tuple[int, str]]:
         """The target and text of its canonical or hreflang links."""
-        links = self.resources[page.resources]
-        has_any = links.targets and kind in links.columns[-1]
-        return [link[:2] for link in links if link[3] == kind] if has_any else []
+        links = self.link_list(page.resources)
+        return [link[:2] for link in links if link[3] == kind] if links.may_have(kind) else []
 
     def is_indexable(self, page: MapRow) -> bool:
         """Whether it asks to be shown in search results, under its own URL."""
@@ -170,11 +180,6 @@ class MapContents:
             return "canonical"
         return "variant" if row.is_variant else None
 
-    def link_list(self, number: int | None) -> LinkList:
-        query = "SELECT targets, labels FROM link_lists WHERE id = ?"
-        row = number and self.store.db.execute(query, (number,)).fetchone()
-        return LinkList(*row or (None, None))
-
     def spellings(self) -> dict[str, str]:
         rows = self.store.db.execute(
             "SELECT DISTINCT spellings FROM pages JOIN contents ON contents.id = content"
@@ -187,14 +192,21 @@ class MapContents:
         query = "SELECT anchors FROM contents WHERE id = ?"
         return list(json.loads(self.store.db.execute(query, (page.content,)).fetchone()[0]))
 
-    def url(self, number: int) -> str:
-        row = self.rows.get(number)
-        return row.url if row else self.store.url(number)
+    def _lookup(self, table: str, key: str, columns: str, read: Callable[[Any], T]) -> Lookup[T]:
+        query = f"SELECT {key}, {columns} FROM {table} WHERE run = {self.run:d}"
+        return Lookup(self.store.db, query, f"{query} AND {key} = ?", read)
 
-    def _lists_in(self, table: str) -> dict[int, LinkList]:
-        query = f"SELECT source, link_list FROM {table} WHERE run = ?"
-        rows = self.store.db.execute(query, (self.run,)).fetchall()
-        return {source: self.link_list(number) for source, number in rows}
+
+def in_order(run: int, condition: str = "1") -> str:
+    """How a query of a run's pages ends. This way SQLite sorts their ids, and not whole rows."""
+    ids = f"SELECT id FROM pages WHERE run = {run:d} AND ({condition})"
+    return f"WHERE pages.id IN ({ids}) ORDER BY pages.id"
+
+
+def _link_list(store: Store, number: int | None) -> LinkList:
+    query = "SELECT targets, labels FROM link_lists WHERE id = ?"
+    row = number and store.db.execute(query, (number,)).fetchone()
+    return LinkList(*row or (None, None))
 
 
 def without_index(url: str) -> str:
@@ -206,7 +218,7 @@ def without_index(url: str) -> str:
 
 
 def read_traits(text: str | None) -> Traits:
-    h1, lang, word_count, sketch, *rest = json.loads(text or '[null, null, null, ""]')
+    h1, lang, word_count, sketch, *rest = _from_json(text or '[null, null, null, ""]')[0]
     return Traits(h1, lang, word_count, bytes.fromhex(sketch), *rest)
 
 

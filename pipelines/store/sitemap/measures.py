@@ -1,54 +1,55 @@
 """The link graph of a stored site map, measured when its run ends."""
 
-from array import array
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from webweft.pipelines.items import Outcome
-from webweft.pipelines.store.sitemap.contents import unpack
+from webweft.pipelines.store.sitemap.contents import in_order
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 if TYPE_CHECKING:
-    from webweft.analysis.graph import Measures, Site
+    from webweft.analysis.graph import Site, SiteMeasures
+
+_AT_ONCE = 10_000
 
 
 def save_measures(stored: StoredMap) -> None:
-    measures = measures_of(stored)
+    table = measures_of(stored).table
+    order = table["url"].argsort()
+    insert = f"INSERT INTO measures VALUES ({stored.run:d}, ?, nullif(?, -1), ?, ?, ?, ?, ?)"
+    # sqlite3 looks for an adapter for each bool, which takes longer than the rest of the row.
+    plain = [(name, "f8" if name == "pagerank" else "i4") for name in table.dtype.names or ()]
     with stored.store.transaction() as db:
-        db.executemany(
-            "INSERT INTO measures VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            ((stored.run, url, *measures[url]) for url in sorted(measures)),
-        )
+        for start in range(0, len(table), _AT_ONCE):
+            db.executemany(insert, table[order[start : start + _AT_ONCE]].astype(plain).tolist())
 
 
-def measures_of(stored: StoredMap) -> "dict[int, Measures]":
+def measures_of(stored: StoredMap) -> "SiteMeasures":
     """The measures saved with a run, or fresh ones for a run that has not ended."""
-    from webweft.analysis.graph import Measures, measure
+    import numpy as np
+
+    from webweft.analysis.graph import MEASURES, SiteMeasures, measure
 
     saved = stored.store.db.execute(
-        "SELECT url, depth, inlinks, outlinks, pagerank, dead_end, no_way_back"
+        "SELECT url, coalesce(depth, -1), inlinks, outlinks, pagerank, dead_end, no_way_back"
         " FROM measures WHERE run = ?",
         (stored.run,),
     )
-    return {row[0]: Measures._make(row[1:]) for row in saved} or measure(site_of(stored))
+    return SiteMeasures(np.fromiter(saved, MEASURES)) or measure(site_of(stored))
 
 
 def site_of(stored: StoredMap) -> "Site":
     from webweft.analysis.graph import Site
 
-    site = Site(has_start=stored.has_start())
-    rows = stored.store.db.execute(
-        "SELECT url, outcome, detail, title, redirect_to, targets FROM pages"
-        " LEFT JOIN contents ON contents.id = content"
+    is_page = f"outcome = '{Outcome.PAGE}'"
+    query = (
+        f"SELECT url, iif(outcome = '{Outcome.REDIRECT}', coalesce(redirect_to, 0), 0),"
+        f" iif({is_page}, coalesce(targets, x''), NULL), iif({is_page}, title, NULL),"
+        " coalesce(detail, '') != '' FROM pages LEFT JOIN contents ON contents.id = content"
         " LEFT JOIN link_lists ON link_lists.id = links"
-        " WHERE run = ? ORDER BY found_on IS NOT NULL, pages.id",  # The start comes first.
-        (stored.run,),
     )
-    for url, outcome, detail, title, redirect_to, targets in rows:
-        site.urls.append(url)
-        if outcome == Outcome.PAGE:
-            site.links[url], site.titles[url] = array("I", unpack(targets)), title
-            if detail:
-                site.variants.add(url)
-        elif outcome == Outcome.REDIRECT and redirect_to:
-            site.redirects[url] = redirect_to
-    return site
+    starts, others = (
+        stored.store.db.execute(f"{query} {in_order(stored.run, f'found_on {test}')}")
+        for test in ("IS NULL", "IS NOT NULL")
+    )
+    return Site(chain(starts, others), stored.has_start())

@@ -60,7 +60,7 @@ class StoredMap:
     def links(self) -> Iterator[tuple[str, str, str, str, str]]:
         """Source, target, text, rel and kind."""
         url_of, contents = cache(self.store.url), MapContents(self.store, self.run)
-        for page in contents.pages:
+        for page in contents.pages():
             for target, text, rel, kind in contents.link_list(page.links):
                 yield page.url, url_of(target), text, rel, kind
 

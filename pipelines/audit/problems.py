@@ -1,0 +1,146 @@
+"""The findings of an audit, of which a large site has more than memory holds."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from webweft.pipelines.audit.causes import TEMPLATE_PAGES, Cause, as_written
+from webweft.pipelines.audit.kinds import KINDS, OF_A_TARGET, Finding
+from webweft.pipelines.store.scratch import Scratch
+
+_COLUMNS = "url, detail, found_on, text, suggestion, shape"
+_ORDER = "url, coalesce(found_on, ''), coalesce(text, ''), detail, text"
+# The least of these is of the finding on the page with the shortest URL, and ends with its row.
+_BY_PAGE = "printf('%09d%s%c%012d', length(found_on), found_on, char(1), rowid)"
+
+
+class Problems:
+    """Worst kind first. Each kind has a table, which is sorted only if its order is wanted."""
+
+    def __init__(self, findings: Iterable[Finding] = (), sort: bool = False) -> None:
+        """Unless they are to be sorted, each kind keeps its order and its repeats."""
+        self._db = db = Scratch("CREATE TABLE meant (url PRIMARY KEY, meant) WITHOUT ROWID")
+        kinds: set[str] = set()
+        for kind, url, detail, found_on, text, _, suggestion in findings:
+            if kind not in kinds:
+                kinds.add(kind)
+                db.execute(f"CREATE TABLE {_table(kind)} ({_COLUMNS})")
+            shape = as_written(url, found_on, text) if text and found_on else None
+            db.add(_table(kind), (url, detail, found_on, text, suggestion, shape))
+        db.flush()
+        self._kinds = [kind for kind in KINDS if kind in kinds]
+        self._unsorted = kinds if sort else set()
+        self._indexed: set[str] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._kinds)
+
+    def __len__(self) -> int:
+        return self.counts().total()
+
+    def __iter__(self) -> Iterator[Finding]:
+        return self.of(KINDS)
+
+    def of(self, kinds: Collection[str]) -> Iterator[Finding]:
+        for kind in self._sorted(kinds):
+            yield from map(Finding._make, self._select(kind, "ORDER BY rowid"))
+
+    def at(
+        self, url: str, kinds: Collection[str], found_on: str | None = None
+    ) -> Iterator[Finding]:
+        """Those of one URL, on any page or on the one given. No page is given as ""."""
+        place = "" if found_on is None else "AND coalesce(found_on, '') = ?"
+        for kind in self._sorted(kinds):
+            if kind not in self._indexed:
+                self._indexed.add(kind)
+                columns = "url, coalesce(found_on, '')"
+                self._db.execute(f"CREATE INDEX {kind}_urls ON {_table(kind)} ({columns})")
+            values = (url,) if found_on is None else (url, found_on)
+            yield from map(Finding._make, self._select(kind, f"WHERE url = ? {place}", values))
+
+    def firsts(self, kinds: Collection[str]) -> Iterator[Finding]:
+        """The first of each URL in each kind."""
+        for kind in self._sorted(kinds):
+            rest = f"WHERE rowid IN (SELECT min(rowid) FROM {_table(kind)} GROUP BY url)"
+            yield from map(Finding._make, self._select(kind, f"{rest} ORDER BY rowid"))
+
+    def counts(self) -> Counter[str]:
+        """Of each kind."""
+        return Counter({kind: self._count(_table(kind)) for kind in self._sorted(KINDS)})
+
+    def suggest(self, meant: Iterable[tuple[str, str]]) -> None:
+        """Give each of some URLs the one that was probably meant."""
+        self._db.executemany("INSERT OR IGNORE INTO meant VALUES (?, ?)", meant)
+
+    def cause_counts(self) -> Counter[str]:
+        """Of each kind."""
+        query = "(SELECT 1 FROM {} GROUP BY {})".format
+        return Counter({k: self._count(query(_table(k), self._cause(k))) for k in self._kinds})
+
+    def causes(self, kinds: Collection[str] = KINDS) -> Iterator[Cause]:
+        """Worst kind first, and in each kind the one on the most pages."""
+        for kind in self._sorted(kinds):
+            rest = (
+                f"JOIN {self._causes(kind)} AS causes ON first = found.rowid ORDER BY causes.rowid"
+            )
+            for *found, pages, places in self._select(kind, rest, more=", pages, places"):
+                yield Cause(Finding._make(found), pages, places)
+
+    def with_causes(self) -> Iterator[tuple[Finding, int]]:
+        """Each finding, with the place of its cause in `causes()`, from 1."""
+        before = 0
+        for kind in self._sorted(KINDS):
+            causes = self._causes(kind)
+            self._db.execute(f"CREATE INDEX IF NOT EXISTS {causes}_keys ON {causes} (cause)")
+            more = f", (SELECT rowid FROM {causes} WHERE cause = {self._cause(kind)})"
+            for *found, number in self._select(kind, "ORDER BY rowid", more=more):
+                yield Finding._make(found), before + number
+            before += self._count(causes)
+
+    def _select(self, kind: str, rest: str, values: Any = (), more: str = "") -> Iterator[Any]:
+        meant = "SELECT meant FROM meant WHERE meant.url = found.url"
+        suggestion = f"coalesce(suggestion, ({meant}))" if kind in OF_A_TARGET else "suggestion"
+        return self._db.execute(
+            f"SELECT '{kind}', url, detail, found_on, text, '{KINDS[kind].severity}',"
+            f" {suggestion}{more} FROM {_table(kind)} AS found {rest}",
+            values,
+        )
+
+    def _sorted(self, kinds: Collection[str]) -> Iterator[str]:
+        """Those of the kinds that there are, each once its table is in order."""
+        for kind in (kind for kind in self._kinds if kind in kinds):
+            if kind in self._unsorted:
+                self._unsorted.remove(kind)
+                table = _table(kind)
+                self._db.execute(f"ALTER TABLE {table} RENAME TO {table}_unsorted")
+                self._db.execute(
+                    f"CREATE TABLE {table} AS SELECT * FROM {table}_unsorted"
+                    f" GROUP BY {_ORDER} ORDER BY {_ORDER}"
+                )
+            yield kind
+
+    def _cause(self, kind: str) -> str:
+        """An expression that is the same for the findings of one cause."""
+        each = "DISTINCT" if kind in self._unsorted else ""
+        self._db.execute(
+            f"CREATE TABLE IF NOT EXISTS {kind}_templates AS SELECT shape AS template"
+            f" FROM (SELECT {each} * FROM {_table(kind)} WHERE shape IS NOT NULL)"
+            f" GROUP BY shape HAVING count(*) >= {TEMPLATE_PAGES}"
+        )
+        self._db.execute(f"CREATE INDEX IF NOT EXISTS {kind}_shapes ON {kind}_templates (template)")
+        return f"iif(shape IN {kind}_templates, shape, url)"
+
+    def _causes(self, kind: str) -> str:
+        self._db.execute(
+            f"CREATE TABLE IF NOT EXISTS {kind}_causes AS SELECT {self._cause(kind)} AS cause,"
+            f" CAST(substr(min({_BY_PAGE}), -12) AS INTEGER) AS first, count(*) AS places,"
+            " count(DISTINCT coalesce(found_on, '')) AS pages"
+            f" FROM {_table(kind)} GROUP BY cause ORDER BY pages DESC, min(rowid)"
+        )
+        return f"{kind}_causes"
+
+    def _count(self, rows: str) -> int:
+        return int(self._db.execute(f"SELECT count(*) FROM {rows}").fetchone()[0])
+
+
+_table = {kind: f"{kind}_found" for kind in KINDS}.__getitem__  # One kind is a word of SQL.
