@@ -107,6 +107,12 @@ class SiteMeasures(Mapping[int, Measures]):
         _, depth, *rest = self.table.item(place - 1)
         return Measures(None if depth == NOWHERE else depth, *rest)
 
+    def depths(self) -> memoryview:
+        """By a URL's number, up to the site's highest. One that no link leads to is `NOWHERE`."""
+        depths = np.zeros(len(self._places), np.int32)
+        depths[self.table["url"]] = self.table["depth"]
+        return depths.data
+
     def __iter__(self) -> Iterator[int]:
         return map(int, self.table["url"])
 

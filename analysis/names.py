@@ -1,9 +1,11 @@
 """Which of the names that exist was meant by one that does not. None where there is doubt."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Sequence
+import sys
+from bisect import bisect_left
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import chain, groupby, islice
 from typing import Literal, NamedTuple, TypeVar
 from urllib.parse import unquote
 
@@ -17,7 +19,7 @@ _PAGE_ENDING = re.compile(r"(?:/index)?(?:\.html?|\.md)$|/$")
 
 
 def only(things: Iterable[T]) -> T | None:
-    found = list(things)
+    found = list(islice(things, 2))
     return found[0] if len(found) == 1 else None
 
 
@@ -64,34 +66,95 @@ class Paths:
     """
 
     def __init__(self, urls: Iterable[str], unlinked: Iterable[str] = ()) -> None:
-        self._unlinked = set(map(_plain, unlinked))
-        self._urls: defaultdict[str, list[str]] = defaultdict(list)
-        self._by_name: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        for url in sorted(urls, key=len):
-            self._urls[_plain(url)].append(url)
-        for path in self._urls:
-            self._by_name[_host_and_name(path)].append(path)
-        self._all = list(self._urls)
+        self._all = _Endings((_plain(url), f"{place:07x}{url}") for place, url in enumerate(urls))
+        self._unlinked = _Endings((_plain(url), "") for url in unlinked)
 
     def meant_by(self, url: str, texts: Iterable[str] = ()) -> Guess | None:
         path = _plain(url)
-        if path in self._urls:
-            return Guess(self._urls[path][0], "spelling")
+        if path in self._all:
+            return Guess(self._url(path), "spelling")
         host, name = _host_and_name(path)
-        typo = mistyped(path, self._all, texts)
+        typo = mistyped(path, self._all.near(path), texts)
         if typo and (_host_and_name(typo)[0] != host or not _is_long_enough(path, typo)):
             typo = None
-        namesakes = self._by_name.get((host, name), [])
-        if typo and namesakes and typo not in namesakes:
+        namesakes = list(islice(self._all.ending(host, name), 2))
+        if typo and namesakes and _host_and_name(typo)[1] != name:
             return None
         # A page that has moved has left its links behind.
-        found = typo or _moved(path, namesakes) or only(self._unlinked.intersection(namesakes))
-        return Guess(self._urls[found][0], "typo" if typo else "move") if found else None
+        unlinked = (other for other in self._unlinked.ending(host, name) if other in self._all)
+        found = typo or self._moved(path, namesakes) or only(unlinked)
+        return Guess(self._url(found), "typo" if typo else "move") if found else None
+
+    def _url(self, path: str) -> str:
+        """The shortest that has it, and of those the first."""
+        return min(self._all.notes(path), key=len)[7:]
+
+    def _moved(self, path: str, namesakes: list[str]) -> str | None:
+        """The one file of its name, or else the one that lost or gained only leading folders."""
+        host, *folders = path.split("/")
+        if not any(map(str.isalpha, folders[-1] if folders else "")):
+            return None
+        if len(namesakes) < 2 or len(folders) < 2:
+            return only(namesakes)
+        shorter = ("/".join([host, *folders[lost:]]) for lost in range(1, len(folders) - 1))
+        longer = self._all.ending(host, "/".join(folders))
+        return only(
+            chain(
+                (other for other in shorter if other in self._all),
+                (other for other in longer if other.count("/") >= len(folders)),
+            )
+        )
+
+
+class _Endings:
+    """Paths with notes, each in one string, sorted backwards so that namesakes are together."""
+
+    def __init__(self, paths: Iterable[tuple[str, str]]) -> None:
+        self._entries = sorted(f"{path[::-1]}\0{note}" for path, note in paths)
+
+    def __contains__(self, path: str) -> bool:
+        return any(self._starting(f"{path[::-1]}\0"))
+
+    def notes(self, path: str) -> Iterator[str]:
+        return (entry[len(path) + 1 :] for entry in self._starting(f"{path[::-1]}\0"))
+
+    def ending(self, host: str, names: str) -> Iterator[str]:
+        """Those of a host that end with these whole names."""
+        entries = chain(*(self._starting(names[::-1] + mark) for mark in "\0/"))
+        paths = (path for path, _ in groupby(entry.partition("\0")[0][::-1] for entry in entries))
+        return (path for path in paths if path.partition("/")[0] == host)
+
+    def near(self, path: str) -> list[str]:
+        """Those that are one edit away. Only letters that some path has in that place are tried."""
+        edits = set()
+        for at in range(len(path), -1, -1):
+            head, tail = path[:at], path[at:]
+            edits |= {head[:-1] + tail, head[:-2] + head[-2:][::-1] + tail}
+            if not (letters := list(self._letters_before(tail))):
+                break
+            edits.update(start + each + tail for each in letters for start in (head, head[:-1]))
+        return [edit for edit in edits if edit in self]
+
+    def _letters_before(self, tail: str) -> Iterator[str]:
+        start, letter = tail[::-1], "\0"
+        while letter < chr(sys.maxunicode):
+            entry = next(self._starting(start, chr(ord(letter) + 1)), None)
+            if entry is None:
+                return
+            yield (letter := entry[len(start)])
+
+    def _starting(self, start: str, least: str = "") -> Iterator[str]:
+        entries = self._entries
+        for place in range(bisect_left(entries, start + least), len(entries)):
+            if not entries[place].startswith(start):
+                return
+            yield entries[place]
 
 
 def _plain(url: str) -> str:
     """Without what hosts and generators disagree on: scheme, letter case, and a page's ending."""
-    return _PAGE_ENDING.sub("", unquote(url.partition("://")[2]).lower().replace("_", "-"))
+    path = unquote(url.partition("://")[2]).lower().replace("_", "-").replace("\0", "\1")
+    return _PAGE_ENDING.sub("", path)
 
 
 def _host_and_name(path: str) -> tuple[str, str]:
@@ -101,21 +164,6 @@ def _host_and_name(path: str) -> tuple[str, str]:
 def _is_long_enough(path: str, other: str) -> bool:
     changed = set(path.split("/")) ^ set(other.split("/"))
     return any(len(part.partition(".")[0]) >= SHORTEST for part in changed)
-
-
-def _moved(path: str, namesakes: list[str]) -> str | None:
-    """The one file of its name, or else the one that has lost or gained only leading folders."""
-    folders = path.split("/")[1:]
-    if not any(map(str.isalpha, folders[-1] if folders else "")):
-        return None
-    if len(namesakes) > 1:
-        namesakes = [
-            other
-            for other in namesakes
-            if (shared := min(len(folders), other.count("/"))) > 1
-            and other.split("/")[-shared:] == folders[-shared:]
-        ]
-    return only(namesakes)
 
 
 def anchor_meant(

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
-from operator import attrgetter
+from itertools import islice
 
 from scrapy.http import Response
 
@@ -29,9 +29,10 @@ from webweft.crawlers.parsing.statuses import (
     outcome_of_error,
 )
 from webweft.crawlers.parsing.targets import target_of
-from webweft.crawlers.parsing.urls import Origin, identity, origin_of
+from webweft.crawlers.parsing.urls import identity
 from webweft.crawlers.runtime.flows import Flow
 from webweft.crawlers.runtime.spider import JobSpider
+from webweft.crawlers.sitemap.lines import Line, Lines
 from webweft.crawlers.sitemap.not_found import Answer
 from webweft.crawlers.sitemap.references import Reference, References
 from webweft.crawlers.sitemap.triage import Triage
@@ -68,26 +69,22 @@ class Checker:
         self._references = references
         self._batch: list[tuple[Reference, Check]] = []
         self._failures_in_a_row = 0
-        self._found = list(found)
+        self._found = Lines()
+        for reference in found:
+            self._found.add(reference)
 
     def flows(self) -> Iterator[Flow]:
         """Each is to be run to its end before the next: a stylesheet may import another."""
         for _ in range(DEEPEST_IMPORT + 1):
-            if self._found:
+            if self._found or self._found.invalid:
                 yield self._check_found()
         yield self._finish()
 
     async def _check_found(self) -> Flow:
         """Our own site is asked at its usual pace, and any other one request at a time."""
-        references, self._found = self._found, []
-        invalid = [r.url for r in references if not r.request_url]
-        write_checks(self._run, [Check(url, Outcome.BROKEN, INVALID_URL) for url in invalid])
-        lines: dict[tuple[Origin, bool], deque[Reference]] = {}
-        for reference in filter(attrgetter("request_url"), references):
-            lines.setdefault((origin_of(reference.url), reference.is_ours), deque()).append(
-                reference
-            )
-            self.to_go += 1
+        lines, self._found = self._found, Lines()
+        write_checks(self._run, [Check(url, Outcome.BROKEN, INVALID_URL) for url in lines.invalid])
+        self.to_go += sum(map(len, lines.values()))
         turns = deque(
             line
             for (origin, is_ours), line in lines.items()
@@ -96,21 +93,20 @@ class Checker:
         for _ in range(min(AT_ONCE, len(turns))):
             yield self._work(turns)
 
-    async def _work(self, turns: deque[deque[Reference]]) -> Flow:
-        line = turns.popleft() if turns else deque()
+    async def _work(self, turns: deque[Line]) -> Flow:
+        line = turns.popleft() if turns else None
+        refusal: Check | None = None
         while line:
-            reference = line.popleft()
-            check = await self._check(reference)
-            done = [(reference, check)]
+            reference = line.take()
+            check = refusal._replace(url=reference.url) if refusal else await self._check(reference)
             if reference.is_ours:
                 has_failed = check.outcome in _FAILED
                 self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
             # Another site that has had enough, or does not answer, is not pressed.
-            if not reference.is_ours and (check.detail or "").startswith(_ENOUGH):
-                done += [(left, check._replace(url=left.url)) for left in line]
-                line.clear()
-            self.to_go -= len(done)
-            self._batch += done
+            elif (check.detail or "").startswith(_ENOUGH):
+                refusal = check
+            self.to_go -= 1
+            self._batch.append((reference, check))
             if len(self._batch) >= BATCH:
                 await self._write()
         if turns:
@@ -120,7 +116,8 @@ class Checker:
         await self._write()
         if self._triage:
             feeds = await self._references.feeds(self._spider.crawler)
-            yield partial(write_feeds, self._run, feeds)
+            while batch := list(islice(feeds, 10_000)):
+                yield partial(write_feeds, self._run, batch)
 
     async def _write(self) -> None:
         """A failure counts only if the site is still itself afterwards."""
@@ -224,7 +221,9 @@ class Checker:
         made = [link for link in found if link[0][0].startswith(script) and link[1] == "img"]
         unsampled = set(made[SAMPLE:])
         for (url, spelled), kind in (link for link in found if link not in unsampled):
-            self._found += self._references.reference(url, kind, spelled=spelled)
+            number = self._run.store.number_of(url) or 0
+            for reference in self._references.reference(number, kind, spelled=spelled):
+                self._found.add(reference)
 
 
 def check_of_reply(url: str, replies: list[Response], ours: bool) -> Check:

@@ -51,7 +51,8 @@ def summarize(
         )
     lines += _findings(StoredMap(run.store, run.id), review.problems, bool(mapper.options.urls))
     if review.failing:
-        lines += [review.verdict(), *_indented(map(_described, review.failing[:_FAILURES_SHOWN]))]
+        shown = islice(review.failing.causes(), _FAILURES_SHOWN)
+        lines += [review.verdict(), *_indented(map(_described, shown))]
     report = command_line("report", "-O", "report.html", *options)
     table, file = ("problems", "problems.csv") if review.problems else ("pages", "map.csv")
     if mapper.options.urls:

@@ -1,7 +1,7 @@
 """Knowing a URL of a site again, when the site is served from elsewhere."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Shift(NamedTuple):
         return url
 
 
-def shift_between(pages_then: Collection[str], folder: str, pages_now: Collection[str]) -> Shift:
+def shift_between(pages_then: Collection[str], folder: str, pages_now: Iterable[str]) -> Shift:
     """The one under which most of some earlier pages are pages that the site has now."""
     roots = Counter(map(_root, pages_then))
     if not roots or _root(folder) in roots:

@@ -1,23 +1,50 @@
 """What changed between two maps of a site."""
 
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from webweft.pipelines.audit import find_problems
-from webweft.pipelines.audit.kinds import Finding
-from webweft.pipelines.audit.pages import NEARLY
+from webweft.pipelines.audit.duplicates import NEARLY
+from webweft.pipelines.audit.kinds import KINDS, Finding
+from webweft.pipelines.audit.problems import Problems
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.runs import State, run_numbered
-from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
+from webweft.pipelines.store.scratch import Scratch
+from webweft.pipelines.store.sitemap.contents import IS_SAMPLE, MapContents, MapRow
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 MOST_MAPS = 10
-_SEEN = (Outcome.PAGE, Outcome.FILE, Outcome.REDIRECT, Outcome.BROKEN)
 _ORDER = ("added", "removed", "no_longer_linked", "changed", "new_problem", "mended")
 # These compare a page with others, or need every way to it, so only a whole map clears them.
 _OF_THE_WHOLE = ("duplicate_title", "duplicate_description", "duplicate_content", "orphan", "trap")
 _OF_TRAITS = ("missing_h1", "missing_alt", "json_ld")
+
+# What a map knows of a URL, as bits.
+_MAPPED, _SEEN, _SERVER_FAILED, _EXISTS, _SAMPLE, _PAGE, _CHECKED, _CHECK_SEEN = (
+    1 << bit for bit in range(8)
+)
+_IS_SEEN = (
+    f"coalesce(outcome, '') IN ('{Outcome.PAGE}', '{Outcome.FILE}', '{Outcome.REDIRECT}',"
+    f" '{Outcome.BROKEN}')"
+)
+_FACTS = f"""
+    SELECT url, coalesce(found_on, 0), {_MAPPED} | iif({_IS_SEEN}, {_SEEN}, 0)
+        | iif(status >= 500, {_SERVER_FAILED | _EXISTS}, 0)
+        | iif(outcome = '{Outcome.BROKEN}', 0, {_EXISTS})
+        | iif({IS_SAMPLE}, {_SAMPLE}, 0) | iif(content, {_PAGE}, 0)
+    FROM pages WHERE run = ?
+"""
+_COMPARED = ("url", "outcome", "detail", "status", "title", "redirect_to", "size_bytes", "content")
+_NOT_THE_SAME = f"""
+    SELECT old.url FROM pages AS old LEFT JOIN pages AS new ON (new.run, new.url) = (?2, old.url)
+    WHERE old.run = ?1 AND ({" OR ".join(f"old.{c} IS NOT new.{c}" for c in _COMPARED)})
+    UNION ALL SELECT url FROM pages AS new
+    WHERE run = ?2 AND NOT EXISTS (SELECT 1 FROM pages WHERE (run, url) = (?1, new.url))
+"""
 
 
 class Change(NamedTuple):
@@ -28,75 +55,124 @@ class Change(NamedTuple):
 
 
 class _Map:
+    """URLs are numbers here, and one that the store lacks is 0."""
+
     def __init__(self, stored: StoredMap) -> None:
         self.contents = contents = MapContents(stored.store, stored.run)
-        self.by_url = {row.url: row for row in contents.rows.values()}
-        self.checks = {contents.url(number): check[0] for number, check in contents.checks.items()}
-        self.sitemaps = set(map(contents.url, contents.listings))
+        self.problems = find_problems(stored, suggest=False)
+        if contents.url_list:
+            self.problems = Problems(self.problems, sort=True)
+        self.is_whole = run_numbered(stored.store, stored.run).state is State.FINISHED
+        self.facts, self.finders = contents.by_number(), contents.by_number("I")
+        for url, finder, facts in stored.store.db.execute(_FACTS, (stored.run,)):
+            self.facts[url], self.finders[url] = facts, finder
+        for bit, condition in ((_CHECKED, "1"), (_CHECK_SEEN, _IS_SEEN)):
+            for url in contents.numbers_where(condition, "checks"):
+                self.facts[url] |= bit
         self._covers: bool | None = None
-        # A page may have one link under several texts, and each is a problem.
-        self.problems: dict[tuple[str, str, str], list[Finding]] = {}
-        for problem in find_problems(stored, suggest=False):
-            self.problems.setdefault(problem.key, []).append(problem)
-        self.run = run_numbered(stored.store, stored.run)
+        self._known: dict[int, memoryview] = {}  # By the other's run: 1 for no, and 2 for yes.
 
-    def counts(self, row: MapRow) -> bool:
+    def number(self, url: str | None) -> int:
+        return self.contents.store.number_of(url or "") or 0
+
+    def counts(self, url: int) -> bool:
         """Whether a URL was seen, and would be by any run. Variants are seen by chance."""
-        finder = self.contents.rows.get(row.found_on or 0)
-        by_chance = row.is_sample or (finder and finder.is_sample and not row.content)
-        return row.outcome in _SEEN and not by_chance
+        facts = self.facts[url]
+        by_chance = facts & _SAMPLE or (
+            self.facts[self.finders[url]] & _SAMPLE and not facts & _PAGE
+        )
+        return bool(facts & _SEEN and not by_chance)
 
-    def knows(self, url: str, other: "_Map") -> bool:
+    def knows(self, url: int, other: "_Map") -> bool:
         """Whether this run saw a URL of the other's, or saw that the site no longer leads to it."""
-        row = other.by_url.get(url)
-        if url in self.by_url or self.run.state is not State.FINISHED:
-            return url in self.by_url and self.by_url[url].outcome in _SEEN
-        passed = set()
-        while row and row.number not in passed:
-            if finder := self.by_url.get(row.url):
-                return finder.outcome in _SEEN and not _server_failed(finder)
-            if row.found_on in other.contents.listings:
-                return other.contents.url(row.found_on or 0) in self.sitemaps
-            passed.add(row.number)
-            row = other.contents.rows.get(row.found_on or 0)
-        return True
+        if self.facts[url] & _MAPPED or not self.is_whole:
+            return bool(self.facts[url] & _SEEN)
+        if other.contents.run not in self._known:
+            self._known[other.contents.run] = self.contents.by_number()
+        known, passed, answer = self._known[other.contents.run], set(), True
+        while other.facts[url] & _MAPPED and url not in passed:
+            if known[url]:
+                answer = known[url] == 2
+                break
+            if self.facts[url] & _MAPPED:
+                answer = self.facts[url] & (_SEEN | _SERVER_FAILED) == _SEEN
+                break
+            passed.add(url)
+            url = other.finders[url]
+            if url in other.contents.listings:
+                answer = url in self.contents.listings
+                break
+        for url in passed:
+            known[url] = 1 + answer
+        return answer
 
     def covers(self, other: "_Map") -> bool:
         """Whether it read every page of the other's that is still there."""
         if self._covers is None:
-            urls = [page.url for page in other.contents.pages() if not page.is_sample]
-            self._covers = self.run.state is State.FINISHED and all(
-                self.knows(url, other) and not _server_failed(self.by_url.get(url)) for url in urls
+            self._covers = self.is_whole and all(
+                self.knows(url, other) and not self.facts[url] & _SERVER_FAILED
+                for url in other.contents.numbers_where(f"content AND NOT {IS_SAMPLE}")
             )
         return self._covers
 
-    def judges(self, problem: Finding, other: "_Map") -> bool:
-        """Whether this run found one of the other's problems, or would have, had it been there."""
-        if problem.key in self.problems:
-            return True
+    def has(self, problem: Finding) -> bool:
+        if problem.kind == "trap":
+            return any(trap.key == problem.key for trap in self.problems.of(["trap"]))
+        return any(self.problems.at(problem.url, [problem.kind], problem.found_on or ""))
+
+    def would_find(self, problem: Finding, other: "_Map") -> bool:
+        """Whether this run would have found one of the other's problems, had it been there."""
         if problem.kind in _OF_THE_WHOLE and not self.covers(other):
             return False
         if problem.kind in _OF_TRAITS or problem.detail.startswith(NEARLY):
-            page = self.by_url.get(problem.url)
+            page = self.contents.rows.get(self.number(problem.url))
             if page and page.content and page.traits.word_count is None:
                 return False  # An earlier version read it, and did not look.
         if problem.kind == "trap":
             return True
-        url = problem.url.partition("#")[0]
-        source = problem.found_on or url
-        if source in other.by_url and not self.knows(source, other):
+        url, finder = self.number(problem.url.partition("#")[0]), self.number(problem.found_on)
+        source = finder if problem.found_on else url
+        if other.facts[source] & _MAPPED and not self.knows(source, other):
             return False
-        if _server_failed(self.by_url.get(source)) or source in other.sitemaps - self.sitemaps:
+        is_unread = source in other.contents.listings and source not in self.contents.listings
+        if self.facts[source] & _SERVER_FAILED or is_unread:
             return False
-        if url in other.checks:
-            checked = self.checks.get(url) in _SEEN
-            return checked or (url not in self.checks and not self._links_to(url, problem.found_on))
-        return url not in other.by_url or self.knows(url, other)
+        if other.facts[url] & _CHECKED:
+            facts = self.facts[url]
+            return bool(facts & _CHECK_SEEN or not (facts & _CHECKED or self._links(finder, url)))
+        return not other.facts[url] & _MAPPED or self.knows(url, other)
 
-    def _links_to(self, url: str, source: str | None) -> bool:
-        page, contents = self.by_url.get(source or ""), self.contents
-        lists = [contents.link_list(page.links), contents.link_list(page.resources)] if page else []
-        return any(contents.url(target) == url for links in lists for target in links.targets)
+    def alike(self, kind: str) -> Iterator[tuple[tuple[str, str, str], list[Finding]]]:
+        """In the order of their keys. A link under several texts is a problem for each."""
+        key, problems = attrgetter("key"), self.problems.of([kind])
+        groups = groupby(sorted(problems, key=key) if kind == "trap" else problems, key)
+        return ((key, list(group)) for key, group in groups)
+
+    def _links(self, source: int, url: int) -> bool:
+        page = self.contents.rows.get(source)
+        lists = map(self.contents.link_list, (page.links, page.resources) if page else ())
+        return any(url in links.targets for links in lists)
+
+
+class _Changes:
+    """By kind of change, and then by URL."""
+
+    def __init__(self) -> None:
+        self._db = Scratch("CREATE TABLE changes (change, url, before, after)")
+        self._counts: Counter[str] = Counter()
+
+    def extend(self, changes: Iterable[Change]) -> None:
+        for change, *rest in changes:
+            self._db.add("changes", (_ORDER.index(change), *rest))
+            self._counts[change] += 1
+        self._db.flush()
+
+    def counts(self) -> Counter[str]:
+        return Counter({change: self._counts[change] for change in _ORDER if self._counts[change]})
+
+    def __iter__(self) -> Iterator[Change]:
+        rows = self._db.execute("SELECT * FROM changes ORDER BY change, url, rowid")
+        return (Change(_ORDER[change], *rest) for change, *rest in rows)
 
 
 class Comparison(NamedTuple):
@@ -111,39 +187,55 @@ def compare(earlier: Sequence[StoredMap], after: StoredMap) -> Comparison:
 
     What the later map, or every earlier one, did not reach is left out.
     """
-    new, found, runs = _Map(after), [], []
-    open_urls = {url for url, row in new.by_url.items() if new.counts(row)}
-    open_problems = dict(new.problems)
+    new, found = _Map(after), _Changes()
+    open_urls = array("I", filter(new.counts, new.contents.numbers_where("1")))
+    is_settled = bytearray(len(new.problems))
     newer: list[_Map] = []
     for stored in reversed(earlier[-MOST_MAPS:]):
         old = _Map(stored)
-        runs.append(stored.run)
-        for change in _page_changes(old, new):
-            source = old if change.url in old.by_url else new
-            if not any(other.knows(change.url, source) for other in newer):
-                found.append(change)
-        open_urls = {url for url in open_urls if not old.knows(url, new)}
-        for key, alike in list(open_problems.items()):
-            if old.judges(alike[0], new):
-                del open_problems[key]
-                extra = _beyond(alike, old.problems.get(key, []))
-                found += [Change("new_problem", url, None, words) for url, words in extra]
-        found += _mended(old, new, newer)
+        found.extend(_page_changes(old, new, newer))
+        open_urls = array("I", (url for url in open_urls if not old.knows(url, new)))
+        found.extend(_problem_changes(old, new, newer, is_settled))
         newer.append(old)
-        if old.run.state is State.FINISHED and not open_urls:
+        if old.is_whole and not open_urls:
             break
-    found.sort(key=lambda change: (_ORDER.index(change.change), change.url))
-    return Comparison(found, Counter(change.change for change in found), runs, len(open_urls))
+    return Comparison(found, found.counts(), [old.contents.run for old in newer], len(open_urls))
 
 
-def _mended(old: _Map, new: _Map, newer: list[_Map]) -> Iterator[Change]:
-    for key, alike in old.problems.items():
-        problem = alike[0]
-        if new.judges(problem, old) and not any(other.judges(problem, old) for other in newer):
-            page = problem.found_on or problem.url
-            is_gone = page in old.by_url and not _exists(new.by_url.get(page))
-            for url, words in _beyond(alike, new.problems.get(key, [])):
+def _problem_changes(
+    old: _Map, new: _Map, newer: list[_Map], is_settled: bytearray
+) -> Iterator[Change]:
+    """`is_settled` marks the new map's keys that have been compared, in their order."""
+    place = 0
+    for was, now in (pair for kind in KINDS for pair in _paired(old, new, kind)):
+        if now and not is_settled[place] and (was or old.would_find(now[0], new)):
+            is_settled[place] = True
+            for url, words in _beyond(now, was) if len(now) > len(was) else ():
+                yield Change("new_problem", url, None, words)
+        place += bool(now)
+        if len(was) <= len(now) or not (now or new.would_find(was[0], old)):
+            continue
+        if not any(other.has(was[0]) or other.would_find(was[0], old) for other in newer):
+            page = old.number(was[0].found_on or was[0].url)
+            is_gone = old.facts[page] & _MAPPED and not new.facts[page] & _EXISTS
+            for url, words in _beyond(was, now):
                 yield Change("mended", url, words, "its page is gone" if is_gone else None)
+
+
+def _paired(old: _Map, new: _Map, kind: str) -> Iterator[tuple[list[Finding], list[Finding]]]:
+    """What each map has under each key."""
+    olds, news = old.alike(kind), new.alike(kind)
+    was, now = next(olds, None), next(news, None)
+    while was or now:
+        if was and now and was[0] == now[0]:
+            yield was[1], now[1]
+            was, now = next(olds, None), next(news, None)
+        elif was and (not now or was[0] < now[0]):
+            yield was[1], []
+            was = next(olds, None)
+        elif now:
+            yield [], now[1]
+            now = next(news, None)
 
 
 def _beyond(alike: list[Finding], others: list[Finding]) -> Iterator[tuple[str, str]]:
@@ -155,15 +247,18 @@ def _beyond(alike: list[Finding], others: list[Finding]) -> Iterator[tuple[str, 
         yield problem.url, f"{problem.kind}: {problem.detail}{place}{text}"
 
 
-def _page_changes(old: _Map, new: _Map) -> Iterator[Change]:
-    for url in old.by_url | new.by_url:
-        if not (old.knows(url, new) and new.knows(url, old)):
+def _page_changes(old: _Map, new: _Map, newer: list[_Map]) -> Iterator[Change]:
+    site = new.contents
+    for [number] in site.store.db.execute(_NOT_THE_SAME, (old.contents.run, site.run)):
+        if not (old.knows(number, new) and new.knows(number, old)):
             continue
-        was, now = old.by_url.get(url), new.by_url.get(url)
-        if not (was and old.counts(was)) and not (now and new.counts(now)):
+        if not old.counts(number) and not new.counts(number):
+            continue
+        was, now, url = old.contents.rows.get(number), site.rows.get(number), site.url(number)
+        if any(other.knows(number, old if was else new) for other in newer):
             continue
         before, after = _state(was, old), _state(now, new)
-        existed, exists = _exists(was), _exists(now)
+        existed, exists = old.facts[number] & _EXISTS, new.facts[number] & _EXISTS
         if existed and not now:  # Nothing led to it, so it was not asked for.
             yield Change("no_longer_linked", url, before, None)
         elif existed != exists:
@@ -172,14 +267,6 @@ def _page_changes(old: _Map, new: _Map) -> Iterator[Change]:
             yield Change("changed", url, before, after)
         elif was and now and (part := _changed_part(was, now, old, new)):
             yield Change("changed", url, before, f"{after} (new {part})")
-
-
-def _server_failed(row: MapRow | None) -> bool:
-    return bool(row and (row.status or 0) >= 500)
-
-
-def _exists(row: MapRow | None) -> bool:
-    return bool(row and (row.outcome != Outcome.BROKEN or _server_failed(row)))
 
 
 def _state(row: MapRow | None, site: _Map) -> str | None:

@@ -1,13 +1,14 @@
 """Where following a link ends."""
 
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
 
 MAX_HOPS = 20
 TOO_LONG = f"over {MAX_HOPS} redirects"
-_UNHEALTHY = (Outcome.BROKEN, Outcome.UNREACHABLE, Outcome.REDIRECT)
+_IS_UNHEALTHY = f"outcome IN ('{Outcome.BROKEN}', '{Outcome.UNREACHABLE}', '{Outcome.REDIRECT}')"
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,20 @@ class Destination:
     end: int
 
 
-class Destinations(dict[int, Destination]):
+class Destinations:
     """Of each URL that does not simply answer."""
 
     def __init__(self, site: MapContents) -> None:
-        suspects = {number for number, row in site.rows.items() if row.outcome in _UNHEALTHY}
-        suspects |= {number for number, check in site.checks.items() if check[0] in _UNHEALTHY}
-        super().__init__((n, follow(site, n)) for n in suspects.union(site.refreshes))
+        self.suspects = set(site.refreshes)
+        for table in ("pages", "checks"):
+            self.suspects.update(site.numbers_where(_IS_UNHEALTHY, table))
+        self._follow = lru_cache(4096)(partial(follow, site))
+
+    def get(self, number: int) -> Destination | None:
+        return self._follow(number) if number in self.suspects else None
 
     def end_of(self, number: int) -> int:
-        return self[number].end if number in self else number
+        return self._follow(number).end if number in self.suspects else number
 
 
 def follow(site: MapContents, number: int) -> Destination:

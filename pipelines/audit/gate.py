@@ -1,7 +1,7 @@
 """Which problems fail a run, for use in CI."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from webweft.pipelines.audit.addresses import plain, shift_between
 from webweft.pipelines.audit.kinds import KINDS, Finding, finding
@@ -42,8 +42,8 @@ def failing(
     names: Collection[str],
     baseline: Keys,
     folder: str,
-    pages: Collection[str],
-) -> list[Finding]:
+    pages: Iterable[str],
+) -> Iterator[Finding]:
     """Those of the named kinds or severities that the baseline does not have.
 
     The baseline may have been made with the site elsewhere than at `folder`, the URL it has now.
@@ -52,12 +52,12 @@ def failing(
     shift = shift_between(then, folder, pages)
     known = {_plain((kind, shift.url(url), shift.url(page))) for kind, url, page in baseline}
     known.update(map(_plain, baseline))  # The old URLs of a site move stay where they are.
-    return [
+    return (
         problem
         for problem in problems
         if (problem.kind in names or problem.severity in names)
         and not (known and _plain(problem.key) in known)
-    ]
+    )
 
 
 def _plain(key: tuple[str, str, str]) -> tuple[str, str, str]:

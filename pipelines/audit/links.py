@@ -1,67 +1,139 @@
 """Problems with a link, which are mended on the page that has it."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cached_property
 
-from webweft.pipelines.audit.destinations import TOO_LONG, Destination, Destinations
-from webweft.pipelines.audit.kinds import Finding, finding
+from webweft.pipelines.audit.destinations import TOO_LONG, Destination, Destinations, follow
+from webweft.pipelines.audit.kinds import KINDS, Finding, finding
 from webweft.pipelines.content import ACTION, ASSET_KINDS, FORM, NEVER_HTML, OTHER_VERSIONS
 from webweft.pipelines.fragments import leads_somewhere
 from webweft.pipelines.items import IS_HTML, TEMPORARY_REDIRECTS, Outcome
-from webweft.pipelines.store.sitemap.contents import LinkList, MapContents
+from webweft.pipelines.store.sitemap.contents import IS_SAMPLE, LinkList, MapContents, MapRow
 
 NO_ANCHOR = "the page has no id or anchor named "
 _EMBEDDED = ("img", "script", "stylesheet", "font", "media", "object", "preload", "frame", "iframe")
+_WATCHED = frozenset((*_EMBEDDED, *NEVER_HTML))  # Kinds that can be at fault though they answer.
+_MOST_VERDICTS, _MOST_ANCHORS = 150_000, 300_000  # That are remembered.
+
+Fault = tuple[
+    int, str, str, str, str
+]  # A link's target; and a finding's kind, URL, detail and text.
 
 
-def link_problems(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
-    verdicts = {number: _verdict(site, destination) for number, destination in destinations.items()}
-    pages = {page.number for page in site.pages()}
+class LinkAudit:
+    def __init__(self, site: MapContents, destinations: Destinations) -> None:
+        self._site, self._destinations = site, destinations
+        self._reported = site.by_number()
+        self._verdicts: dict[int, tuple[str, str, str] | None] = {}
+        self._anchors: dict[int, frozenset[str] | None] = {}
+        self._anchors_held = 0
+        self._last_resources: tuple[int | None, bool] = None, False
+        self._last_faults: list[Fault] = []
 
-    def problems_in(links: LinkList, source: str, may_load: bool) -> Iterator[Finding]:
-        secure = source.startswith("https:")
-        loads_page = may_load and not pages.isdisjoint(links.targets)
-        if not secure and not loads_page and destinations.keys().isdisjoint(links.targets):
-            return
+    def of_page(self, page: MapRow) -> list[Finding]:
+        if page.detail and page.is_sample:
+            return []
+        found = self._reporting(self._faults_of(page), page.url)
+        return found + self._fragments(page) if page.jumps else found
+
+    def of_the_rest(self) -> Iterator[Finding]:
+        site = self._site
+        for sheet, links in site.stylesheets.items():
+            source = site.url(sheet)
+            yield from self._reporting(self._faults(links, source.startswith("https:")), source)
+        # A variant counts for the errors that no other page has, unless they are variants too.
+        for page in site.rows_where(f"content AND {IS_SAMPLE}"):
+            for target, kind, url, detail, text in self._faults_of(page):
+                if (
+                    KINDS[kind].severity == "error"
+                    and not self._reported[target]
+                    and "&" not in url
+                ):
+                    yield finding(kind, url, detail, page.url, text)
+        for sitemap, listed in site.listings.items():
+            for target in self._destinations.suspects.intersection(listed):
+                verdict = self._verdict_on(target)
+                if verdict and not verdict[0].endswith(("redirect", "chain")):
+                    yield finding(*verdict, site.url(sitemap))
+
+    def _reporting(self, faults: list[Fault], source: str) -> list[Finding]:
+        found = []
+        for target, kind, url, detail, text in faults:
+            self._reported[target] = 1
+            found.append(finding(kind, url, detail, source, text))
+        return found
+
+    def _faults_of(self, page: MapRow) -> list[Fault]:
+        secure, suspects = page.url.startswith("https:"), self._destinations.suspects
+        if (page.resources, secure) != self._last_resources:  # Most pages share theirs.
+            self._last_resources = page.resources, secure
+            self._last_faults = self._faults(self._site.link_list(page.resources), secure)
+        if secure or suspects:
+            links = self._site.link_list(page.links)
+            if not suspects.isdisjoint(links.targets) or (secure and links.may_have("frame")):
+                return self._faults(links, secure) + self._last_faults
+        return self._last_faults
+
+    def _faults(self, links: LinkList, secure: bool) -> list[Fault]:
+        faults, suspects, url_of = [], self._destinations.suspects, self._site.url
         for target, text, _, kind in links:
-            if secure and kind in _EMBEDDED and site.url(target).startswith("http:"):
-                yield finding("mixed_content", site.url(target), kind, source, text)
-            verdict = verdicts.get(target)
-            if kind in NEVER_HTML and target in pages:
-                verdict = "broken", IS_HTML
-            if verdict and kind not in (*OTHER_VERSIONS, ACTION):
-                detail = f"{kind}: {verdict[1]}" if kind in (*ASSET_KINDS, FORM) else verdict[1]
-                yield finding(verdict[0], site.url(target), detail, source, text)
+            verdict = self._verdict_on(target) if target in suspects else None
+            if kind in _WATCHED:
+                if secure and kind in _EMBEDDED and url_of(target).startswith("http:"):
+                    faults.append((target, "mixed_content", url_of(target), kind, text))
+                if kind in NEVER_HTML and self._is_page[target]:
+                    verdict = "broken", url_of(target), IS_HTML
+            if verdict and kind != ACTION and kind not in OTHER_VERSIONS:
+                name, url, why = verdict
+                detail = f"{kind}: {why}" if kind in ASSET_KINDS or kind == FORM else why
+                faults.append((target, name, url, detail, text))
+        return faults
 
-    found: list[Finding] = []
-    on_samples: list[Finding] = []
-    for page in site.pages():
-        problems = [
-            *problems_in(site.link_list(page.links), page.url, may_load=False),
-            *problems_in(site.link_list(page.resources), page.url, may_load=True),
-        ]
-        (on_samples if page.is_sample else found).extend(problems)
-    for sheet, links in site.stylesheets.items():
-        found += problems_in(links, site.url(sheet), may_load=True)
-    yield from found
-    # A variant counts for the errors that no other page has, unless they are variants too.
-    reported = {problem.url for problem in found}
-    for problem in on_samples:
-        if problem.severity == "error" and problem.url not in reported and "&" not in problem.url:
-            yield problem
-    for source, listed in site.listings.items():
-        for target in destinations.keys() & listed:
-            if (verdict := verdicts[target]) and not verdict[0].endswith(("redirect", "chain")):
-                yield finding(verdict[0], site.url(target), verdict[1], site.url(source))
-    yield from _fragments(site, destinations)
+    @cached_property
+    def _is_page(self) -> memoryview:
+        return self._site.marks(self._site.numbers_where("content"))
+
+    def _verdict_on(self, target: int) -> tuple[str, str, str] | None:
+        """The kind, URL and detail."""
+        if target not in self._verdicts:
+            if len(self._verdicts) >= _MOST_VERDICTS:
+                self._verdicts.clear()
+            found = _verdict(self._site, follow(self._site, target))
+            self._verdicts[target] = found and (found[0], self._site.url(target), found[1])
+        return self._verdicts[target]
+
+    def _fragments(self, page: MapRow) -> list[Finding]:
+        found, known = [], self._anchors
+        for target, fragment, text in self._site.link_list(page.jumps):
+            anchors = known[target] if target in known else self._anchors_at(target)
+            if anchors is None or fragment in anchors or leads_somewhere(fragment, anchors):
+                continue
+            name = "".join(filter(str.isprintable, fragment.strip()))
+            url = f"{self._site.url(target)}#{name}"
+            found.append(finding("fragment", url, NO_ANCHOR + name, page.url, text))
+        return found
+
+    def _anchors_at(self, target: int) -> frozenset[str] | None:
+        site, way = self._site, self._destinations.get(target)
+        # A redirect that names a fragment of its own replaces the link's. A page that refreshes
+        # leaves it to a script.
+        is_replaced = way and any(hop.detail or hop.content for hop in way.hops)
+        is_unknown = is_replaced or (way and _is_login_wall(site, way))
+        names = None if is_unknown else site.anchors(way.end if way else target)
+        self._anchors_held += len(names or ()) + 3
+        if self._anchors_held > _MOST_ANCHORS:
+            self._anchors.clear()
+            self._anchors_held = 0
+        anchors = self._anchors[target] = None if names is None else frozenset(names)
+        return anchors
 
 
 def _verdict(site: MapContents, destination: Destination) -> tuple[str, str] | None:
     """The kind of problem that a link with this destination has, and its detail."""
-    end = site.rows.get(destination.end)
     way = f"redirects to {site.url(destination.end)}"
     detail = f"{way}: {destination.detail}" if destination.hops else destination.detail
     if destination.outcome == Outcome.BROKEN:
+        end = site.rows.get(destination.end)
         goes_on = end and (end.redirect_to or end in destination.hops)
         return "redirect_loop" if goes_on or destination.detail == TOO_LONG else "broken", detail
     if destination.outcome == Outcome.UNREACHABLE:
@@ -77,37 +149,10 @@ def _verdict(site: MapContents, destination: Destination) -> tuple[str, str] | N
 
 def _is_ours(site: MapContents, number: int) -> bool:
     """Another site may well forbid a robot what it gives a visitor."""
-    return (
-        number in site.rows
-        or site.url(number).split("/")[2] == next(site.pages()).url.split("/")[2]
-    )
+    home = site.first_page.url if site.first_page else "//"
+    return number in site.rows or site.url(number).split("/")[2] == home.split("/")[2]
 
 
 def _is_login_wall(site: MapContents, destination: Destination) -> bool:
-    end = site.rows.get(destination.end)
-    return bool(end and end.asks_password) and any(
-        hop.status in TEMPORARY_REDIRECTS for hop in destination.hops
-    )
-
-
-def _fragments(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
-    @cache
-    def anchors_at(target: int) -> frozenset[str] | None:
-        if destination := destinations.get(target):
-            # A redirect that names a fragment of its own replaces the link's. A page that
-            # refreshes leaves it to a script.
-            is_replaced = any(hop.detail or hop.content for hop in destination.hops)
-            if is_replaced or _is_login_wall(site, destination):
-                return None
-            target = destination.end
-        row = site.rows.get(target)
-        return frozenset(site.anchors(row)) if row and row.content else None
-
-    for page in site.pages():
-        for target, fragment, text in site.link_list(None if page.is_sample else page.jumps):
-            anchors = anchors_at(target)
-            if anchors is None or fragment in anchors or leads_somewhere(fragment, anchors):
-                continue
-            name = "".join(filter(str.isprintable, fragment.strip()))
-            detail = NO_ANCHOR + name
-            yield finding("fragment", f"{site.url(target)}#{name}", detail, page.url, text)
+    is_temporary = any(hop.status in TEMPORARY_REDIRECTS for hop in destination.hops)
+    return bool(is_temporary and (end := site.rows.get(destination.end)) and end.asks_password)

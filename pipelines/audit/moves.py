@@ -17,14 +17,14 @@ class Move(NamedTuple):
     verdict: str
 
 
-def moves_of(site: MapContents) -> list[Move]:
+def moves_of(site: MapContents) -> Iterator[Move]:
     """In the list's order. A map that was not made from a list gives its redirects."""
-    listed = site.url_list or {
-        number: None
-        for number, row in site.rows.items()
-        if row.redirect_to or number in site.refreshes
-    }
-    return [_move(site, number, expected)[0] for number, expected in listed.items()]
+    listed = site.url_list.items() or (
+        (row.number, None)
+        for row in site.rows.values()
+        if row.redirect_to or row.number in site.refreshes
+    )
+    return (_move(site, number, expected)[0] for number, expected in listed)
 
 
 def move_problems(site: MapContents) -> Iterator[Finding]:

@@ -19,17 +19,19 @@ class Problems:
 
     def __init__(self, findings: Iterable[Finding] = (), sort: bool = False) -> None:
         """Unless they are to be sorted, each kind keeps its order and its repeats."""
-        self._db = db = Scratch("CREATE TABLE meant (url PRIMARY KEY, meant) WITHOUT ROWID")
-        kinds: set[str] = set()
+        self._db = db = Scratch(
+            "CREATE TABLE meant (url PRIMARY KEY ON CONFLICT IGNORE, meant) WITHOUT ROWID"
+        )
+        self._tables: dict[str, str] = {}
         for kind, url, detail, found_on, text, _, suggestion in findings:
-            if kind not in kinds:
-                kinds.add(kind)
-                db.execute(f"CREATE TABLE {_table(kind)} ({_COLUMNS})")
+            if not (table := self._tables.get(kind)):
+                table = self._tables[kind] = f"{kind}_found"
+                db.execute(f"CREATE TABLE {table} ({_COLUMNS})")
             shape = as_written(url, found_on, text) if text and found_on else None
-            db.add(_table(kind), (url, detail, found_on, text, suggestion, shape))
+            db.add(table, (url, detail, found_on, text, suggestion, shape))
         db.flush()
-        self._kinds = [kind for kind in KINDS if kind in kinds]
-        self._unsorted = kinds if sort else set()
+        self._kinds = [kind for kind in KINDS if kind in self._tables]
+        self._unsorted = set(self._kinds if sort else ())
         self._indexed: set[str] = set()
 
     def __bool__(self) -> bool:
@@ -54,28 +56,32 @@ class Problems:
             if kind not in self._indexed:
                 self._indexed.add(kind)
                 columns = "url, coalesce(found_on, '')"
-                self._db.execute(f"CREATE INDEX {kind}_urls ON {_table(kind)} ({columns})")
+                self._db.execute(f"CREATE INDEX {kind}_urls ON {self._tables[kind]} ({columns})")
             values = (url,) if found_on is None else (url, found_on)
             yield from map(Finding._make, self._select(kind, f"WHERE url = ? {place}", values))
 
     def firsts(self, kinds: Collection[str]) -> Iterator[Finding]:
         """The first of each URL in each kind."""
         for kind in self._sorted(kinds):
-            rest = f"WHERE rowid IN (SELECT min(rowid) FROM {_table(kind)} GROUP BY url)"
+            rest = f"WHERE rowid IN (SELECT min(rowid) FROM {self._tables[kind]} GROUP BY url)"
             yield from map(Finding._make, self._select(kind, f"{rest} ORDER BY rowid"))
 
     def counts(self) -> Counter[str]:
         """Of each kind."""
-        return Counter({kind: self._count(_table(kind)) for kind in self._sorted(KINDS)})
+        return Counter({kind: self._count(self._tables[kind]) for kind in self._sorted(KINDS)})
 
-    def suggest(self, meant: Iterable[tuple[str, str]]) -> None:
+    def suggest(self, meant: Iterable[tuple[str, str | None]]) -> None:
         """Give each of some URLs the one that was probably meant."""
-        self._db.executemany("INSERT OR IGNORE INTO meant VALUES (?, ?)", meant)
+        for pair in meant:
+            self._db.add("meant", pair)
+        self._db.flush()
 
     def cause_counts(self) -> Counter[str]:
         """Of each kind."""
         query = "(SELECT 1 FROM {} GROUP BY {})".format
-        return Counter({k: self._count(query(_table(k), self._cause(k))) for k in self._kinds})
+        return Counter(
+            {k: self._count(query(self._tables[k], self._cause(k))) for k in self._kinds}
+        )
 
     def causes(self, kinds: Collection[str] = KINDS) -> Iterator[Cause]:
         """Worst kind first, and in each kind the one on the most pages."""
@@ -102,7 +108,7 @@ class Problems:
         suggestion = f"coalesce(suggestion, ({meant}))" if kind in OF_A_TARGET else "suggestion"
         return self._db.execute(
             f"SELECT '{kind}', url, detail, found_on, text, '{KINDS[kind].severity}',"
-            f" {suggestion}{more} FROM {_table(kind)} AS found {rest}",
+            f" {suggestion}{more} FROM {self._tables[kind]} AS found {rest}",
             values,
         )
 
@@ -111,10 +117,9 @@ class Problems:
         for kind in (kind for kind in self._kinds if kind in kinds):
             if kind in self._unsorted:
                 self._unsorted.remove(kind)
-                table = _table(kind)
-                self._db.execute(f"ALTER TABLE {table} RENAME TO {table}_unsorted")
+                self._tables[kind] = f"{kind}_sorted"
                 self._db.execute(
-                    f"CREATE TABLE {table} AS SELECT * FROM {table}_unsorted"
+                    f"CREATE TABLE {kind}_sorted AS SELECT * FROM {kind}_found"
                     f" GROUP BY {_ORDER} ORDER BY {_ORDER}"
                 )
             yield kind
@@ -124,7 +129,7 @@ class Problems:
         each = "DISTINCT" if kind in self._unsorted else ""
         self._db.execute(
             f"CREATE TABLE IF NOT EXISTS {kind}_templates AS SELECT shape AS template"
-            f" FROM (SELECT {each} * FROM {_table(kind)} WHERE shape IS NOT NULL)"
+            f" FROM (SELECT {each} * FROM {self._tables[kind]} WHERE shape IS NOT NULL)"
             f" GROUP BY shape HAVING count(*) >= {TEMPLATE_PAGES}"
         )
         self._db.execute(f"CREATE INDEX IF NOT EXISTS {kind}_shapes ON {kind}_templates (template)")
@@ -135,12 +140,9 @@ class Problems:
             f"CREATE TABLE IF NOT EXISTS {kind}_causes AS SELECT {self._cause(kind)} AS cause,"
             f" CAST(substr(min({_BY_PAGE}), -12) AS INTEGER) AS first, count(*) AS places,"
             " count(DISTINCT coalesce(found_on, '')) AS pages"
-            f" FROM {_table(kind)} GROUP BY cause ORDER BY pages DESC, min(rowid)"
+            f" FROM {self._tables[kind]} GROUP BY cause ORDER BY pages DESC, min(rowid)"
         )
         return f"{kind}_causes"
 
     def _count(self, rows: str) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM {rows}").fetchone()[0])
-
-
-_table = {kind: f"{kind}_found" for kind in KINDS}.__getitem__  # One kind is a word of SQL.

@@ -9,21 +9,23 @@ from webweft.pipelines.store.sitemap.contents import MapContents
 
 
 def script_problems(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
-    for row in site.rows.values():
-        if row.detail and row.detail.startswith(SCRIPT_FAILED):
-            yield finding("script_error", row.url, row.detail.removeprefix(SCRIPT_FAILED))
+    for row in site.rows_where(f"detail GLOB '{SCRIPT_FAILED}*'"):
+        yield finding("script_error", row.url, (row.detail or "").removeprefix(SCRIPT_FAILED))
+    by_script, any_added = site.by_number(), False
     for page, scripts in site.scripts.items():
         if scripts["errors"]:
             yield finding("script_error", site.url(page), "; ".join(scripts["errors"]))
-    if not site.scripts:
+        for end in set(map(destinations.end_of, scripts["links"])) - {page}:
+            by_script[end] = any_added = True
+    if not any_added:
         return
-    by_script: set[int] = set()
-    in_html = {destinations.end_of(number) for number, row in site.rows.items() if not row.found_on}
+    for start in site.numbers_where("found_on IS NULL"):
+        by_script[destinations.end_of(start)] = False
     for row in site.pages():
-        added = set(site.scripts.get(row.number, {}).get("links", ()))
-        written = set(site.link_list(row.links).targets) - added
-        by_script |= set(map(destinations.end_of, added)) - {row.number}
-        in_html |= set(map(destinations.end_of, written)) - {row.number}
+        added = site.scripts.get(row.number, {}).get("links", ())
+        written = set(site.link_list(row.links).targets).difference(added)
+        for end in set(map(destinations.end_of, written)) - {row.number}:
+            by_script[end] = False
     for row in site.pages():
-        if row.number in by_script and row.number not in in_html and not row.is_variant:
+        if by_script[row.number] and not row.is_variant:
             yield finding("needs_script", row.url, "only links that scripts add lead to it")

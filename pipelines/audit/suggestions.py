@@ -1,155 +1,165 @@
 """What a link that fails was probably meant to be. A wrong guess is worse than none."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from webweft.analysis.names import Paths, anchor_meant, anchor_replacing, only, words_of
+from webweft.analysis.names import Guess, Paths, anchor_meant, anchor_replacing, words_of
 from webweft.pipelines.audit.destinations import Destinations
-from webweft.pipelines.audit.kinds import Finding
+from webweft.pipelines.audit.kinds import OF_A_TARGET, Finding
 from webweft.pipelines.audit.links import NO_ANCHOR
+from webweft.pipelines.audit.problems import Problems
+from webweft.pipelines.audit.successors import successors
 from webweft.pipelines.content import NEVER_HTML
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.runs import run_numbered, runs_before
-from webweft.pipelines.store.sitemap.contents import LinkList, MapContents, MapRow, without_index
+from webweft.pipelines.store.scratch import Scratch
+from webweft.pipelines.store.sitemap.contents import IS_SAMPLE, MapContents, MapRow, without_index
 from webweft.pipelines.store.sitemap.measures import measures_of
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 MOST_MAPS = 10
-MOST_GUESSES = 5000  # Each compares a name with all the others.
+MOST_GUESSES = 5000
+MOST_LISTS = 20  # Of links, that are read for what they call a page.
 WELL_LINKED = 3  # Pages. So many would not make one typo, unless a template did.
 _THERE = (Outcome.PAGE, Outcome.FILE)
-_OF_A_TARGET = ("broken", "redirect", "redirect_chain", "canonical", "hreflang", "sitemap")
+_SEVERAL = -1
 
 
-def with_suggestions(site: MapContents, problems: list[Finding]) -> list[Finding]:
-    places: defaultdict[str, list[Finding]] = defaultdict(list)
-    for problem in problems:
-        if _has_target(problem):
-            places[problem.url].append(problem)
-    guesser = _Guesser(site, places)
-    meant = {url: guesser.meant_by(url) for url in places}
-    return [
-        problem._replace(suggestion=meant[problem.url]) if _has_target(problem) else problem
-        for problem in problems
-    ]
+def suggestions(
+    site: MapContents, problems: Problems, wanted: Problems
+) -> Iterator[tuple[str, str | None]]:
+    """The URLs of the problems that are wanted, each with the one that was meant."""
+    return _Guesser(site, problems, wanted).guesses() if any(wanted.of(OF_A_TARGET)) else iter(())
 
 
-def _has_target(problem: Finding) -> bool:
-    return problem.kind in (*_OF_A_TARGET, "fragment") and not problem.suggestion
+class _Target(NamedTuple):
+    url: str
+    number: int  # Of its address, or 0.
+    fragment: str | None
+
+
+class _Links(NamedTuple):
+    """What the links to one URL have in common."""
+
+    texts: set[str | None]
+    are_many: bool
+    any_loads: bool
+
+    @property
+    def words(self) -> list[str]:
+        return list(filter(None, self.texts))
 
 
 class _Guesser:
-    def __init__(self, site: MapContents, places: dict[str, list[Finding]]) -> None:
-        self._site, self._places = site, places
+    """Whatever takes a reading of the whole map is found for all the URLs at once."""
+
+    def __init__(self, site: MapContents, problems: Problems, wanted: Problems) -> None:
+        self._site, self._problems, self._wanted = site, problems, wanted
         self._destinations = Destinations(site)
-        self._addresses = [_address_and_fragment(each[0]) for each in places.values()]
-        self._guesses = 0
+        self._broken: dict[str, int] = {}
+        self._guessed: set[int] = set()
+        self._last_wanted: tuple[int, set[str]] = 0, set()
 
-    def meant_by(self, url: str) -> str | None:
-        address, fragment = _address_and_fragment(self._places[url][0])
-        if not url.startswith(("http://", "https://")):
-            return None
-        if not (number := self._site.store.number_of(address)):
-            return None
-        if fragment is not None:
-            return self._anchor(number, fragment, self._texts(url))
-        if not (way := self._destinations.get(number)):
-            return None
-        if way.outcome == Outcome.BROKEN:
-            self._guesses += 1
-            return self._page(number, url) if self._guesses <= MOST_GUESSES else None
-        return self._site.url(way.end) if way.hops and way.outcome != Outcome.UNREACHABLE else None
+    def guesses(self) -> Iterator[tuple[str, str | None]]:
+        for url, number, fragment in self._targets():
+            if not number or not url.startswith(("http://", "https://")):
+                continue
+            if fragment is not None:
+                yield url, self._anchor(number, fragment, self._links_to(url).words)
+            elif not (way := self._destinations.get(number)):
+                continue
+            elif way.outcome == Outcome.BROKEN:
+                if len(self._broken) < MOST_GUESSES:
+                    self._broken[url] = number
+            elif way.hops and way.outcome != Outcome.UNREACHABLE:
+                yield url, self._site.url(way.end)
+        gone: defaultdict[MapContents, list[MapRow]] = defaultdict(list)
+        found = {}
+        for url, number in self._broken.items():
+            seen_in = self._last_seen(number)
+            if seen_in and (was := seen_in.rows.get(number)) and was.content:
+                # It did exist, so it is no typo, and nothing that stood beside it has replaced it.
+                gone[seen_in].append(was)
+            elif guess := self._paths.meant_by(url, (links := self._links_to(url)).words):
+                meant = self._site.store.number_of(guess.url) or 0
+                if not (seen_in and _is_there(seen_in, meant)):
+                    found[url] = guess, meant, links
+        self._guessed = {meant for _, meant, _ in found.values()}
+        yield from ((url, self._page(self._broken[url], *each)) for url, each in found.items())
+        for then, pages in gone.items():
+            yield from successors(pages, then, self._site)
 
-    def _page(self, number: int, url: str) -> str | None:
-        seen_in, was = self._last_seen(number)
-        if seen_in and was and was.content:
-            # It did exist, so it is no typo, and nothing that stood beside it has replaced it.
-            old = {page.number for page in seen_in.pages()}
-            new = [page for page in self._site.pages() if page.number not in old]
-            return self._with_content_of(was, seen_in, new)
-        found = self._paths.meant_by(url, self._texts(url))
-        if not found or (seen_in and self._is_there(seen_in, self._there[found.url])):
-            return None
-        page = self._site.rows.get(self._there[found.url])
-        if page and page.content and any(map(_loads, self._places[url])):
-            return None
-        if found.how == "spelling" or not (page and page.content):
-            return found.url
-        return found.url if self._fits(page, url, number, found.how == "typo") else None
+    def _targets(self) -> Iterator[_Target]:
+        for problem in self._wanted.firsts(OF_A_TARGET):
+            if not problem.suggestion:
+                address, fragment = _address_and_fragment(problem)
+                yield _Target(problem.url, self._site.store.number_of(address) or 0, fragment)
 
-    def _fits(self, page: MapRow, url: str, number: int, is_typo: bool) -> bool:
+    def _links_to(self, url: str) -> _Links:
+        texts, pages, any_loads = set(), set[str](), False
+        for place in self._problems.at(url, OF_A_TARGET):
+            texts.add(place.text)
+            any_loads = any_loads or _loads(place)
+            if len(pages) < WELL_LINKED:
+                pages.add(without_index(place.found_on or ""))
+        return _Links(texts, len(pages) >= WELL_LINKED, any_loads)
+
+    def _page(self, number: int, guess: Guess, meant: int, links: _Links) -> str | None:
+        page = self._site.rows.get(meant)
+        if not (page and page.content):
+            return guess.url
+        if links.any_loads:
+            return None
+        fits = guess.how == "spelling" or self._fits(page, number, links, guess.how == "typo")
+        return guess.url if fits else None
+
+    def _fits(self, page: MapRow, number: int, links: _Links, is_typo: bool) -> bool:
         """Whether the links to a URL, which may be of a deleted page, suit one of a like name."""
-        site, places = self._site, self._places[url]
-        if fragments := self._fragments_wanted.get(number):
-            return 2 * len(fragments.intersection(site.anchors(page))) > len(fragments)
-        texts = {place.text for place in places}
-        own = self._texts_of_links_to(page.number)
-        if not own or not texts.isdisjoint(own):
+        if fragments := self._fragments_wanted(number):
+            anchors = self._site.anchors(page.number) or ()
+            return 2 * len(fragments.intersection(anchors)) > len(fragments)
+        own = self._texts_of_guessed[page.number]
+        if not own or not links.texts.isdisjoint(own):
             return True
         heading = set(words_of(f"{page.title or ''} {page.traits.h1 or ''}"))
-        if any(words and heading.issuperset(words) for words in map(words_of, self._texts(url))):
+        if any(words and heading.issuperset(words) for words in map(words_of, links.words)):
             return True
-        pages = {without_index(place.found_on or "") for place in places}
-        return len(pages) < WELL_LINKED or (is_typo and len(texts) == 1)
-
-    def _with_content_of(self, was: MapRow, then: MapContents, new: list[MapRow]) -> str | None:
-        from webweft.analysis.duplicates import ALIKE, resemblance
-
-        alike = [row for row in new if row.fingerprint == was.fingerprint]
-        if not alike and (sketch := was.traits.sketch):
-            alike = [row for row in new if resemblance(sketch, row.traits.sketch) >= ALIKE]
-        if len(alike) != 1 and was.title:
-            alike = [row for row in alike or new if row.title == was.title]
-            alike *= len({without_index(p.url) for p in then.pages() if p.title == was.title}) == 1
-        return only({without_index(row.url): row.url for row in alike}.values())
+        return not links.are_many or (is_typo and len(links.texts) == 1)
 
     def _anchor(self, number: int, name: str, texts: list[str]) -> str | None:
-        site = self._site
-        page = site.rows[self._destinations.end_of(number)]
-        anchors = site.anchors(page)
-        then, was = self._last_seen(page.number)
-        before = then.anchors(was) if then and was and was.content else []
+        page = self._destinations.end_of(number)
+        anchors, then = self._site.anchors(page) or [], self._last_seen(page)
+        before = (then and then.anchors(page)) or []
         if name in before:
             found = anchor_replacing(name, before, anchors)
         else:
-            found = anchor_meant(name, anchors, texts, self._fragments_wanted[page.number])
-        if found is None and (other := self._page_with_anchor(name, page)):
+            found = anchor_meant(name, anchors, texts, self._fragments_wanted(page))
+        if found is None and (other := self._page_with(name, then if name in before else None)):
             page, found = other, name
         if found is None:
             return None
-        return f"{page.url}#{quote(found, safe='''/?:@!$&'()*+,;=[]''')}"
+        return f"{self._site.url(page)}#{quote(found, safe='''/?:@!$&'()*+,;=[]''')}"
 
-    def _page_with_anchor(self, name: str, left: MapRow) -> MapRow | None:
+    def _page_with(self, anchor: str, had_it: MapContents | None) -> int | None:
         """A section that moved. A short name may well mean something else there."""
-        then, _ = self._last_seen(left.number)
-        has_left = then and self._had(then, left, name)
-        if not has_left and sum(map(str.isalpha, words_of(name))) < 3:
+        if not had_it and sum(map(str.isalpha, words_of(anchor))) < 3:
             return None
-        page = only({without_index(p.url): p for p in self._anchored.get(name, ())}.values())
-        return None if then and has_left and page and self._had(then, page, name) else page
+        page = self._anchored.get(anchor, 0)
+        return None if page <= 0 or (had_it and anchor in (had_it.anchors(page) or ())) else page
 
-    def _had(self, then: MapContents, page: MapRow, anchor: str) -> bool:
-        was = then.rows.get(page.number)
-        return bool(was and was.content and anchor in then.anchors(was))
+    def _last_seen(self, number: int) -> MapContents | None:
+        return next((each for each in self._earlier if _is_there(each, number)), None)
 
-    def _texts(self, url: str) -> list[str]:
-        return [place.text for place in self._places[url] if place.text]
-
-    def _texts_of_links_to(self, number: int) -> set[str]:
-        lists = [links for links in self._link_lists if number in links.targets][:20]
-        return {link[1] for links in lists for link in links if link[0] == number}
-
-    def _last_seen(self, number: int) -> tuple[MapContents | None, MapRow | None]:
-        site = next((each for each in self._earlier if self._is_there(each, number)), None)
-        return site, site.rows.get(number) if site else None
-
-    def _is_there(self, site: MapContents, number: int) -> bool:
-        query = (
-            "SELECT outcome FROM pages WHERE run = ?1 AND url = ?2"
-            " UNION ALL SELECT outcome FROM checks WHERE run = ?1 AND url = ?2"
-        )
-        return any(found in _THERE for [found] in site.store.db.execute(query, (site.run, number)))
+    def _fragments_wanted(self, number: int) -> set[str]:
+        """What links name in a URL that has a problem."""
+        if self._last_wanted[0] != number:
+            rows = self._jumps.execute("SELECT fragment FROM jumps WHERE target = ?", (number,))
+            self._last_wanted = number, {fragment for [fragment] in rows}
+        return self._last_wanted[1]
 
     @cached_property
     def _earlier(self) -> list[MapContents]:
@@ -158,43 +168,69 @@ class _Guesser:
         return [MapContents(store, run.id) for run in reversed(runs)]
 
     @cached_property
-    def _there(self) -> dict[str, int]:
-        site = self._site
-        numbers = [n for n, row in site.rows.items() if row.outcome in _THERE and not row.is_sample]
-        numbers += [n for n, (outcome, _) in site.checks.items() if outcome == Outcome.FILE]
-        return {site.url(n): n for n in numbers if n not in site.refreshes}
-
-    @cached_property
     def _paths(self) -> Paths:
         site = self._site
-        measures = measures_of(StoredMap(site.store, site.run))
-        pages = [page for page in list(site.pages())[1:] if page.url in self._there]
-        return Paths(self._there, [page.url for page in pages if not measures[page.number].inlinks])
+        table = measures_of(StoredMap(site.store, site.run)).table
+        is_unlinked = site.marks(table["url"][table["inlinks"] == 0])
+        is_unlinked[site.first_page.number if site.first_page else 0] = False
+        del table
+        there = f"outcome IN ('{Outcome.PAGE}', '{Outcome.FILE}') AND NOT {IS_SAMPLE}"
+        files = site.numbers_where(f"outcome = '{Outcome.FILE}'", "checks")
+        urls = chain(
+            (row.url for row in site.rows_where(there) if row.number not in site.refreshes),
+            (site.store.url(number) for number in files if number not in site.refreshes),
+        )
+        pages = site.numbers_where(f"content AND {there}")
+        return Paths(
+            urls, (site.url(n) for n in pages if is_unlinked[n] and n not in site.refreshes)
+        )
 
     @cached_property
-    def _link_lists(self) -> list[LinkList]:
-        return list(map(self._site.link_list, {page.links for page in self._site.pages()}))
+    def _texts_of_guessed(self) -> defaultdict[int, set[str]]:
+        """What links call each page that may be meant."""
+        texts, read, left = defaultdict(set), Counter[int](), set(self._guessed)
+        for links in map(self._site.link_list, set(self._site.list_numbers("links"))):
+            if met := left.intersection(links.targets):
+                for target, text, *_ in (link for link in links if link[0] in met):
+                    texts[target].add(text)
+                read.update(met)
+                left -= {target for target in met if read[target] == MOST_LISTS}
+        return texts
 
     @cached_property
-    def _fragments_wanted(self) -> defaultdict[int, set[str]]:
-        """What links name in each URL that has a problem."""
-        site, wanted = self._site, defaultdict(set)
-        numbers = {site.store.number_of(address) for address, _ in self._addresses}
-        for links in map(site.link_list, {page.jumps for page in site.pages()}):
+    def _jumps(self) -> Scratch:
+        site = self._site
+        db = Scratch(
+            "CREATE TABLE jumps (target, fragment, PRIMARY KEY (target, fragment)"
+            " ON CONFLICT IGNORE) WITHOUT ROWID"
+        )
+        numbers = {target.number for target in self._targets()}
+        for links in map(site.link_list, site.list_numbers("jumps")):
             for target, fragment, _ in () if numbers.isdisjoint(links.targets) else links:
                 if fragment and target in numbers:
-                    wanted[target].add(unquote(fragment))
-        return wanted
+                    db.add("jumps", (target, unquote(fragment)))
+        db.flush()
+        return db
 
     @cached_property
-    def _anchored(self) -> dict[str, list[MapRow]]:
-        """The pages that have each missing anchor."""
-        names = {name for _, name in self._addresses if name}
-        pages: dict[str, list[MapRow]] = {}
-        for page in self._site.pages():
-            for name in names.intersection(self._site.anchors(page)):
-                pages.setdefault(name, []).append(page)
+    def _anchored(self) -> dict[str, int]:
+        """The one page that has each missing anchor, or 0, or `_SEVERAL`."""
+        site = self._site
+        pages = {target.fragment: 0 for target in self._targets() if target.fragment}
+        for page in site.pages():
+            for name in pages.keys() & (site.anchors(page.number) or ()):
+                if (other := pages[name]) != _SEVERAL:
+                    is_same = not other or without_index(site.url(other)) == without_index(page.url)
+                    pages[name] = page.number if is_same else _SEVERAL
         return pages
+
+
+def _is_there(site: MapContents, number: int) -> bool:
+    query = (
+        "SELECT outcome FROM pages WHERE run = ?1 AND url = ?2"
+        " UNION ALL SELECT outcome FROM checks WHERE run = ?1 AND url = ?2"
+    )
+    return any(found in _THERE for [found] in site.store.db.execute(query, (site.run, number)))
 
 
 def _address_and_fragment(problem: Finding) -> tuple[str, str | None]:

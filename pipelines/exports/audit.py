@@ -1,8 +1,9 @@
 """What a site map says about its site: problems, an XML sitemap and the folders."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import accumulate, chain
 from typing import Any
 from urllib.parse import quote, unquote
 from xml.sax.saxutils import escape
@@ -16,6 +17,7 @@ from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.output.files import is_stream
+from webweft.pipelines.store.scratch import Scratch
 from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.wording import counted
 
@@ -29,51 +31,72 @@ def _contents(request: ExportRequest) -> MapContents:
 
 
 def _assets(site: MapContents) -> Iterator[tuple[Any, ...]]:
-    lists = [(page.number, site.link_list(page.resources)) for page in site.pages()]
-    kinds: dict[int, str] = {}
-    users: dict[int, dict[int, None]] = {}
-    for user, links in [*lists, *site.stylesheets.items()]:
+    users, last_users = site.by_number("I"), site.by_number("I")
+    first_uses = Scratch("CREATE TABLE uses (target, kind, user)")
+    lists = ((page.number, site.link_list(page.resources)) for page in site.pages())
+    for user, links in chain(lists, site.stylesheets.items()):
         for target, _, _, kind in links:
-            if kind in ASSET_KINDS and kind != "link":
-                kinds.setdefault(target, kind)
-                users.setdefault(target, {})[user] = None
-    for number, kind in kinds.items():
+            if kind in ASSET_KINDS and kind != "link" and last_users[target] != user:
+                if not users[target]:
+                    first_uses.add("uses", (target, kind, user))
+                users[target] += 1
+                last_users[target] = user
+    first_uses.flush()
+    for number, kind, user in first_uses.execute("SELECT * FROM uses ORDER BY rowid"):
         way = follow(site, number)
         end = site.rows.get(way.end)
         reply = (end.status, end.size_bytes) if end else site.check_replies.get(way.end)
-        outcome, first = str(way.outcome or Outcome.SKIPPED), site.url(next(iter(users[number])))
-        yield site.url(number), kind, outcome, *(reply or (None, None)), len(users[number]), first
+        outcome = str(way.outcome or Outcome.SKIPPED)
+        yield (
+            site.url(number),
+            kind,
+            outcome,
+            *(reply or (None, None)),
+            users[number],
+            site.url(user),
+        )
 
 
 def _write_sitemap(request: ExportRequest) -> None:
-    site = _contents(request)
+    site, output = _contents(request), request.output
     if not site.first_page:
         raise BadInput(f"run {site.run} has no pages yet")
-    origin = "/".join(next(site.pages()).url.split("/")[:3])
-    # Of the URLs that answer with one page, the shortest stands for it.
-    longest_first = sorted(filter(site.is_indexable, site.pages()), key=lambda page: -len(page.url))
-    at_home = [page for page in longest_first if page.url.startswith(f"{origin}/")]
-    urls = sorted({page.fingerprint: _as_uri(page.url) for page in at_home}.values())
-    urls = [url for url in urls if len(url) <= MAX_URL_LENGTH]
-    if not urls:
+    origin = "/".join(site.first_page.url.split("/")[:3])
+    db, pages = Scratch("CREATE TABLE pages (fingerprint, size, uri)"), 0
+    for page in site.pages():
+        pages += 1
+        if page.url.startswith(f"{origin}/") and site.is_indexable(page):
+            db.add("pages", (page.fingerprint, len(page.url), _as_uri(page.url)))
+    db.flush()
+    # Of the URLs that answer with one page, the shortest stands for it, and of those the last.
+    db.execute(
+        "CREATE TABLE listed AS SELECT uri FROM"
+        " (SELECT uri, min((size << 32) - rowid) FROM pages GROUP BY fingerprint)"
+        f" WHERE length(uri) <= {MAX_URL_LENGTH} ORDER BY uri"
+    )
+
+    def parts() -> Iterator[list[bytes]]:
+        return split_at_limits(uri for [uri] in db.execute("SELECT * FROM listed ORDER BY rowid"))
+
+    sizes = list(map(len, parts()))
+    if not sum(sizes):
         raise BadInput("no page of that run is indexable, and a sitemap may not be empty")
-    if left_out := len(list(site.pages())) - len(urls):
+    if left_out := pages - sum(sizes):
         request.say(f"Left out as noindex, copies, too long or not on {origin}: {left_out:,}.")
-    parts, output = list(split_at_limits(urls)), request.output
-    if len(parts) == 1:
-        output.write(_document("urlset", parts[0]))
+    if len(sizes) == 1:
+        output.write(_document("urlset", next(parts())))
         return
     if output.path is None or is_stream(output.path):
-        raise BadInput(f"this sitemap needs {len(parts)} files: name the first with -O")
-    names = [f"{output.path.stem}-{number}.xml" for number in range(1, len(parts) + 1)]
-    for name, part in zip(names, parts, strict=True):
+        raise BadInput(f"this sitemap needs {len(sizes)} files: name the first with -O")
+    names = [f"{output.path.stem}-{number}.xml" for number in range(1, len(sizes) + 1)]
+    for name, part in zip(names, parts(), strict=True):
         replace(output, path=output.path.with_name(name)).write(_document("urlset", part))
     entries = [_entry("sitemap", f"{origin}/{quote(name)}") for name in names]
     output.write(_document("sitemapindex", entries))
-    request.say(f"{output.path} is an index of {len(parts)} files. Put them all at {origin}/.")
+    request.say(f"{output.path} is an index of {len(sizes)} files. Put them all at {origin}/.")
 
 
-def split_at_limits(urls: list[str]) -> Iterator[list[bytes]]:
+def split_at_limits(urls: Iterable[str]) -> Iterator[list[bytes]]:
     part: list[bytes] = []
     size = empty = len(_document("urlset", []))
     for entry in (_entry("url", url) for url in urls):
@@ -101,15 +124,16 @@ def _document(root: str, entries: list[bytes]) -> bytes:
 
 
 def _write_tree(request: ExportRequest) -> None:
-    counts: Counter[tuple[str, ...]] = Counter()
+    counts: Counter[str] = Counter()
     for page in _contents(request).pages():
         scheme, _, host, *folders = page.url.partition("?")[0].split("/")[:-1]
         names = (f"{scheme}//{host}", *folders)
-        counts.update(names[:depth] for depth in range(1, len(names) + 1))
+        counts.update(accumulate(names, "{}\0{}".format))  # So a folder sorts before all in it.
     with request.output.open() as file:
-        for names, count in sorted(counts.items()):
-            name = unquote(names[-1]) if unquote(names[-1]).isprintable() else names[-1]
-            file.write(f"{'  ' * (len(names) - 1)}{name}/  {counted(count, 'page')}\n".encode())
+        for path in sorted(counts):
+            *outer, name = path.split("\0")
+            name = unquote(name) if unquote(name).isprintable() else name
+            file.write(f"{'  ' * len(outer)}{name}/  {counted(counts[path], 'page')}\n".encode())
 
 
 EXPORTS = {

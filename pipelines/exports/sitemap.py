@@ -1,11 +1,15 @@
 """The tables and the graph of a site map."""
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
 from webweft.pipelines.content import Traits
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
 from webweft.pipelines.items import NOT_FETCHED, PAGE_COLUMNS, Outcome, Visit
+from webweft.pipelines.output.graphs import Node, gexf, graphml, quoted
 from webweft.pipelines.store.database import read_extra
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
 from webweft.pipelines.store.sitemap.measures import measures_of, site_of
@@ -14,18 +18,21 @@ from webweft.pipelines.store.sitemap.reader import StoredMap
 if TYPE_CHECKING:
     import networkx as nx
 
+    from webweft.analysis.graph import SiteMeasures
+
 
 def _pages(stored: StoredMap, extracted: list[str]) -> Iterator[tuple[Any, ...]]:
     measures, site = measures_of(stored), MapContents(stored.store, stored.run)
-    scripts = site.scripts
-    for number, url, outcome, detail, *rest, extra in stored.rows("extra"):
+    rendered = site.marks(page for page, scripts in site.scripts.items() if scripts["has_run"])
+    rows = zip(site.rows.values(), stored.rows("extra"), strict=True)
+    for row, (number, url, outcome, detail, *rest, extra) in rows:
         if outcome is None:
             outcome, detail = Outcome.SKIPPED.value, NOT_FETCHED
-        found, rendered = measures[number], number in scripts and scripts[number]["has_run"]
+        found = measures[number]
         rank = float(f"{found.pagerank:.8g}")
-        graph = found.depth, found.inlinks, found.outlinks, rank, rendered
+        graph = found.depth, found.inlinks, found.outlinks, rank, bool(rendered[number])
         own = map((read_extra(extra) or {}).get, extracted)
-        yield url, outcome, detail, *rest, *graph, *_for_search(site, site.rows[number]), *own
+        yield url, outcome, detail, *rest, *graph, *_for_search(site, row), *own
 
 
 def _for_search(site: MapContents, row: MapRow) -> tuple[Any, ...]:
@@ -54,32 +61,44 @@ def _stranded(stored: StoredMap) -> Iterator[tuple[str, str]]:
 def graph_of(stored: StoredMap) -> "nx.DiGraph[str]":
     import networkx as nx
 
-    measures = measures_of(stored)
-    site = site_of(stored)
-    numbered = set(site.urls[~site.is_redirect].tolist())
     graph: nx.DiGraph[str] = nx.DiGraph()
-    urls = {}
-    for number, url, outcome, _, status, _, title, *_ in stored.rows():
-        if number in numbered:
-            urls[number] = url
-            found = measures[number]
-            facts = {"outcome": outcome or Outcome.SKIPPED.value, "status": status, "title": title}
-            facts |= found._asdict()
-            facts |= {"dead_end": bool(found.dead_end), "no_way_back": bool(found.no_way_back)}
-            graph.add_node(url, **{name: fact for name, fact in facts.items() if fact is not None})
-    for ends in site.links.edges():
-        sources, targets = (map(urls.__getitem__, site.urls[each].tolist()) for each in ends)
-        graph.add_edges_from(zip(sources, targets, strict=True))
+    graph.add_nodes_from(_nodes(stored, measures_of(stored)))
+    graph.add_edges_from(_edges(stored, str))
     return graph
 
 
-def _write_graph(request: ExportRequest) -> None:
-    import networkx as nx
+def _nodes(stored: StoredMap, measures: "SiteMeasures") -> Iterator[Node]:
+    for number, url, outcome, _, status, _, title, target, *_ in stored.rows():
+        if not (outcome == Outcome.REDIRECT and target):
+            facts = {"outcome": outcome or Outcome.SKIPPED.value, "status": status, "title": title}
+            facts |= measures[number]._asdict()
+            yield url, {name: fact for name, fact in facts.items() if fact is not None}
 
-    graph = graph_of(request.stored_map())
+
+def _edges(stored: StoredMap, name_of: Callable[[str], str]) -> Iterator[tuple[str, str]]:
+    """In the order of their sources among the nodes."""
+    site = site_of(stored)
+    places = MapContents(stored.store, stored.run).by_number("I")
+    for place, number in enumerate(site.urls.data):
+        places[number] = place
+    names, order = [""] * len(site.urls), array("I")
+    for number, url, *_ in stored.rows():
+        names[places[number]] = name_of(url)
+        order.append(places[number])
+    for place in order:
+        yield from zip(
+            repeat(names[place]), map(names.__getitem__, site.links.targets_of(place).data)
+        )
+
+
+def _write_graph(request: ExportRequest) -> None:
+    stored = request.stored_map()
+    nodes = partial(_nodes, stored, measures_of(stored))
+    write = gexf if request.output.format == "gexf" else graphml
     with request.output.open() as file:
-        write = nx.write_gexf if request.output.format == "gexf" else nx.write_graphml
-        write(graph, file)
+        parts = write(nodes, _edges(stored, quoted))
+        while batch := "".join(islice(parts, 2000)):
+            file.write(batch.encode())
 
 
 EXPORTS = {

@@ -130,7 +130,7 @@ def _pages(site: SitePages, problems: SiteProblems, links: SiteLinks, ring: Ring
 
 def _moves(site: SitePages) -> Table:
     """Of a run that was given a list of URLs, the worst first."""
-    moves = moves_of(site.contents) if site.contents.url_list else []
+    moves = list(moves_of(site.contents)) if site.contents.url_list else []
     moves.sort(key=lambda move: ORDER.get(move.verdict, len(ORDER)))
     rows = [
         (verdict, site.name(url), site.name(final_url), status, hops)

@@ -64,4 +64,4 @@ def test_a_baseline_excuses_no_other_folder_and_no_other_site(host):
     ]
     old = finding("broken", f"{host}/v1/gone", "404", f"{host}/v1/")
     pages = [f"{host}/", f"{host}/v1/"]
-    assert failing([old, *new], ["broken"], baseline, f"{host}/", pages) == new
+    assert list(failing([old, *new], ["broken"], baseline, f"{host}/", pages)) == new

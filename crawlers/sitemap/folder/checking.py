@@ -67,13 +67,14 @@ def check_folder(name: str, options: Options, settings: Settings) -> tuple[list[
             f"{store.path} is in the folder: -s WEBWEFT_STORE= keeps it from being published"
         )
     export = ("export", "problems", "--run", str(run.id), *console.store_option(settings))
+    failing = list(review.failing.causes())
     summary = [
         f"Run {run.id} checked {name} in {time.monotonic() - began:.1f} s: {tally(site.counts)}.",
         *(f"  {line}" for line in [*kinds_by_severity(review.problems), *notes]),
-        _verdict(len(review.failing), options),
+        _verdict(len(failing), options),
         *([f"Next: {console.command_line(*export)} lists them all."] if review.problems else []),
     ]
-    return messages_of(review.failing, host), "\n".join(summary)
+    return messages_of(failing, host), "\n".join(summary)
 
 
 def _base_of(folder: Folder, given: str | None, most_bytes: int) -> str:

@@ -61,7 +61,7 @@ def check_external(settings: Settings, run: ActiveRun, scope: Scope, options: Op
     found = list(references.references())
     for links in site.stylesheets.values():
         for target, _, _, kind in links:
-            found += references.reference(site.url(target), kind)
+            found += references.reference(target, kind)
     wanted = {r.url: r._replace(is_ours=False) for r in found if r.url not in scope}
     known = reuse_good_checks(run, list(wanted), since=time.time() - REMEMBERED_SECONDS)
     if found := [reference for url, reference in wanted.items() if url not in known]:

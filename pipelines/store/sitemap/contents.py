@@ -4,8 +4,9 @@ import json
 import re
 import struct
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from webweft.pipelines.content import Traits
@@ -20,6 +21,10 @@ _ROWS = (
     " content, links, resources, jumps, description, noindex, asks_password, fingerprint, traits"
     " FROM pages JOIN urls ON urls.id = pages.url LEFT JOIN contents ON contents.id = content"
 )
+IS_SAMPLE = (
+    f"coalesce(detail GLOB '{VARIANT}*' AND detail != '{LATER_PAGE}', 0)"  # As a `MapRow`'s.
+)
+_INDEX = re.compile(r"(?i)(?:index|default)\.(?:html?|php|aspx?|jsp)")
 _from_json = json.JSONDecoder().raw_decode
 
 
@@ -39,9 +44,9 @@ class LinkList:
             self._columns = _from_json(self._labels)[0]
         return self._columns
 
-    def may_have(self, word: str) -> bool:
-        """False if no link is of a kind with that word in it."""
-        return self._labels.find(word, self._labels.rfind("[")) >= 0
+    def may_have(self, *kinds: str) -> bool:
+        """False if no link is of those kinds, which are the last column."""
+        return any(map(self._labels[self._labels.rfind("[") :].__contains__, kinds))
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         return zip(self.targets, *self.columns, strict=True)
@@ -121,6 +126,24 @@ class MapContents:
     def first_page(self) -> MapRow | None:
         return next(self.pages(), None)
 
+    def numbers_where(self, condition: str, table: str = "pages") -> Iterator[int]:
+        """Of URLs, in no order."""
+        query = f"SELECT url FROM {table} WHERE run = ? AND ({condition})"
+        return map(itemgetter(0), self.store.db.execute(query, (self.run,)))
+
+    def list_numbers(self, column: str, condition: str = "1") -> Iterator[int]:
+        """Those of some pages' "links", "resources" or "jumps", once each."""
+        query = f"SELECT DISTINCT {column} FROM pages JOIN contents ON contents.id = content"
+        rows = self.store.db.execute(f"{query} {in_order(self.run, condition)}")
+        return filter(None, map(itemgetter(0), rows))
+
+    def marks(self, numbers: Iterable[int]) -> memoryview:
+        """A set of URLs in a byte each: 1 at their numbers."""
+        marks = self.by_number()
+        for number in numbers:
+            marks[number] = 1
+        return marks
+
     def by_number(self, code: str = "B") -> memoryview:
         """A 0 for each URL in the store. They take no memory until they are written."""
         import numpy as np
@@ -161,7 +184,7 @@ class MapContents:
         return versions[0][0] if versions else None
 
     def versions_of(self, page: MapRow, kind: str) -> list[tuple[int, str]]:
-        """The target and text of its canonical or hreflang links."""
+        """The target and text of its resources of a kind, such as canonical or hreflang."""
         links = self.link_list(page.resources)
         return [link[:2] for link in links if link[3] == kind] if links.may_have(kind) else []
 
@@ -180,17 +203,23 @@ class MapContents:
             return "canonical"
         return "variant" if row.is_variant else None
 
-    def spellings(self) -> dict[str, str]:
+    def spellings(self) -> Iterator[tuple[str, str]]:
+        """URLs, with how links spell them."""
         rows = self.store.db.execute(
             "SELECT DISTINCT spellings FROM pages JOIN contents ON contents.id = content"
             " WHERE run = ?",
             (self.run,),
         )
-        return {url: spelled for [text] in rows for url, spelled in json.loads(text).items()}
+        return (pair for [text] in rows for pair in json.loads(text).items())
 
-    def anchors(self, page: MapRow) -> list[str]:
-        query = "SELECT anchors FROM contents WHERE id = ?"
-        return list(json.loads(self.store.db.execute(query, (page.content,)).fetchone()[0]))
+    def anchors(self, number: int) -> list[str] | None:
+        """None unless the URL is a page."""
+        row = self.store.db.execute(
+            "SELECT anchors FROM pages JOIN contents ON contents.id = content"
+            " WHERE run = ? AND url = ?",
+            (self.run, number),
+        ).fetchone()
+        return _from_json(row[0])[0] if row else None
 
     def _lookup(self, table: str, key: str, columns: str, read: Callable[[Any], T]) -> Lookup[T]:
         query = f"SELECT {key}, {columns} FROM {table} WHERE run = {self.run:d}"
@@ -214,7 +243,8 @@ def without_index(url: str) -> str:
     >>> without_index("http://a.test/docs/index.html")
     'http://a.test/docs/'
     """
-    return re.sub(r"(?i)(?<=/)(?:index|default)\.(?:html?|php|aspx?|jsp)$", "", url)
+    name = url.rfind("/") + 1
+    return url[:name] if name and _INDEX.fullmatch(url, name) else url
 
 
 def read_traits(text: str | None) -> Traits:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from webweft.pipelines.items import DROPPED, Lead, Outcome, SiteFeed, Visit
 from webweft.pipelines.store.database import Store, read_extra
-from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.store.sitemap.contents import MapContents, in_order
 
 _PAGES_WITH_URLS = """
     pages
@@ -53,13 +53,12 @@ class StoredMap:
         return self.store.db.execute(
             "SELECT pages.url, urls.url, outcome, detail, status, content_type, title, target.url,"
             f" finder.url, size_bytes, {', '.join(['fetch_ms', *more])} FROM {_PAGES_WITH_URLS}"
-            " WHERE run = ? ORDER BY pages.id",
-            (self.run,),
+            f" {in_order(self.run)}"
         )
 
     def links(self) -> Iterator[tuple[str, str, str, str, str]]:
         """Source, target, text, rel and kind."""
-        url_of, contents = cache(self.store.url), MapContents(self.store, self.run)
+        url_of, contents = lru_cache(1 << 20)(self.store.url), MapContents(self.store, self.run)
         for page in contents.pages():
             for target, text, rel, kind in contents.link_list(page.links):
                 yield page.url, url_of(target), text, rel, kind
@@ -79,8 +78,11 @@ class StoredMap:
 
     def pages_on_both_schemes(self) -> int:
         [count] = self.store.db.execute(
-            "SELECT count(*) - count(DISTINCT substr(urls.url, instr(urls.url, ':')))"
-            " FROM pages JOIN urls ON urls.id = pages.url WHERE run = ? AND outcome = ?",
+            "SELECT count(*) FROM pages CROSS JOIN urls ON urls.id = pages.url"
+            " CROSS JOIN urls AS secure ON secure.url = 'https' || substr(urls.url, 5)"
+            " CROSS JOIN pages AS twin ON (twin.run, twin.url) = (?1, secure.id)"
+            " WHERE pages.run = ?1 AND urls.url GLOB 'http:*'"
+            " AND pages.outcome = ?2 AND twin.outcome = ?2",
             (self.run, Outcome.PAGE),
         ).fetchone()
         return int(count)
