@@ -21,7 +21,7 @@ SKETCH_SIZE = 64
 FEWEST_WORDS = 50
 ALIKE = 0.85
 MOST_COMPARED = 16  # Of the earlier texts that have one hash.
-AT_ONCE = 1 << 20  # Hashes.
+AT_ONCE = 1 << 19  # Hashes.
 
 _PHRASE_BYTES = 16
 _MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)

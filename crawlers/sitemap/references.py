@@ -48,13 +48,14 @@ class References:
         self._has_feeds = False
 
     def references(self) -> Iterator[Reference]:
-        """Each URL to check, once."""
-        yield from self._resources()
-        # A map of the whole host holds every link to it.
-        if self._options.external or self._is_a_folder:
-            yield from self._links()
-        for row in self._site.rows_where("redirect_to"):
-            yield from self.reference(row.redirect_to or 0, "a")
+        """Each URL to check, once. Take them all before writing to the store."""
+        with self._site.reading():
+            yield from self._resources()
+            # A map of the whole host holds every link to it.
+            if self._options.external or self._is_a_folder:
+                yield from self._links()
+            for row in self._site.rows_where("redirect_to"):
+                yield from self.reference(row.redirect_to or 0, "a")
 
     def _resources(self) -> Iterator[Reference]:
         """A URL that stands in several roles is checked in the strictest."""

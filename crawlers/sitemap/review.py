@@ -32,9 +32,10 @@ class Review:
     def judge(self, run: ActiveRun, scope: Scope, ending: Ending) -> Ending:
         with run.store.explaining_errors():
             site = MapContents(run.store, run.id)
-            self.problems = audit(site, ending.state is State.FINISHED)
-            if self._options.fail_on:
-                self.failing = self._failing(site, scope.top)
+            with site.reading():
+                self.problems = audit(site, ending.state is State.FINISHED)
+                if self._options.fail_on:
+                    self.failing = self._failing(site, scope.top)
             if keep := self._options.keep:
                 runs = list_runs(run.store, "sitemap", self._options.target)
                 runs = [replace(r, state=ending.state) if r.id == run.id else r for r in runs]

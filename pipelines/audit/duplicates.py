@@ -87,8 +87,10 @@ class Duplicates:
             f"INSERT INTO {name}_sizes SELECT value, count(*) FROM ({rows}) WHERE value != ''"
             " GROUP BY value HAVING count(*) > 1"
         )
+        if not added.rowcount:
+            return
         query = f"SELECT value, key, size FROM ({rows}) CROSS JOIN {name}_sizes USING (value)"
-        shared = db.execute(f"{query} ORDER BY value, place") if added.rowcount else iter(())
+        shared = db.execute(f"{query} ORDER BY value, place")
         for value, first, size in shared:
             second = next(shared)[1]
             yield value, first, second[_DIGITS:] + _more(size)

@@ -68,7 +68,7 @@ class LinkAudit:
         if (page.resources, secure) != self._last_resources:  # Most pages share theirs.
             self._last_resources = page.resources, secure
             self._last_faults = self._faults(self._site.link_list(page.resources), secure)
-        if secure or suspects:
+        if secure or suspects:  # Of a page's links, only a frame is loaded with it.
             links = self._site.link_list(page.links)
             if not suspects.isdisjoint(links.targets) or (secure and links.may_have("frame")):
                 return self._faults(links, secure) + self._last_faults

@@ -43,7 +43,8 @@ def graphml(nodes: Nodes, edges: Edges) -> Iterator[str]:
 def gexf(nodes: Nodes, edges: Edges) -> Iterator[str]:
     keys = _keys(nodes())
     yield _HEAD.format("gexf", "http://www.gexf.net/1.2draft", "gexf") + ' version="1.2">\n'
-    yield f'  <meta lastmodifieddate="{datetime.now(UTC).date()}">\n    <creator>webweft</creator>\n  </meta>\n'
+    yield f'  <meta lastmodifieddate="{datetime.now(UTC).date()}">\n'
+    yield "    <creator>webweft</creator>\n  </meta>\n"
     yield '  <graph defaultedgetype="directed" mode="static" name="">\n'
     yield '    <attributes mode="static" class="node">\n'
     for name, (key, kind) in keys.items():

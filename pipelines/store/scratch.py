@@ -2,9 +2,11 @@
 
 import sqlite3
 from collections.abc import Sequence
+from math import nan
 from typing import Any
 
-BATCH = 5000
+BATCH = 2000
+_IN_A_STATEMENT = 50
 
 
 class Scratch(sqlite3.Connection):
@@ -31,4 +33,18 @@ class Scratch(sqlite3.Connection):
     def flush(self) -> None:
         while self._waiting:
             table, rows = self._waiting.popitem()
-            self.executemany(f"INSERT INTO {table} VALUES (?{', ?' * (len(rows[0]) - 1)})", rows)
+            # SQLite takes NaN for NULL, and sqlite3 binds it several times as fast as None.
+            cells = [nan if cell is None else cell for row in rows for cell in row]
+            insert_cells(self, table, len(rows[0]), cells)
+
+
+def insert_cells(db: sqlite3.Connection, table: str, width: int, cells: list[Any]) -> None:
+    """Rows laid end to end. Many to a statement take half the time that `executemany` does."""
+    row, step = f"(?{', ?' * (width - 1)})", width * _IN_A_STATEMENT
+    whole = len(cells) - len(cells) % step
+    for rows, starts in (
+        (_IN_A_STATEMENT, range(0, whole, step)),
+        (1, range(whole, len(cells), width)),
+    ):
+        parts = (cells[start : start + rows * width] for start in starts)
+        db.executemany(f"INSERT INTO {table} VALUES {', '.join([row] * rows)}", parts)

@@ -5,6 +5,7 @@ import re
 import struct
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
@@ -44,9 +45,9 @@ class LinkList:
             self._columns = _from_json(self._labels)[0]
         return self._columns
 
-    def may_have(self, *kinds: str) -> bool:
-        """False if no link is of those kinds, which are the last column."""
-        return any(map(self._labels[self._labels.rfind("[") :].__contains__, kinds))
+    def may_have(self, kind: str) -> bool:
+        """False if no link has that in its kind, which is the last column."""
+        return self._labels.find(kind, self._labels.rfind("[")) >= 0
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         return zip(self.targets, *self.columns, strict=True)
@@ -113,6 +114,16 @@ class MapContents:
             *("url", "scripts"),
             lambda row: json.loads(row[1]),
         )
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """For many lookups, each of which would otherwise lock the file."""
+        self.store.db.execute("SAVEPOINT reading")
+        try:
+            yield
+        finally:
+            if self.store.db.in_transaction:  # An error may have ended it.
+                self.store.db.execute("RELEASE reading")
 
     def rows_where(self, condition: str, *values: object) -> Iterator[MapRow]:
         """In the order of discovery. The condition is on columns of `pages`."""

@@ -4,6 +4,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from webweft.pipelines.items import Outcome
+from webweft.pipelines.store.scratch import insert_cells
 from webweft.pipelines.store.sitemap.contents import in_order
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
@@ -14,14 +15,18 @@ _AT_ONCE = 10_000
 
 
 def save_measures(stored: StoredMap) -> None:
+    import numpy as np
+
     table = measures_of(stored).table
     order = table["url"].argsort()
-    insert = f"INSERT INTO measures VALUES ({stored.run:d}, ?, nullif(?, -1), ?, ?, ?, ?, ?)"
-    # sqlite3 looks for an adapter for each bool, which takes longer than the rest of the row.
-    plain = [(name, "f8" if name == "pagerank" else "i4") for name in table.dtype.names or ()]
     with stored.store.transaction() as db:
         for start in range(0, len(table), _AT_ONCE):
-            db.executemany(insert, table[order[start : start + _AT_ONCE]].astype(plain).tolist())
+            part = table[order[start : start + _AT_ONCE]]
+            # The columns turn whole floats back into integers, and NaN into NULL.
+            columns = [part[name].astype(float) for name in part.dtype.names or ()]
+            columns[1][part["depth"] < 0] = np.nan
+            rows = np.column_stack([np.full(len(part), stored.run), *columns])
+            insert_cells(db, "measures", rows.shape[1], rows.ravel().tolist())
 
 
 def measures_of(stored: StoredMap) -> "SiteMeasures":

@@ -1,0 +1,89 @@
+"""What works on a large map a part at a time gives what a plain way does on the whole."""
+
+import io
+import random
+from collections import Counter, defaultdict
+
+import networkx as nx
+import numpy as np
+import pytest
+from rapidfuzz.distance import OSA
+
+from webweft.analysis import duplicates
+from webweft.analysis.names import _Endings
+from webweft.pipelines.audit.kinds import ORDER, finding
+from webweft.pipelines.audit.problems import Problems
+from webweft.pipelines.output.graphs import gexf, graphml, quoted
+
+
+def plain_near_duplicates(sketches):
+    counts = Counter(each for sketch in sketches for each in sketch)
+    firsts, groups = defaultdict(list), {}
+    for place, own in enumerate(sketches):
+        keys = sorted(own, key=counts.get)[: int((1 - duplicates.ALIKE) * len(own)) + 1]
+        for first in (first for key in keys for first in firsts[key][: duplicates.MOST_COMPARED]):
+            other = sketches[first]
+            if len({*own} & {*other}) >= duplicates.ALIKE * max(len(own), len(other)):
+                groups.setdefault(first, [first]).append(place)
+                break
+        else:
+            for key in keys:
+                firsts[key].append(place)
+    return list(groups.values())
+
+
+@pytest.mark.parametrize("at_once", [500, 1 << 20])
+def test_near_duplicates_do_not_depend_on_how_many_are_read_at_once(monkeypatch, at_once):
+    monkeypatch.setattr(duplicates, "AT_ONCE", at_once)
+    rng = random.Random(at_once)
+    texts = [rng.sample(range(most), 70) for most in (100, 100, 1000, 2**32) * 5]
+    sketches = [
+        sorted(rng.sample(rng.choice(texts), rng.choice([0, 3, 60, 64, 64]))) for _ in range(200)
+    ]
+    groups = duplicates.near_duplicates(np.array(each, "<u4").tobytes() for each in sketches)
+    assert len(groups) > 10
+    assert groups == plain_near_duplicates(sketches)
+
+
+def test_the_paths_near_one_are_all_those_an_edit_away():
+    rng = random.Random(0)
+    names = ["".join(rng.choices("ab/é", k=rng.randrange(7))) for _ in range(400)]
+    paths = _Endings((name, "") for name in names[:300])
+    for name in names:
+        near = {other for other in names[:300] if OSA.distance(name, other) == 1}
+        assert set(paths.near(name)) - {name} == near
+
+
+def test_problems_are_sorted_and_counted_once_each():
+    rng = random.Random(0)
+    found = [
+        finding(rng.choice(["deep", "broken"]), f"/{rng.randrange(40)}", "why", page, text)
+        for page in rng.choices([None, "/é", "/z", "/😀", "/\uff01"], k=3000)
+        for text in rng.sample([None, "a", "b"], 2)
+    ]
+    expected = sorted(
+        {*found}, key=lambda f: (ORDER[f.kind], f.url, f.found_on or "", f.text or "")
+    )
+    problems = Problems(found, sort=True)
+    assert problems.cause_counts() == {"broken": 40, "deep": 40}
+    assert list(problems) == list(problems) == expected
+    causes = list(problems.causes())
+    assert Counter(number for _, number in problems.with_causes()) == {
+        number: cause.places for number, cause in enumerate(causes, 1)
+    }
+    assert all(causes[n - 1].first[:2] == each[:2] for each, n in problems.with_causes())
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(graphml, nx.write_graphml), (gexf, nx.write_gexf)])
+def test_a_graph_is_written_as_networkx_writes_it(ours, theirs):
+    odd = "a&\"'<>é"
+    nodes = [(odd, {"title": odd, "depth": 0, "rank": 1e-7}), ("b", {"title": "", "dead_end": True})]
+    graph, file = nx.DiGraph(), io.BytesIO()
+    graph.add_nodes_from(nodes)
+    graph.add_edges_from([(odd, "b"), ("b", odd)])
+    theirs(graph, file)
+    written = "".join(ours(lambda: nodes, ((quoted(a), quoted(b)) for a, b in graph.edges)))
+    read = nx.read_graphml if ours is graphml else nx.read_gexf
+    one, other = (read(io.BytesIO(text)) for text in (written.encode(), file.getvalue()))
+    assert nx.utils.graphs_equal(one, other)
+    assert one.nodes[odd]["title"] == odd
