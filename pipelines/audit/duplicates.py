@@ -5,7 +5,7 @@ from itertools import chain, islice
 from operator import itemgetter
 
 from webweft.pipelines.audit.kinds import Finding, finding
-from webweft.pipelines.store.scratch import Scratch
+from webweft.pipelines.store.scratch import Scratch, no_room
 from webweft.pipelines.store.sitemap.contents import MapRow, without_index
 
 NEARLY = "nearly the same as "
@@ -67,7 +67,10 @@ class Duplicates:
         from webweft.analysis.duplicates import near_duplicates
 
         db, rest = self._db, "FROM sketches WHERE key NOT IN spare ORDER BY key"
-        groups = near_duplicates(map(itemgetter(0), db.execute(f"SELECT sketch {rest}")))
+        try:
+            groups = near_duplicates(map(itemgetter(0), db.execute(f"SELECT sketch {rest}")))
+        except OSError as error:
+            raise no_room(error.strerror) from error
         if groups:
             db.execute(f"CREATE TABLE places AS SELECT key, key IN copied AS is_copied {rest}")
         query = f"SELECT substr(key, {_DIGITS + 1}), is_copied FROM places WHERE rowid = ? + 1"

@@ -3,7 +3,10 @@
 import sqlite3
 from collections.abc import Sequence
 from math import nan
-from typing import Any
+from typing import Any, NoReturn
+
+from webweft.pipelines.errors import CannotFinish
+from webweft.pipelines.store.failures import code_of
 
 BATCH = 2000
 _IN_A_STATEMENT = 50
@@ -23,6 +26,12 @@ class Scratch(sqlite3.Connection):
     def __del__(self) -> None:
         self.close()
 
+    def execute(self, statement: str, values: Any = (), /) -> sqlite3.Cursor:
+        try:
+            return super().execute(statement, values)
+        except sqlite3.OperationalError as error:
+            _explain(error)
+
     def add(self, table: str, row: Sequence[Any]) -> None:
         """It is in the table after `flush`."""
         rows = self._waiting.setdefault(table, [])
@@ -35,7 +44,21 @@ class Scratch(sqlite3.Connection):
             table, rows = self._waiting.popitem()
             # SQLite takes NaN for NULL, and sqlite3 binds it several times as fast as None.
             cells = [nan if cell is None else cell for row in rows for cell in row]
-            insert_cells(self, table, len(rows[0]), cells)
+            try:
+                insert_cells(self, table, len(rows[0]), cells)
+            except sqlite3.OperationalError as error:
+                _explain(error)
+
+
+def no_room(cause: object) -> CannotFinish:
+    return CannotFinish(f"cannot write a temporary file: {cause}. TMPDIR names another folder")
+
+
+def _explain(error: sqlite3.OperationalError) -> NoReturn:
+    """Or the store would be blamed."""
+    if code_of(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+        raise no_room(error) from error
+    raise error
 
 
 def insert_cells(db: sqlite3.Connection, table: str, width: int, cells: list[Any]) -> None:

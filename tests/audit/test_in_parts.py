@@ -13,7 +13,9 @@ from webweft.analysis import duplicates
 from webweft.analysis.names import _Endings
 from webweft.pipelines.audit.kinds import ORDER, finding
 from webweft.pipelines.audit.problems import Problems
+from webweft.pipelines.errors import CannotFinish
 from webweft.pipelines.output.graphs import gexf, graphml, quoted
+from webweft.pipelines.store.scratch import Scratch
 
 
 def plain_near_duplicates(sketches):
@@ -87,3 +89,10 @@ def test_a_graph_is_written_as_networkx_writes_it(ours, theirs):
     one, other = (read(io.BytesIO(text)) for text in (written.encode(), file.getvalue()))
     assert nx.utils.graphs_equal(one, other)
     assert one.nodes[odd]["title"] == odd
+
+
+def test_a_full_temporary_folder_is_not_blamed_on_the_store():
+    db = Scratch("CREATE TABLE texts (text)", "PRAGMA max_page_count = 4")
+    db.add("texts", ["x" * 100_000])
+    with pytest.raises(CannotFinish, match=r"temporary file: .* full\. TMPDIR"):
+        db.flush()
