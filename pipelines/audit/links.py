@@ -15,9 +15,8 @@ _EMBEDDED = ("img", "script", "stylesheet", "font", "media", "object", "preload"
 _WATCHED = frozenset((*_EMBEDDED, *NEVER_HTML))  # Kinds that can be at fault though they answer.
 _MOST_VERDICTS, _MOST_ANCHORS = 150_000, 300_000  # That are remembered.
 
-Fault = tuple[
-    int, str, str, str, str
-]  # A link's target; and a finding's kind, URL, detail and text.
+# A link's target, and then a finding's kind, URL, detail and text.
+Fault = tuple[int, str, str, str, str]
 
 
 class LinkAudit:

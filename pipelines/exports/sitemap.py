@@ -6,7 +6,6 @@ from functools import partial
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
-from webweft.pipelines.content import Traits
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
 from webweft.pipelines.items import NOT_FETCHED, PAGE_COLUMNS, Outcome, Visit
 from webweft.pipelines.output.graphs import Node, gexf, graphml, quoted

@@ -79,7 +79,10 @@ def test_problems_are_sorted_and_counted_once_each():
 @pytest.mark.parametrize(("ours", "theirs"), [(graphml, nx.write_graphml), (gexf, nx.write_gexf)])
 def test_a_graph_is_written_as_networkx_writes_it(ours, theirs):
     odd = "a&\"'<>é"
-    nodes = [(odd, {"title": odd, "depth": 0, "rank": 1e-7}), ("b", {"title": "", "dead_end": True})]
+    nodes = [
+        (odd, {"title": odd, "depth": 0, "rank": 1e-7}),
+        ("b", {"title": "", "dead_end": True}),
+    ]
     graph, file = nx.DiGraph(), io.BytesIO()
     graph.add_nodes_from(nodes)
     graph.add_edges_from([(odd, "b"), ("b", odd)])
