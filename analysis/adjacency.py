@@ -55,7 +55,8 @@ class Adjacency:
 
     def incoming(self) -> npt.NDArray[np.intp]:
         counts = np.zeros_like(self.counts)
-        np.add.at(counts, self.targets, 1)
+        for _, targets in self.parts():
+            np.add.at(counts, targets, np.ones(len(targets), counts.dtype))
         return counts
 
     def retargeted(self, new_targets: Callable[[Nodes, Nodes], Nodes]) -> Self:
