@@ -12,13 +12,13 @@ from markupsafe import Markup
 from webweft.pipelines.report import feeds, shares, sitemap, wikirace
 from webweft.pipelines.report.contents import GROUPS, Part
 from webweft.pipelines.report.stops import stop_of
+from webweft.pipelines.report.surroundings import ServedSite
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
 
 _SCRIPTS = ("dom.js", "cells.js", "rows.js", "table.js", "page.js", "views.js")
 # Each gives None for a part with nothing to show.
 _DRAW = {
-    "sitemap": sitemap.draw,
     "feeds": feeds.draw,
     "shares": shares.draw,
     "wikirace": wikirace.draw,
@@ -28,16 +28,22 @@ _DRAW = {
 class Drawn(NamedTuple):
     part: Part
     html: Markup
+    is_cut: bool = False  # It is of a site that is too large for a file.
+    served: ServedSite | None = None  # What has the rows of such a site, in the live view.
 
 
-def draw(store: Store, part: Part) -> Drawn:
-    html = _DRAW[part.run.job](store, part)
-    return Drawn(part, html or render("no_results.html", part=part, stop=stop_of(store, part.run)))
+def draw(store: Store, part: Part, most_rows: int, *, live: bool = False) -> Drawn:
+    if part.run.job == "sitemap":
+        html, *rest = sitemap.draw(store, part, most_rows, live)
+    else:
+        html, rest = _DRAW[part.run.job](store, part), []
+    html = html or render("no_results.html", part=part, stop=stop_of(store, part.run))
+    return Drawn(part, html, *rest)
 
 
 def document(drawn: Sequence[Drawn], *, live: bool = False, trouble: str = "") -> bytes:
     """It opens at the first part."""
-    script = _asset(*_SCRIPTS, "live.js") if live else _asset(*_SCRIPTS)
+    script = _asset("served.js", *_SCRIPTS, "live.js") if live else _asset(*_SCRIPTS)
     early = _asset("early.js")
     # The second line of defence: no other script may run, and nothing may be loaded.
     policy = (

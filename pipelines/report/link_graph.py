@@ -1,31 +1,32 @@
 """The link graph as a ring of groups, whose labels cannot overlap however large the site is."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
+import numpy as np
+
+from webweft.analysis.adjacency import NOWHERE, Nodes
 from webweft.analysis.grouping import group_tree
-from webweft.pipelines.report.folders import DEEPEST
-from webweft.pipelines.report.sitemap_pages import MappedUrl, SitePages, folders_of
-from webweft.pipelines.store.sitemap.measures import site_of
+from webweft.pipelines.report.folders import DEEPEST, FolderTree
+from webweft.pipelines.report.sitemap_links import References
+from webweft.pipelines.report.sitemap_pages import SitePages, folder_of, folders_of
 
 MOST_GROUPS = 32
 LINES_A_GROUP = 3
 HALF_WIDTH, LARGEST_RADIUS = 210, 16
 ROWS = 36, 60  # The least and the most height of one.
 USUAL_HEIGHT = 520
-
-Head: TypeAlias = int | str  # A page's number, or a folder.
-Links: TypeAlias = Mapping[int, Sequence[int]]
+FINEST = 5000  # On a site too large for a file, a group has at least one in so many pages.
 
 
 @dataclass(frozen=True)
 class Group:
     label: str
-    pages: Sequence[MappedUrl]
+    pages: int
     x: float  # From the centre of the ring.
     y: float
     radius: float
@@ -43,6 +44,7 @@ class Ring:
     groups: Sequence[Group]
     lines: Sequence[Line]
     height: int
+    places: Nodes  # In `groups`, by a URL's number.
 
     @cached_property
     def hubs(self) -> set[int]:
@@ -52,60 +54,126 @@ class Ring:
         return {group for group, number in ways_in.items() if number > most}
 
 
-def ring_of(site: SitePages) -> Ring:
-    graph = site_of(site.stored)
-    pages = {page.number: page for page in site.pages}
-    urls = graph.urls.tolist()
-    ends = {url: graph.urls[graph.links.targets_of(at)].tolist() for at, url in enumerate(urls)}
-    links = {page: [end for end in ends[page] if end in pages] for page in pages}
-    weights: dict[Head, int] = dict.fromkeys(pages, 1)
-    head_of = group_tree(_tree(pages, links), weights, MOST_GROUPS)
-    members: dict[Head, list[MappedUrl]] = defaultdict(list)
-    for number, page in pages.items():
-        members[head_of[number]].append(page)
-
-    labelled = [(_label(head, held, pages), held) for head, held in members.items()]
-    labelled.sort(key=lambda pair: pair[0])
-    rows, largest = math.ceil(len(labelled) / 2), max(map(len, members.values()), default=1)
+def ring_of(site: SitePages, links: References, folders: FolderTree) -> Ring:
+    tree = _Tree(site, links, folders)
+    heads, first, of_page, sizes = np.unique(tree.heads(), True, True, True)
+    labels = list(map(tree.label, heads.tolist(), first.tolist(), sizes.tolist()))
+    order = sorted(range(len(labels)), key=labels.__getitem__)
+    rows, largest = math.ceil(len(labels) / 2), int(sizes.max(initial=1))
     row_height = min(max(USUAL_HEIGHT // (rows + 1), ROWS[0]), ROWS[1])
     groups = [
-        Group(label, held, *_position(place, rows, row_height), _radius(len(held), largest))
-        for place, (label, held) in enumerate(labelled)
+        Group(labels[n], size, *_position(place, rows, row_height), _radius(size, largest))
+        for place, (n, size) in enumerate(zip(order, sizes[order].tolist(), strict=True))
     ]
-    return Ring(groups, _lines(groups, links), (rows + 1) * row_height)
+    group_of = np.argsort(order)[of_page]
+    between: Counter[tuple[int, int]] = Counter()
+    for sources, targets in tree.links():
+        pairs = group_of[sources] * MOST_GROUPS + group_of[targets]
+        pairs, first, counts = np.unique(pairs, return_index=True, return_counts=True)
+        for n in first.argsort():
+            between[divmod(int(pairs[n]), MOST_GROUPS)] += int(counts[n])
+    places = np.full_like(site.ids, NOWHERE)
+    places[tree.pages] = group_of
+    return Ring(groups, _lines(between), (rows + 1) * row_height, places)
 
 
-def _tree(pages: Mapping[int, MappedUrl], links: Links) -> dict[Head, Head | None]:
+class _Tree:
     """Pages hang from their folders. Where one folder holds much of the site, as on a wiki, a page
-    hangs from the page there that leads to it: of several, the one with the fewest links."""
-    parents: dict[Head, Head | None] = {"": None}
-    folder_of = {}
-    for number, page in pages.items():
-        folders = folders_of(page.name.rstrip("/") or "/")[:DEEPEST] or [page.name]
-        parents.update(zip(folders, ["", *folders], strict=False))
-        folder_of[number] = folders[-1]
-    for number, page in pages.items():
-        if page.name in parents:  # A folder's own page belongs in it, if it holds others.
-            folder_of[number] = page.name
-    sizes = Counter(folder_of.values())
-    depths = {n: p.measures.depth for n, p in pages.items() if p.measures.depth is not None}
-    leads_to = {}
-    for source in sorted(depths, key=lambda page: -len(links[page])):
-        if sizes[folder := folder_of[source]] > max(MOST_GROUPS, len(pages) / 4):
-            for end in links[source]:
-                if depths.get(end) == depths[source] + 1 and folder_of[end] == folder:
-                    leads_to[end] = source
-    for number in sorted(pages, key=lambda page: depths.get(page, 0)):
-        parents[number] = leads_to.get(number, folder_of[number])
-    return parents
+    hangs from the page there that leads to it: of several, the one with the fewest links.
 
+    Its nodes are the pages, in the order of discovery, and then the root and the folders.
+    """
 
-def _label(head: Head, held: Sequence[MappedUrl], pages: Mapping[int, MappedUrl]) -> str:
-    if len(held) == 1:
-        return held[0].name
-    if isinstance(head, int):
-        return f"{pages[head].name}+"
-    return f"{head}*" if head else "the rest"
+    def __init__(self, site: SitePages, links: References, folders: FolderTree) -> None:
+        self._site, self._references = site, links
+        numbers = np.flatnonzero(site.is_page)
+        self.pages = numbers[site.ids[numbers].argsort()]
+        self._root = len(numbers)
+        self._nodes = np.full_like(site.ids, NOWHERE)  # Where each URL lands.
+        self._nodes[self.pages] = np.arange(len(numbers))
+        for url in map(int, np.flatnonzero(site.is_redirect)):
+            self._nodes[url] = self._landing(url)
+        self._is_large = site.size > site.scratch.most_rows
+        self._folders, self._parents = {"": self._root}, [self._root]
+        known = {folder.path for folder in folders.largest}
+        self._folder_of = np.fromiter(self._page_folders(known), np.int32, len(numbers))
+        for number, name in self._named("AND url LIKE '%/'"):
+            if name in self._folders:  # A folder's own page belongs in it, if it holds others.
+                self._folder_of[self._nodes[number]] = self._folders[name]
+
+    def links(self) -> Iterator[tuple[Nodes, Nodes]]:
+        """Between two pages, once each, with redirects folded away."""
+        for batch in self._references.batches():
+            sources, targets = self._nodes[batch.sources], self._nodes[batch.targets]
+            edges = (sources.astype(np.int64) << 32 | targets)[(targets >= 0) & (targets != sources)]
+            edges.sort()
+            edges = edges[np.diff(edges, prepend=-1) > 0]
+            yield (edges >> 32).astype(np.int32), edges.astype(np.int32)
+
+    def heads(self) -> Nodes:
+        """Of each page's group."""
+        root, depths = self._root, self._site.depths[self.pages]
+        parents = self._page_parents(depths).tolist() + self._parents
+        order = [*range(root + 1, len(parents)), *depths.argsort(kind="stable").tolist()]
+        below = [1] * root + [0] * len(self._parents)
+        for node in reversed(order):
+            below[parents[node]] += below[node]
+        # What is too light to head a group is folded into the nearest that is not.
+        least = root // FINEST if self._is_large else 1
+        tree: dict[int, int | None] = {root: None}
+        nearest = [root] * len(parents)
+        for node in order:
+            if below[node] >= least:
+                tree[node], nearest[node] = parents[node], node
+            else:
+                nearest[node] = nearest[parents[node]]
+        head_of = group_tree(tree, Counter(nearest[:root]), MOST_GROUPS)
+        return np.array([head_of[node] for node in nearest[:root]], np.int32)
+
+    def label(self, head: int, first_page: int, size: int) -> str:
+        if size > 1 and head >= self._root:
+            path = list(self._folders)[head - self._root]
+            return f"{path}*" if path else "the rest"
+        row = self._site.ids.item(self.pages[head if size > 1 else first_page])
+        name: str = self._site.scratch.value("SELECT url FROM urls WHERE id = ?", row)
+        return f"{name}+" if size > 1 else name
+
+    def _named(self, condition: str = "") -> Iterator[tuple[int, str]]:
+        query = f"SELECT number, url FROM urls WHERE id <= ? AND outcome = 'page' {condition}"
+        return self._site.scratch.db.execute(query, (self._site.size,))
+
+    def _landing(self, url: int) -> int:
+        site, passed = self._site, set()
+        while site.is_redirect[url] and url not in passed:
+            passed.add(url)
+            url = site.redirects.item(url)
+        return self._nodes.item(url)
+
+    def _page_folders(self, known: set[str]) -> Iterator[int]:
+        for _, name in self._named():
+            path = folder_of(name.rstrip("/") or "/") or name
+            if path not in self._folders:
+                paths = folders_of(path)[:DEEPEST] or [path]
+                path = ""
+                for inner in paths:
+                    if inner not in self._folders:
+                        if self._is_large and inner not in known:
+                            break
+                        self._parents.append(self._folders[path])
+                        self._folders[inner] = self._root + len(self._folders)
+                    path = inner
+            yield self._folders[path]
+
+    def _page_parents(self, depths: Nodes) -> Nodes:
+        folder, size = self._folder_of, self._root
+        can_lead = (np.bincount(folder)[folder] > max(MOST_GROUPS, size / 4)) & (depths >= 0)
+        best = np.full(size, unled := np.iinfo(np.int64).max)
+        for sources, targets in self.links() if can_lead.any() else ():
+            links = sources.searchsorted(sources, "right") - sources.searchsorted(sources)
+            leads = can_lead[sources] & (folder[targets] == folder[sources])
+            leads &= depths[targets] == depths[sources] + 1
+            np.minimum.at(best, targets[leads], (links << 32 | size - sources)[leads])
+        return np.where(best == unled, folder, size - best.astype(np.int32))
 
 
 def _position(place: int, rows: int, row_height: int) -> tuple[float, float]:
@@ -120,10 +188,8 @@ def _radius(pages: int, largest: int) -> float:
     return round(max(4, LARGEST_RADIUS * math.sqrt(pages / max(largest, 4))), 1)
 
 
-def _lines(groups: Sequence[Group], links: Links) -> list[Line]:
+def _lines(between: Counter[tuple[int, int]]) -> list[Line]:
     """Each group's heaviest few ways out, and its heaviest way in."""
-    group_of = {page.number: place for place, group in enumerate(groups) for page in group.pages}
-    between = Counter((group_of[page], group_of[end]) for page in links for end in links[page])
     lines: list[Line] = []
     drawn_from: Counter[int] = Counter()
     reached = set()

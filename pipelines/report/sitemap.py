@@ -1,55 +1,38 @@
 """The views of one site map."""
 
+import sqlite3
 from collections import Counter
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import NamedTuple
 
 from markupsafe import Markup
 
+from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.kinds import ORDER
 from webweft.pipelines.audit.moves import moves_of
-from webweft.pipelines.items import Outcome
+from webweft.pipelines.errors import CannotFinish
 from webweft.pipelines.report.contents import Part
-from webweft.pipelines.report.folders import folder_tree
-from webweft.pipelines.report.link_graph import Ring, ring_of
+from webweft.pipelines.report.folders import FolderTree
+from webweft.pipelines.report.link_graph import ring_of
+from webweft.pipelines.report.scratch_tables import Kept, ScratchTables
 from webweft.pipelines.report.sitemap_history import Audited, History
 from webweft.pipelines.report.sitemap_links import SiteLinks
 from webweft.pipelines.report.sitemap_pages import SitePages
 from webweft.pipelines.report.sitemap_problems import SiteProblems
-from webweft.pipelines.report.stops import stop_of
+from webweft.pipelines.report.sitemap_urls import SiteUrls
+from webweft.pipelines.report.stops import command_on, stop_of
+from webweft.pipelines.report.surroundings import AROUND_A_URL, ServedSite
 from webweft.pipelines.report.tables import Column, Table
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.failures import code_of
 from webweft.pipelines.store.runs import State, runs_before
+from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 DEEPEST_BAR = 12
 
-_ITS_VIEW = "page?url={url}"
-_PAGES = (
-    Column("URL", "page"),
-    Column("Title"),
-    Column("Outcome", "state", menu=True),
-    Column("Status", "rank"),
-    Column("Depth", "number", menu=True),
-    Column("Links in", "number", leads_to=_ITS_VIEW),
-    Column("From pages", "number"),
-    Column("Links out", "number", leads_to=_ITS_VIEW),
-    Column("Problems", "number", leads_to=_ITS_VIEW),
-    Column("Detail", use="searched"),
-    Column("Redirect", "page", use="saved"),
-    *(Column(name, use="saved") for name in ("Type", "Bytes", "Milliseconds")),
-    Column("Scripts", "word", use="saved", menu=True, optional=True),
-    Column("Group", use="filtered"),
-    Column("Folder", use="filtered"),
-)
-_OTHERS = (
-    Column("URL", "page"),
-    Column("Kind", "word", menu=True),
-    Column("Outcome", "state", menu=True),
-    Column("Detail"),
-    Column("Status", "rank", optional=True),
-    Column("Bytes", "number", optional=True),
-    *(Column(name, "number", leads_to=_ITS_VIEW) for name in ("Links in", "Uses", "Problems")),
-)
 _MOVES = (
     Column("Verdict", "state", menu=True),
     Column("URL", "page"),
@@ -57,94 +40,114 @@ _MOVES = (
     Column("Final status", "rank"),
     Column("Hops", "number"),
 )
-_LABELS = Column("Text"), Column("Rel", use="searched"), Column("Kind", use="searched")
-_AROUND_A_URL = {
-    "links_in": Table((Column("From", "page"), *_LABELS, Column("Through", "page"))),
-    "links_out": Table((Column("To", "page"), *_LABELS, Column("Outcome", "state"))),
-    "used_by": Table((Column("From", "page"), Column("Kind", "word"), Column("Text"))),
-    "uses": Table((Column("To", "page"), Column("Kind", "word"), Column("Outcome", "state"))),
-}
 
 
-def draw(store: Store, part: Part) -> Markup | None:
-    site = SitePages(StoredMap(store, part.run.id), part.is_going)
-    if not site.places or part.run.state is State.FAILED:
-        return None
-    problems, ring = SiteProblems(site), ring_of(site)
-    links = SiteLinks(site, problems.at_url)
+class DrawnSite(NamedTuple):
+    html: Markup | None = None
+    is_cut: bool = False
+    served: ServedSite | None = None
+
+
+def draw(store: Store, part: Part, most_rows: int, live: bool) -> DrawnSite:
+    if part.run.state is State.FAILED:
+        return DrawnSite()
+    with ExitStack() as stack:
+        scratch = stack.enter_context(closing(ScratchTables(most_rows)))
+        try:
+            drawn = _draw(StoredMap(store, part.run.id), part, scratch, live)
+        except sqlite3.OperationalError as error:
+            if code_of(error) != sqlite3.SQLITE_FULL:
+                raise
+            cause = "there is no room for temporary files: SQLITE_TMPDIR names another folder"
+            raise CannotFinish(cause) from error
+        if drawn.served:
+            stack.pop_all()
+        return drawn
+
+
+def _draw(stored: StoredMap, part: Part, scratch: ScratchTables, live: bool) -> DrawnSite:
+    store, site = stored.store, SitePages(stored, part.is_going, scratch)
+    if not site.size:
+        return DrawnSite()
+    problems = SiteProblems(site, find_problems(stored))
+    # This takes the most memory, so it comes before any rows are held.
     earlier = [] if part.is_going else runs_before(store, part.run)
-    return render(
+    history = earlier and History(site, earlier, Audited(part.run, problems.severities))
+    links, folders = SiteLinks(site), FolderTree(site)
+    ring = ring_of(site, links.links, folders)
+    moves, verdicts = _moves(site)
+    places, edit, causes = problems.table(), problems.table_by_page(), problems.table_by_cause()
+    urls = SiteUrls(site, links, ring, places)
+    is_cut = urls.lacks_links or any(table.left_out for table in scratch.tables.values())
+    html = render(
         "sitemap.html",
         part=part,
         site=site,
+        is_cut=is_cut,
+        served=is_cut and live,
+        serve=command_on(store, "serve", "--run", stored.run),
         stop=stop_of(store, part.run),
         later=part.later and stop_of(store, part.later),
-        outcomes=Counter(place.outcome for place in site.places),
+        outcomes=site.outcomes,
         left_out=_left_out(site),
-        depths=[] if site.contents.url_list else _depths(site),
+        depths=[] if moves.total else _depths(site),
+        newest=_newest(site),
         problems=problems,
-        pages=_pages(site, problems, links, ring),
-        others=_others(site, problems, links),
-        moves=_moves(site),
-        links=links,
-        around=_AROUND_A_URL,
-        folders=folder_tree(site, problems.on_pages("error")),
+        places=places,
+        edit=edit,
+        causes=causes,
+        pages=urls.pages,
+        others=urls.others,
+        moves=moves,
+        verdicts=sorted(verdicts.items()),
+        packs=urls.packs | ({"totals": urls.totals} if is_cut else {}),
+        around=AROUND_A_URL,
+        folders=folders,
         ring=ring,
-        history=earlier and History(site, earlier, Audited(part.run, problems.severities)),
+        history=history,
     )
+    return DrawnSite(html, is_cut, ServedSite(site, links) if is_cut and live else None)
 
 
-def _left_out(site: SitePages) -> list[tuple[tuple[str, str | None], int]]:
-    """Each outcome and reason, with the URLs that were not fetched for it."""
-    left = (place for place in site.places if place.outcome in (Outcome.SKIPPED, Outcome.BLOCKED))
-    return Counter((place.outcome, place.visit.detail) for place in left).most_common()
+def _left_out(site: SitePages) -> list[tuple[str, str | None, int]]:
+    """The commonest outcomes and reasons, each with the URLs that were not fetched for it."""
+    return site.scratch.db.execute(
+        "SELECT outcome, detail, count(*) FROM pages WHERE outcome IN ('skipped', 'blocked')"
+        " GROUP BY 1, 2 ORDER BY 3 DESC, min(id) LIMIT 8"
+    ).fetchall()
+
+
+def _newest(site: SitePages) -> list[tuple[str, str | None]]:
+    query = "SELECT url, title FROM pages WHERE outcome = 'page' ORDER BY id DESC LIMIT 8"
+    return site.scratch.db.execute(query).fetchall()
 
 
 def _depths(site: SitePages) -> list[tuple[str, int]]:
     """Each bar's pages, under a label that is also the filter for them."""
-    counts = Counter(page.measures.depth for page in site.pages)
-    unlinked = counts.pop(None, 0)
-    depths = sorted(depth for depth in counts if depth is not None)
+    counts = Counter(site.depths[site.is_page].tolist())
+    unlinked = counts.pop(-1, 0)
+    depths = sorted(counts)
     bars = [(str(depth), counts[depth]) for depth in depths[:DEEPEST_BAR]]
     if deeper := depths[DEEPEST_BAR:]:
         bars.append((f"{deeper[0]}+", sum(counts[depth] for depth in deeper)))
     return [*bars, ("none", unlinked)] if unlinked else bars
 
 
-def _pages(site: SitePages, problems: SiteProblems, links: SiteLinks, ring: Ring) -> Table:
-    group_of = {page.number: group.label for group in ring.groups for page in group.pages}
-    rows = []
-    for place in site.places:
-        visit, number = place.visit, place.number
-        reply = place.name, visit.title, place.outcome, visit.status, place.measures.depth
-        # The pages that link to a redirect count for where it lands.
-        from_pages = None if place.outcome == Outcome.REDIRECT else place.measures.inlinks
-        counts = links.links.inward[number], from_pages, links.links.outward(number)
-        target = visit.redirect_to and site.name(visit.redirect_to)
-        facts = visit.detail, target, visit.content_type, visit.size_bytes, visit.fetch_ms
-        scripts = "rendered" if number in site.rendered else None
-        within = group_of.get(number), max(place.folders, default=None)
-        rows.append((*reply, *counts, problems.at_url[place.name], *facts, scripts, *within))
-    return Table(_PAGES, rows, under="folder")
-
-
-def _moves(site: SitePages) -> Table:
-    """Of a run that was given a list of URLs, the worst first."""
-    moves = list(moves_of(site.contents)) if site.contents.url_list else []
-    moves.sort(key=lambda move: ORDER.get(move.verdict, len(ORDER)))
-    rows = [
-        (verdict, site.name(url), site.name(final_url), status, hops)
-        for url, final_url, status, hops, verdict in moves
-    ]
-    return Table(_MOVES, rows)
-
-
-def _others(site: SitePages, problems: SiteProblems, links: SiteLinks) -> Table:
-    rows = []
-    for number, kind in links.others.items():
-        name = site.name(site.contents.url(number))
-        check = site.contents.checks.get(number, ("not_checked", None))
-        reply = site.contents.check_replies.get(number, (None, None))
-        counts = links.links.inward[number], links.uses.inward[number], problems.at_url[name]
-        rows.append((name, "link" if kind == "a" else kind, *check, *reply, *counts))
-    return Table(_OTHERS, rows)
+def _moves(site: SitePages) -> tuple[Table, dict[str, int]]:
+    """Of a run that was given a list of URLs, the worst first, and how many have each verdict."""
+    contents, scratch = MapContents(site.stored.store, site.stored.run), site.scratch
+    rows = (
+        (verdict, site.name(url), site.name(final), status, hops, ORDER.get(verdict, len(ORDER)))
+        for url, final, status, hops, verdict in (moves_of(contents) if contents.url_list else ())
+    )
+    keys = "verdict url final_url final_status hops"
+    scratch.fill("listed", f"{keys} rank", rows)
+    listed = f"SELECT {keys.replace(' ', ', ')} FROM listed ORDER BY rank, id"
+    scratch.fill("moves", keys, scratch.db.execute(listed))
+    verdicts = dict(scratch.db.execute("SELECT verdict, count(*) FROM moves GROUP BY 1"))
+    kept = Kept(
+        "the first of every verdict",
+        partial(scratch.of_each, "moves", "verdict", verdicts),
+        command_on(contents.store, "export", "redirects", "--run", contents.run),
+    )
+    return scratch.table("moves", Table(_MOVES), kept), verdicts

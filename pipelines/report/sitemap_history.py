@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.changes import compare
+from webweft.pipelines.report.scratch_tables import Kept
 from webweft.pipelines.report.sitemap_pages import SitePages
+from webweft.pipelines.report.sitemap_problems import by_severity
+from webweft.pipelines.report.stops import command_on
 from webweft.pipelines.report.tables import Column, Table
 from webweft.pipelines.store.runs import Run
 from webweft.pipelines.store.sitemap.reader import StoredMap
@@ -30,18 +33,22 @@ class Audited(NamedTuple):
 class History:
     def __init__(self, site: SitePages, earlier: Sequence[Run], latest: Audited) -> None:
         maps = [StoredMap(site.stored.store, run.id) for run in earlier]
-        self.compared = compare(maps, site.stored)
-        self.counts = self.compared.counts
-        self.table = Table(
-            _CHANGES,
-            [
-                (change, site.name(url), site.with_names(before), site.with_names(after))
-                for change, url, before, after in self.compared.changes
-            ],
+        self.compared = compared = compare(maps, site.stored)
+        self.counts, scratch = compared.counts, site.scratch
+        rows = (
+            (change, site.name(url), site.with_names(before), site.with_names(after))
+            for change, url, before, after in compared.changes
         )
-        most = min(max(MOST_URLS // len(site.places), FEWEST_RUNS), MOST_RUNS)
+        scratch.fill("changes", "change url before after", rows)
+        kept = Kept(
+            "the first of every kind of change",
+            lambda: scratch.of_each("changes", "change", self.counts),
+            command_on(site.stored.store, "diff", latest.run.id),
+        )
+        self.table = scratch.table("changes", Table(_CHANGES), kept)
+        most = min(max(MOST_URLS // site.size, FEWEST_RUNS), MOST_RUNS)
         self.runs = [
-            Audited(run, Counter(found.severity for found in find_problems(stored, suggest=False)))
+            Audited(run, by_severity(find_problems(stored, suggest=False).counts()))
             for run, stored in zip(earlier[-most:], maps[-most:], strict=True)
         ]
         self.before, self.now = self.runs[-1], latest

@@ -1,64 +1,54 @@
 """A site map's URLs, read once for all the views of it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from typing import Any
 from urllib.parse import urlsplit
 
-from webweft.analysis.graph import Measures
-from webweft.pipelines.items import INVALID_URL, NOT_FETCHED, Outcome, Visit
+import numpy as np
+
+from webweft.pipelines.items import INVALID_URL, NOT_FETCHED, Outcome
+from webweft.pipelines.report.scratch_tables import ScratchTables
 from webweft.pipelines.report.templating import readable
-from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.store.sitemap.measures import measures_of
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
-
-@dataclass(frozen=True, slots=True)
-class MappedUrl:
-    number: int
-    name: str
-    outcome: str  # The visit's, or "waiting".
-    visit: Visit
-    measures: Measures
-
-    @property
-    def folders(self) -> list[str]:
-        return [] if self.visit.detail == INVALID_URL else folders_of(self.name)
+_KEYS = (
+    "number url kind outcome detail status bytes title depth from_pages redirect type"
+    " milliseconds scripts folder"
+)
 
 
 class SitePages:
-    """A URL on the site's main origin goes by its path, and any other by its whole self."""
+    """Fills the table `urls`. The arrays are by a URL's number in the store.
 
-    def __init__(self, stored: StoredMap, is_going: bool) -> None:
-        self.stored, self.contents = stored, MapContents(stored.store, stored.run)
-        rows, measures = list(stored.rows()), measures_of(stored)
-        origins = Counter(_origin(row[1]) for row in rows if row[2] == Outcome.PAGE)
-        self.origin = origins.most_common(1)[0][0] if origins else ""
-        self.places = []
-        for number, url, outcome, detail, *rest in rows:
-            if not outcome and not is_going:
-                outcome, detail = Outcome.SKIPPED.value, NOT_FETCHED
-            visit = Visit(url, Outcome(outcome or Outcome.SKIPPED), detail, *rest)
-            place = MappedUrl(number, self.name(url), outcome or "waiting", visit, measures[number])
-            self.places.append(place)
-        self._names = {place.name for place in self.places}
+    A URL on the site's main origin goes by its path, and any other by its whole self.
+    """
 
-    @cached_property
-    def pages(self) -> Sequence[MappedUrl]:
-        return [place for place in self.places if place.outcome == Outcome.PAGE]
+    def __init__(self, stored: StoredMap, is_going: bool, scratch: ScratchTables) -> None:
+        self.stored, self.scratch = stored, scratch
+        [size] = stored.store.db.execute("SELECT coalesce(max(id), 0) + 1 FROM urls").fetchone()
+        self.ids = np.zeros(size, np.int32)  # In `urls`, or 0.
+        self.depths = np.full(size, -1, np.int32)
+        self.redirects = np.zeros(size, np.int32)
+        self.is_page, self.is_redirect = np.zeros(size, bool), np.zeros(size, bool)
+        self.origin = self._main_origin()
+        self.outcomes: Counter[str] = Counter()
+        self._routes: set[str] = set()
+        self.size = scratch.fill("urls", _KEYS, self._rows(is_going))
+        self.rendered: int = scratch.value("SELECT count(scripts) FROM urls")
 
-    @cached_property
-    def rendered(self) -> set[int]:
-        return {page for page, scripts in self.contents.scripts.items() if scripts["has_run"]}
+    def of_run(self, query: str) -> Iterator[tuple[Any, ...]]:
+        """Rows of the store. ?1 is the run."""
+        return self.stored.store.db.execute(query, (self.stored.run,))
 
     def name(self, url: str) -> str:
         is_ours = self.origin and url.startswith(f"{self.origin}/")
-        return readable(url.removeprefix(self.origin) if is_ours else url)
+        return readable(url[len(self.origin) :] if is_ours else url)
 
     def without_fragment(self, name: str) -> str:
         """A route of a script app keeps its own, and so does a link that is no URL."""
-        while name not in self._names and "#" in name:
+        while "#" in name and name not in self._routes:
             name = name.rpartition("#")[0]
         return name
 
@@ -66,10 +56,62 @@ class SitePages:
         """A remark that may mention URLs."""
         return text.replace(f" {self.origin}/", " /") if text and self.origin else text
 
+    def way_from(self, url: int) -> set[int]:
+        """The URL, and each that it redirects to."""
+        way: set[int] = set()
+        while url and url not in way:
+            way.add(url)
+            url = self.redirects.item(url)
+        return way
 
-def _origin(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc}"
+    def _main_origin(self) -> str:
+        rows = self.of_run(
+            "SELECT urls.url FROM pages JOIN urls ON urls.id = pages.url"
+            " WHERE run = ?1 AND outcome = 'page'"
+        )
+        origins = Counter("/".join(url.split("/", 3)[:3]) for [url] in rows)
+        parts = urlsplit(origins.most_common(1)[0][0] if origins else "")
+        return parts.scheme and f"{parts.scheme}://{parts.netloc}"
+
+    def _rows(self, is_going: bool) -> Iterator[tuple[Any, ...]]:
+        measures = measures_of(self.stored)
+        rows = self.of_run(
+            "SELECT pages.url, urls.url, outcome, detail, status, size_bytes, title, redirect_to,"
+            " target.url, content_type, fetch_ms,"
+            " CASE WHEN json_extract(scripts, '$.has_run') THEN 'rendered' END"
+            " FROM pages JOIN urls ON urls.id = pages.url"
+            " LEFT JOIN urls AS target ON target.id = redirect_to"
+            " LEFT JOIN contents ON contents.id = content WHERE run = ?1 ORDER BY pages.id"
+        )
+        for place, row in enumerate(rows, 1):
+            number, url, outcome, detail, status, size, title, onward, target, *rest = row
+            name, (depth, from_pages, *_) = self.name(url), measures[number]
+            if not outcome:
+                outcome, detail = ("waiting", detail) if is_going else ("skipped", NOT_FETCHED)
+            self.outcomes[outcome] += 1
+            self.ids[number] = place
+            if depth is not None:
+                self.depths[number] = depth
+            if outcome == Outcome.PAGE:
+                self.is_page[number] = True
+            elif outcome == Outcome.REDIRECT:  # The pages that link to it count for its landing.
+                self.is_redirect[number], from_pages = True, None
+            if onward:
+                self.redirects[number], target = onward, self.name(target)
+            if "#" in name:
+                self._routes.add(name)
+            folder = None if detail == INVALID_URL else folder_of(name)
+            reply = outcome, detail, status, size, title
+            yield number, name, None, *reply, depth, from_pages, target, *rest, folder
+
+
+def folder_of(name: str) -> str | None:
+    """
+    >>> folder_of("/a/b?c=/d"), folder_of("https://example.com/a/"), folder_of("https://x")
+    ('/a/', 'https://example.com/a/', None)
+    """
+    path = name.partition("?")[0]
+    return path[: path.rfind("/", _start_of(path)) + 1] or None
 
 
 def folders_of(name: str) -> list[str]:
@@ -78,6 +120,12 @@ def folders_of(name: str) -> list[str]:
     >>> folders_of("/a/b?c=/d"), folders_of("https://example.com/a/")
     (['/', '/a/'], ['https://example.com/', 'https://example.com/a/'])
     """
-    path = name.partition("?")[0]
-    start = 0 if path.startswith("/") else path.find("//") + 2
-    return [path[: end + 1] for end in range(start, len(path)) if path[end] == "/"]
+    path, folders = name.partition("?")[0], []
+    end = _start_of(path)
+    while end := path.find("/", end) + 1:
+        folders.append(path[:end])
+    return folders
+
+
+def _start_of(path: str) -> int:
+    return 0 if path.startswith("/") else path.find("//") + 2

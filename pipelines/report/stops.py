@@ -28,9 +28,13 @@ def stop_of(store: Store, run: Run) -> Stop | None:
 
 def command_after(store: Store, run: Run) -> str:
     words = _check(run) if run.job == "sitemap" and Path(run.target).is_absolute() else _crawl(run)
+    return command_on(store, *map(_hider(run), words))
+
+
+def command_on(store: Store, *words: object) -> str:
     if store.path.resolve() != Path("webweft.db").resolve():
-        words += ["-s", f"WEBWEFT_STORE={store.path}"]
-    return shlex.join(["webweft", *map(_hider(run), words)])
+        words += "-s", f"WEBWEFT_STORE={store.path}"
+    return shlex.join(["webweft", *map(str, words)])
 
 
 def _check(run: Run) -> list[str]:

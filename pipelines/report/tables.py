@@ -23,6 +23,7 @@ class Column:
     menu: bool = False
     leads_to: str = ""  # The view with the rows that it counts. {key} is a value of its own row.
     optional: bool = False  # It is left out where no row has a value for it.
+    is_list: bool = False  # Of words, which SQL joins with commas.
 
     @property
     def key(self) -> str:
@@ -34,6 +35,14 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Any]] = ()
     under: str = ""  # The key of the column that `under=FOLDER` looks at.
+    ids: Sequence[int] = ()  # Of its rows in `ScratchTables`, as they were chosen: the first matters most.
+    left_out: int = 0
+    kept: str = ""  # Which rows it has, if any is left out.
+    command: str = ""  # That writes them all.
+
+    @property
+    def total(self) -> int:
+        return len(self.rows) + self.left_out
 
     def filled(self) -> dict[Column, list[Any]]:
         """Each column's values. They pack far smaller than rows do."""

@@ -37,7 +37,7 @@ def readable(url: str) -> str:
     >>> readable("/caf%C3%A9%20/%E9")
     '/café%20/%E9'
     """
-    return _ESCAPED_LETTERS.sub(lambda escaped: _decoded(escaped[0]), url)
+    return _ESCAPED_LETTERS.sub(lambda escaped: _decoded(escaped[0]), url) if "%" in url else url
 
 
 def _decoded(escaped: str) -> str:

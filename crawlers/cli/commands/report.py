@@ -1,11 +1,26 @@
 import argparse
 import sys
 
-from webweft.crawlers.cli.base import BaseCommand
+from webweft.crawlers.cli.base import BaseCommand, explained
 from webweft.crawlers.runtime import console
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.runs import run_numbered
+
+MOST_ROWS = 50_000
+
+
+def add_report_options(parser: argparse.ArgumentParser, about_rows: str) -> None:
+    about = "show this run alone, not the latest of every site and job"
+    parser.add_argument("--run", type=int, metavar="N", help=about)
+    about, count = f"{about_rows} (default: {MOST_ROWS})", explained(_row_count)
+    parser.add_argument("--max-rows", type=count, default=MOST_ROWS, metavar="N", help=about)
+
+
+def _row_count(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) <= 10**9):
+        raise ValueError(f"it takes a number from 1 to {10**9}, not {text!r}")
+    return int(text)
 
 
 class Command(BaseCommand):
@@ -15,25 +30,28 @@ class Command(BaseCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        about = "show this run alone, not the latest of every site and job"
-        parser.add_argument("--run", type=int, metavar="N", help=about)
+        add_report_options(parser, "keep at most N rows of each of a site's tables")
         self.add_output_option(parser, "write to FILE, which ends with .html")
 
     def execute(self, options: argparse.Namespace) -> None:
         from webweft.pipelines.report.contents import parts_of
         from webweft.pipelines.report.document import document, draw
+        from webweft.pipelines.report.stops import command_on
 
         output = self.check_output(Output.parse(options.output, ("html", "htm")))
         if not options.output and sys.stdout.isatty():
             raise BadInput("a report is for a browser: name a file with -O report.html")
         with self.open_store() as store:
             only = None if options.run is None else run_numbered(store, options.run)
-            drawn = [draw(store, part) for part in parts_of(store, only)]
+            drawn = [draw(store, part, options.max_rows) for part in parts_of(store, only)]
         if not drawn:
             raise BadInput(f"{store.path} has no runs to report: crawl something first")
-        for part, _ in drawn:
-            run = part.run
+        for each in drawn:
+            run = each.part.run
             console.say(f"Reading run {run.id}: {run.job} of {run.target}, {run.state}.")
+            if each.is_cut:
+                serve = command_on(store, "serve", "--run", run.id)
+                console.say(f"The file has all its counts but not all its rows. For those: {serve}")
         html = document(drawn)
         output.write(html)
         if output.path:

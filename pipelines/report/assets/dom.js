@@ -37,7 +37,7 @@ function unpack(part, name) {
   return unpacked.get(holder).data;
 }
 
-const READER_STATE = /^(open|hidden|data-shown|aria-(current|sort|disabled))$/;
+const READER_STATE = /^(open|hidden|data-(shown|trouble)|aria-(current|sort|disabled|busy))$/;
 
 // Make the children of `old` like those of `fresh`, keeping focus, typing and open folders.
 function morph(old, fresh) {

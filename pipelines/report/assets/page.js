@@ -40,13 +40,14 @@ class References {
 }
 
 // The links of a shortest way from the start. Of equals, one with a text is the easier to find.
+// There are none if the file lacks a part of the way.
 function clickPath(page, inward, links) {
   const path = [];
   for (let depth = page.depth ?? Infinity; depth > 0; depth = path[0].depth) {
     const nearer = (path.length ? links.to(path[0].from) : inward)
       .filter((link) => link.depth != null && link.depth < depth)
       .sort((a, b) => a.depth - b.depth || !a.text - !b.text);
-    if (!nearer.length) break;
+    if (!nearer.length) return [];
     path.unshift(nearer[0]);
   }
   return path;
@@ -62,10 +63,10 @@ function pathList(part, url, path) {
   return element("ol", { class: "path" }, step(path[0].from, "the start"), ...steps);
 }
 
-function factsCard(part, page, path) {
+function factsCard(part, { page, path, isCut }) {
   const unit = (number, name) => (number == null ? null : `${commas(number)} ${name}`);
   const facts = Object.entries({
-    Outcome: page.outcome ? badge(page.outcome) : "not in this map",
+    Outcome: page.outcome ? badge(page.outcome) : `not in this ${isCut ? "file" : "map"}`,
     Status: page.status,
     Detail: page.detail,
     "Redirects to": page.redirect && pageLink(page.redirect, part),
@@ -91,46 +92,70 @@ function factsCard(part, page, path) {
   );
 }
 
-function linksInWords(url, inward) {
+function tallyOf(url, inward) {
   const others = new Set(inward.map((link) => link.from));
-  const own = others.delete(url) ? " and itself" : "";
-  const through = inward.filter((link) => link.through).length;
-  const redirected = through ? `, ${commas(through)} through a redirect` : "";
-  return `${commas(inward.length)} from ${counted(others.size, "page")}${own}${redirected}`;
+  const own = others.delete(url);
+  return { own, others: others.size, through: inward.filter((link) => link.through).length };
 }
 
-function showPage(view, data, params) {
+function inWords(total, { own, others, through }) {
+  const redirected = through ? `, ${commas(through)} through a redirect` : "";
+  return `${commas(total)} from ${counted(others, "page")}${own ? " and itself" : ""}${redirected}`;
+}
+
+// Each block has its rows as `source`, and the `total` of the whole map, where that is known.
+// `Surroundings.about` in surroundings.py gives the same.
+function aboutUrl(wanted, data, isCut) {
   const urls = data.pages.concat(data.others);
-  const known = new Map(urls.map((row) => [row.url, row]));
-  // As `SitePages.without_fragment`.
-  const bare = (url) =>
-    known.has(url) || !url.includes("#") ? url : bare(url.slice(0, url.lastIndexOf("#")));
-  const url = bare(params.get("url") ?? "/");
-  const page = known.get(url) ?? { url };
+  const known = new Map(urls.map((row, place) => [row.url, place]));
+  // As `SitePages.without_fragment`. A route that was left out is not its app's first page.
+  const stays = (url) => known.has(url) || !url.includes("#") || (isCut && /#[!/][^#]*$/.test(url));
+  const bare = (url) => (stays(url) ? url : bare(url.slice(0, url.lastIndexOf("#"))));
+  const url = bare(wanted);
+  const page = urls[known.get(url)] ?? { url };
   const [links, assets] = [data.links, data.assets].map((packed) => new References(packed, urls));
   const [inward, users] = [links.to(url), assets.to(url)];
   const here = data.problems.filter((row) => bare(row.url) === url || row.found_on === url);
-
+  const blocks = [here, inward, links.from(url), users, assets.from(url)].map((source, place) => ({
+    source,
+    total: isCut ? data.totals[place][known.get(url)] : source.length,
+    tally: source === inward || source === users ? tallyOf(url, source) : null,
+  }));
   const path = clickPath(page, page.depth == null ? inward.concat(users) : inward, links);
-  morph(view.querySelector(".facts"), factsCard(view.closest(".part"), page, path));
-  const blocks = [here, inward, links.from(url), users, assets.from(url)];
-  view.querySelectorAll(".block").forEach((block, place) => {
-    const [rows, table] = [blocks[place], block.querySelector(".table")];
-    block.hidden = !rows.length;
-    block.querySelector("h2 span").textContent =
-      rows === inward || rows === users ? linksInWords(url, rows) : commas(rows.length);
-    const isShort = rows.length <= Number(table.dataset.size);
+  return { page, path, blocks, isCut };
+}
+
+async function showPage(view, data, params) {
+  const [part, notice] = [view.closest(".part"), view.querySelector(".notice")];
+  const url = params.get("url") ?? "/";
+  const about = isServed(part) ? await ask(part, { url }) : aboutUrl(url, data, Boolean(notice));
+  morph(view.querySelector(".facts"), factsCard(part, about));
+  const lacking = ({ source, total = Infinity }) => total - (source.length ?? total);
+  const lacksPath = about.page.depth > 0 && !about.path.length;
+  if (notice) notice.hidden = !about.blocks.some(lacking) && !lacksPath;
+  const shown = [...view.querySelectorAll(".block")].map((block, place) => {
+    const [{ source, total, tally }, table] = [about.blocks[place], block.querySelector(".table")];
+    const [leftOut, held] = [lacking(about.blocks[place]), source.length ?? total];
+    block.hidden = !(total ?? held);
+    let words = tally ? inWords(held, tally) : commas(held);
+    if (leftOut) words = `${commas(held)}${total ? ` of ${commas(total)}` : ""} in this file`;
+    block.querySelector("h2 span").textContent = words;
+    table.hidden = !held;
+    const isShort = held <= Number(table.dataset.size);
     table.querySelector(".controls").hidden = isShort && !params.has(`${table.dataset.prefix}q`);
-    showTable(table, rows, params);
+    return showTable(table, source, params, leftOut);
   });
-  return url;
+  await Promise.all(shown);
+  return about.page.url;
 }
 
 // A search of the URLs also finds assets and outside URLs, in a table of their own.
-function showUrls(view, { pages, others }, params) {
+async function showUrls(view, { pages, others }, params) {
   const [ofSite, ofOthers] = view.querySelectorAll(".table");
   const query = params.get("q") ?? "";
-  showTable(ofSite, pages, params);
-  const found = showTable(ofOthers, query ? others : [], new Map([...params, ["others.q", query]]));
-  ofOthers.closest(".block").hidden = !found.length;
+  const [, found] = await Promise.all([
+    showTable(ofSite, pages, params),
+    showTable(ofOthers, query ? others : [], new Map([...params, ["others.q", query]])),
+  ]);
+  ofOthers.closest(".block").hidden = !found && !(query && Number(ofOthers.dataset.leftOut));
 }

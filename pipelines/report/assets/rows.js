@@ -27,9 +27,14 @@ function asNamed(typed, origin) {
   }
 }
 
-function foundRows(rows, columns, query, origin) {
-  const terms = query.match(/\S+/g)?.map((term) => asNamed(term, origin).toLowerCase());
-  if (!terms) return rows;
+// What to search for, and what to try if that finds nothing: URLs without fragment or tracking.
+function termsOf(query, origin) {
+  const terms = (query.match(/\S+/g) ?? []).map((term) => asNamed(term, origin).toLowerCase());
+  return { terms, looser: terms.map((term) => term.replace(/(?<=\/.*)(#|[?&]utm_).*/, "")) };
+}
+
+function foundRows(rows, columns, { terms, looser }) {
+  if (!terms.length) return rows;
   const searched = columns.filter(({ isSearched }) => isSearched);
   const texts = rows.map((row) =>
     searched
@@ -38,11 +43,10 @@ function foundRows(rows, columns, query, origin) {
       .toLowerCase(),
   );
   const matching = (terms) => rows.filter((_, n) => terms.every((term) => texts[n].includes(term)));
-  const cut = terms.map((term) => term.replace(/(?<=\/.*)(#|[?&]utm_).*/, ""));
   const found = matching(terms);
   // The very URL comes before those that only contain it.
-  const isOther = (row) => row.url?.toLowerCase() !== cut[0];
-  return (found.length ? found : matching(cut)).sort((a, b) => isOther(a) - isOther(b));
+  const isOther = (row) => row.url?.toLowerCase() !== looser[0];
+  return (found.length ? found : matching(looser)).sort((a, b) => isOther(a) - isOther(b));
 }
 
 const collator = new Intl.Collator("en", { numeric: true });
@@ -59,6 +63,20 @@ function sortedRows(rows, all, { key, cell }, sign) {
   return filled.sort((a, b) => sign * compare(a[key], b[key])).concat(rows.filter(empty));
 }
 
+// `tallied` are the rows that the menus count: before their own filters, after all else.
+// `Query` in queries.py does the same for the tables that `serve` holds.
+function chosenRows(all, columns, wish) {
+  const { under, underKey, filters, sorted, descending, size } = wish;
+  let tallied = foundRows(all, columns, wish);
+  if (under) tallied = tallied.filter((row) => row[underKey]?.startsWith(under));
+  tallied = filteredRows(tallied, filters.filter(({ menu }) => !menu));
+  let rows = filteredRows(tallied, filters.filter(({ menu }) => menu));
+  if (sorted) rows = sortedRows(rows, all, sorted, descending ? -1 : 1);
+  const page = Math.max(Math.min(wish.page, Math.ceil(rows.length / size) - 1), 0);
+  const shown = rows.slice(page * size, (page + 1) * size);
+  return { total: rows.length, page, shown, tallied, batches: () => [rows] };
+}
+
 // The reverse of `SitePages.name`.
 function wholeUrl(name, origin) {
   const url = name.startsWith("/") ? origin + name : name;
@@ -66,12 +84,12 @@ function wholeUrl(name, origin) {
 }
 
 // As `export` writes it: whole URLs, and no text that a spreadsheet would run as a formula.
-function csvOf(rows, columns, origin) {
+function csvLines(rows, columns, origin) {
   const field = (value, cell) => {
     if (value == null || typeof value === "number") return value;
     const text = cell === "page" ? wholeUrl(value, origin) : [value].flat().join("|");
     return `"${text.replace(/^(?='*[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
   };
   const lines = rows.map((row) => columns.map(({ key, cell }) => field(row[key], cell)));
-  return [columns.map(({ key }) => key), ...lines].map((line) => `${line.join(",")}\r\n`).join("");
+  return lines.map((line) => `${line.join(",")}\r\n`).join("");
 }

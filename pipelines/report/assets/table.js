@@ -2,6 +2,7 @@
 
 const originOf = (part) => part.querySelector("[data-origin]")?.dataset.origin;
 const chosenIn = new WeakMap(); // Each table's rows, as searched, filtered and sorted.
+const isServed = (part) => Boolean(part.querySelector("[data-served]"));
 
 function columnsOf(table) {
   return [...table.querySelectorAll("th")].map((header) => {
@@ -18,36 +19,41 @@ function columnsOf(table) {
   });
 }
 
-function showTable(table, all, params) {
+// `source` is the rows, or what to ask `serve` for. `leftOut` is how many more there are, if known.
+async function showTable(table, source, params, leftOut = Number(table.dataset.leftOut)) {
   const part = table.closest(".part");
   const setting = (name) => params.get(table.dataset.prefix + name) ?? "";
   const columns = columnsOf(table).map((column) => ({ ...column, wanted: setting(column.key) }));
-  const filters = columns.filter(({ wanted }) => wanted);
-
-  let rows = foundRows(all, columns, setting("q"), originOf(part));
-  const under = setting("under");
-  if (under) rows = rows.filter((row) => row[table.dataset.under]?.startsWith(under));
-  for (const column of columns.filter(({ menu }) => menu)) {
-    showMenu(column, filteredRows(rows, filters.filter((other) => other !== column)));
-  }
-  rows = filteredRows(rows, filters);
-  const descending = setting("sort").startsWith("-");
-  for (const column of columns) {
-    const sorted = column.key === setting("sort").replace(/^-/, "");
-    if (sorted) rows = sortedRows(rows, all, column, descending ? -1 : 1);
-    column.header.ariaSort = sorted ? (descending ? "descending" : "ascending") : null;
-  }
-  chosenIn.set(table, rows);
-
+  const wish = {
+    ...termsOf(setting("q"), originOf(part)),
+    under: setting("under"),
+    underKey: table.dataset.under,
+    filters: columns.filter(({ wanted }) => wanted),
+    sorted: columns.find(({ key }) => key === setting("sort").replace(/^-/, "")),
+    descending: setting("sort").startsWith("-"),
+    page: parseInt(setting("page")) || 0,
+    size: Number(table.dataset.size),
+  };
+  const { under, filters, sorted, descending } = wish;
+  for (const { header } of columns) header.ariaSort = null;
+  if (sorted) sorted.header.ariaSort = descending ? "descending" : "ascending";
   const search = table.querySelector("input");
   if (search && search.value !== setting("q")) search.value = setting("q");
   const chips = filters.filter(({ menu }) => !menu);
   showChips(table, under ? [...chips, { key: "under", name: "Under", wanted: under }] : chips);
-  const shown = showPager(table, rows, parseInt(setting("page")) || 0);
+
+  const isHere = Array.isArray(source);
+  const chosen = isHere ? chosenRows(source, columns, wish) : await servedRows(part, source, wish);
+  chosenIn.set(table, { ...chosen, leftOut });
+  for (const column of columns.filter(({ menu }) => menu)) {
+    const others = filters.filter((other) => other.menu && other !== column);
+    showMenu(column, filteredRows(chosen.tallied, others), leftOut ? " here" : "");
+  }
+  showPager(table, chosen, leftOut);
   const seen = columns.filter(({ isShown }) => isShown);
-  const lines = shown.map((row) => element("tr", {}, ...seen.map((at) => cellOf(row, at, part))));
-  morph(table.querySelector("tbody"), element("tbody", {}, ...lines));
-  return rows;
+  const line = (row) => element("tr", {}, ...seen.map((column) => cellOf(row, column, part)));
+  morph(table.querySelector("tbody"), element("tbody", {}, ...chosen.shown.map(line)));
+  return chosen.total;
 }
 
 function cellOf(row, { key, cell, name, leadsTo }, part) {
@@ -60,16 +66,19 @@ function cellOf(row, { key, cell, name, leadsTo }, part) {
 }
 
 // Each choice counts the rows that it would give, with the search and the other filters kept.
-function showMenu({ menu, key, name, isWord, wanted }, rows) {
+// A row from `serve` stands for `times` rows.
+function showMenu({ menu, key, name, isWord, wanted }, rows, scope) {
   const counts = new Map();
-  for (const value of rows.flatMap((row) => valuesOf(row[key])).map(String)) {
-    counts.set(value, (counts.get(value) ?? 0) + 1);
+  const add = (value, { times = 1 }) => counts.set(value, (counts.get(value) ?? 0) + times);
+  for (const row of rows) for (const value of valuesOf(row[key])) add(String(value), row);
+  if (wanted) {
+    counts.set(wanted, 0);
+    for (const row of filteredRows(rows, [{ key, wanted }])) add(wanted, row);
   }
-  if (wanted) counts.set(wanted, filteredRows(rows, [{ key, wanted }]).length);
   const values = [...counts.keys()];
   if (!isWord) values.sort(collator.compare);
   const option = (value, text) => element("option", { value }, text);
-  const label = (value) => `${isWord ? words(value) : value} (${commas(counts.get(value))})`;
+  const label = (value) => `${isWord ? words(value) : value} (${commas(counts.get(value))}${scope})`;
   const choices = values.map((value) => option(value, label(value)));
   morph(menu, element("select", {}, option("", `Any ${name.toLowerCase()}`), ...choices));
   menu.value = wanted;
@@ -83,31 +92,32 @@ function showChips(table, filters) {
   morph(table.querySelector(".chips"), element("span", {}, ...chips));
 }
 
-// Gives the rows of the page.
-function showPager(table, rows, wanted) {
+function showPager(table, { total, page, shown }, leftOut) {
   const control = (name) => table.querySelector(`[name="${name}"]`);
   const size = Number(table.dataset.size);
-  const last = Math.max(Math.ceil(rows.length / size) - 1, 0);
-  const page = Math.max(Math.min(wanted, last), 0);
-  const shown = rows.slice(page * size, (page + 1) * size);
+  const last = Math.max(Math.ceil(total / size) - 1, 0);
   // A button that was disabled would lose the focus.
   for (const [name, to] of [["back", page - 1], ["on", page + 1]]) {
     Object.assign(control(name), { hidden: !last, ariaDisabled: to < 0 || to > last, value: to });
   }
-  control("save").hidden = !rows.length;
-  table.querySelector(".count")?.replaceChildren(counted(rows.length, "row"));
-  const range = [page * size + 1, page * size + shown.length, rows.length].map(commas);
-  const count = rows.length ? `${range[0]} to ${range[1]} of ${range[2]}` : "Nothing matches";
+  control("save").hidden = !total;
+  const scope = leftOut ? " in this file" : "";
+  const rest = leftOut && isFinite(leftOut) ? `, which leaves out ${counted(leftOut, "row")}` : "";
+  table.querySelector(".count")?.replaceChildren(counted(total, "row") + scope);
+  const range = [page * size + 1, page * size + shown.length, total].map(commas);
+  const count = total ? `${range[0]} to ${range[1]} of ${range[2]}` : "Nothing matches";
   const output = table.querySelector("output");
-  if (output.textContent !== count) output.textContent = count;
-  return shown;
+  if (output.textContent !== count + scope + rest) output.textContent = count + scope + rest;
 }
 
-function saveTable(table) {
+async function saveTable(table) {
   const columns = columnsOf(table).filter(({ isSaved }) => isSaved);
-  const csv = csvOf(chosenIn.get(table), columns, originOf(table.closest(".part")));
-  const href = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
-  element("a", { href, download: `${table.dataset.name.replaceAll(" ", "-")}.csv` }).click();
+  const [{ batches, leftOut }, origin] = [chosenIn.get(table), originOf(table.closest(".part"))];
+  const pieces = [`${columns.map(({ key }) => key).join(",")}\r\n`];
+  for await (const rows of batches()) pieces.push(new Blob([csvLines(rows, columns, origin)]));
+  const href = URL.createObjectURL(new Blob(pieces, { type: "text/csv" }));
+  const name = table.dataset.name.replaceAll(" ", "-") + (leftOut ? "-partial" : "");
+  element("a", { href, download: `${name}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 

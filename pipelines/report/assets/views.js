@@ -17,9 +17,9 @@ function showGraph(view) {
   if (!graph.scrollLeft) graph.scrollLeft = (graph.scrollWidth - graph.clientWidth) / 2;
 }
 
-function showOwnTable(view, data, params) {
+async function showOwnTable(view, data, params) {
   const table = view.querySelector(".table");
-  if (table) showTable(table, data[view.dataset.view], params);
+  if (table) await showTable(table, data[view.dataset.view], params);
 }
 
 // Each may give a title in place of its view's.
@@ -53,13 +53,17 @@ async function show() {
   if (!part) return id ? showMissing(id) : undefined;
   if (id && id !== part.id) replaceRoute(view, params);
   const needs = [view.dataset.view, ...view.dataset.needs.split(" ")];
-  const data = await Promise.all(needs.map(async (name) => [name, await unpack(part, name)]));
-  if (showing !== showings) return;
+  const source = async (name) => (isServed(part) ? { table: name } : unpack(part, name));
+  const data = await Promise.all(needs.map(async (name) => [name, await source(name)]));
+  const isLatest = () => showing === showings;
+  if (!isLatest()) return;
 
   reveal(part, view);
-  const title = (VIEWS[view.dataset.view] ?? showOwnTable)(view, Object.fromEntries(data), params);
+  const draw = VIEWS[view.dataset.view] ?? showOwnTable;
+  const fill = () => draw(view, Object.fromEntries(data), params);
+  const title = await (isServed(part) ? inTurn(view, fill, isLatest) : fill());
   const names = [title ?? view.dataset.title, part.querySelector("h1").textContent, "webweft"];
-  document.title = names.join(" · ");
+  if (isLatest()) document.title = names.join(" · ");
 }
 
 function replaceRoute(view, params) {
@@ -68,8 +72,11 @@ function replaceRoute(view, params) {
 
 async function useControl(control) {
   const table = control.closest(".table");
-  if (control.name === "save") return saveTable(table);
   if (control.ariaDisabled === "true") return;
+  if (control.name === "save") {
+    const save = () => saveTable(table);
+    return isServed(table.closest(".part")) ? inTurn(table.closest(".view"), save) : save();
+  }
   const { view, params } = currentRoute();
   for (const [name, value] of Object.entries(changedSettings(control))) {
     if (value) params.set(table.dataset.prefix + name, value);

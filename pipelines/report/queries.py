@@ -1,0 +1,153 @@
+"""Searching, filtering, sorting and paging in SQL, as rows.js does it for the rows of a file."""
+
+import re
+from array import array
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+from webweft.pipelines.errors import BadInput
+from webweft.pipelines.report.scratch_tables import ScratchTables
+from webweft.pipelines.report.tables import Column, Table
+
+MOST_TERMS, LARGEST_PAGE = 50, 20_000
+_DIGITS = re.compile("[0-9]+")
+
+Record: TypeAlias = dict[str, Any]
+Condition: TypeAlias = tuple[str, Sequence[object]]  # SQL, and the values for its marks.
+
+
+class Query(NamedTuple):
+    """Its text reaches SQL only as values. Its keys choose among a table's own columns."""
+
+    table: str
+    terms: tuple[str, ...] = ()
+    looser: tuple[str, ...] = ()  # For when the terms find nothing.
+    under: str = ""
+    filters: tuple[tuple[str, str], ...] = ()  # Each key, and the value that is wanted.
+    sort: str = ""
+
+
+class Queries:
+    def __init__(self, scratch: ScratchTables) -> None:
+        self._scratch = scratch
+        scratch.db.create_function("folded", 1, lambda cell: cell and str(cell).lower())
+        scratch.db.create_function("sort_key", 1, sort_key)
+        # Remembered, so that the next page or another order does not search again.
+        self._ids = lru_cache(3)(self._find_ids)
+        self._tallied = lru_cache(16)(self._tally)
+
+    def forget(self) -> None:
+        self._ids.cache_clear()
+        self._tallied.cache_clear()
+
+    def answer(self, query: Query, page: int, size: int) -> Record:
+        if not (table := self._scratch.tables.get(query.table)):
+            raise BadInput(f"there is no table {query.table!r}")
+        if max(len(query.terms), len(query.looser)) > MOST_TERMS:
+            raise BadInput(f"a search may have {MOST_TERMS} words at most")
+        if not 0 < size <= LARGEST_PAGE:
+            raise BadInput(f"a page has from 1 to {LARGEST_PAGE} rows")
+        if query.terms != query.looser and not self._ids(Query(*query[:3])):
+            query = query._replace(terms=query.looser)
+        ids = self._ids(query)
+        page = max(min(page, (len(ids) - 1) // size), 0)
+        keys = [column.key for column in table.columns]
+        rows = self._scratch.read(query.table, table, ids[page * size : (page + 1) * size])
+        menus = {column.key for column in table.columns if column.menu}
+        others = tuple(pair for pair in query.filters if pair[0] not in menus)
+        return {
+            "total": len(ids),
+            "page": page,
+            "shown": [dict(zip(keys, row, strict=True)) for row in rows],
+            "tallied": self._tallied(query._replace(filters=others, sort="")) if menus else [],
+        }
+
+    def _find_ids(self, query: Query) -> Sequence[int]:
+        table = self._scratch.tables[query.table]
+        (where, values), (order, more) = _where(table, query), self._order(table, query)
+        sql = f"SELECT id FROM {query.table} WHERE {where} ORDER BY {order}"
+        return array("I", (number for [number] in self._scratch.db.execute(sql, [*values, *more])))
+
+    def _tally(self, query: Query) -> list[Record]:
+        """Each mix of values that the columns with menus have, and how many `times`."""
+        table = self._scratch.tables[query.table]
+        menus = [column for column in table.columns if column.menu]
+        keys, (where, values) = ", ".join(map(_quoted, menus)), _where(table, query)
+        sql = f"SELECT count(*), {keys} FROM {query.table} WHERE {where}"
+        return [
+            {"times": times}
+            | {c.key: v.split(",") if c.is_list else v for c, v in zip(menus, row, strict=True)}
+            for times, *row in self._scratch.db.execute(
+                f"{sql} GROUP BY {keys} ORDER BY min(id)", values
+            )
+        ]
+
+    def _order(self, table: Table, query: Query) -> Condition:
+        columns = {column.key: column for column in table.columns}
+        steps: list[Condition] = []
+        if column := columns.get(query.sort.removeprefix("-")):
+            cell, way = _quoted(column), " DESC" * query.sort.startswith("-")
+            if column.cell == "state":  # As they first appear, which puts the worst first.
+                states = f"SELECT {cell} FROM {query.table} GROUP BY 1 ORDER BY min(id)"
+                listed = "".join(f",{state}," for [state] in self._scratch.db.execute(states))
+                steps.append((f"instr(?, ',' || {cell} || ','){way} NULLS LAST", [listed]))
+            else:
+                key = cell if column.cell in ("number", "rank") else f"sort_key({cell})"
+                steps.append((f"{key}{way} NULLS LAST", ()))
+        if query.looser and "url" in columns:  # The very URL before those that contain it.
+            steps.append((f"{_lower(query.looser[0])}(url) != ?", query.looser[:1]))
+        return _joined(", ", [*steps, ("id", ())])
+
+
+def _where(table: Table, query: Query) -> Condition:
+    columns = {column.key: column for column in table.columns}
+    conditions = [_passes(columns[key], wanted) for key, wanted in query.filters if key in columns]
+    if query.under:
+        cell = _quoted(columns[table.under]) if table.under else "NULL"
+        conditions.append((f"substr({cell}, 1, ?) = ?", [len(query.under), query.under]))
+    searched = [column for column in table.columns if column.use in ("shown", "searched")]
+    conditions += [_joined(" OR ", _holds(searched, term), "({})".format) for term in query.terms]
+    return _joined(" AND ", conditions or [("1", ())])
+
+
+def _passes(column: Column, wanted: str) -> Condition:
+    cell = _quoted(column)
+    if column.is_list:
+        return f"instr(',' || {cell} || ',', ?)", [f",{wanted},"]
+    if column.cell in ("number", "rank") and wanted.endswith("+"):
+        return f"{cell} >= CAST(? AS INTEGER)", [wanted]
+    return f"CAST(coalesce({cell}, 'none') AS TEXT) = ?", [wanted]
+
+
+def _holds(columns: Sequence[Column], term: str) -> list[Condition]:
+    """A term has no space, so it lies within one cell. A number holds only digits."""
+    cells = [_quoted(c) for c in columns if term.isdecimal() or c.cell not in ("number", "rank")]
+    if term.isascii() and term.isprintable():  # LIKE is the quicker, but knows only this case.
+        pattern = "%" + re.sub(r"[%_\\]", r"\\\g<0>", term) + "%"
+        return [(f"{cell} LIKE ? ESCAPE '\\'", [pattern]) for cell in cells]
+    return [(f"instr(folded({cell}), ?)", [term]) for cell in cells]
+
+
+def _lower(term: str) -> str:
+    return "lower" if term.isascii() else "folded"
+
+
+def _joined(word: str, parts: Sequence[Condition], wrap: Callable[[str], str] = str) -> Condition:
+    return wrap(word.join(sql for sql, _ in parts)), [v for _, values in parts for v in values]
+
+
+def _quoted(column: Column) -> str:
+    return f'"{column.key}"'
+
+
+@lru_cache(1000)
+def sort_key(cell: object) -> str | None:
+    """None for an empty cell.
+
+    >>> sorted(["b10", "B9", "a"], key=sort_key)
+    ['a', 'B9', 'b10']
+    """
+    if cell is None or cell == "":
+        return None
+    return _DIGITS.sub(lambda digits: digits[0].zfill(20), str(cell).casefold())
