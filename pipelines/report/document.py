@@ -34,11 +34,11 @@ class Drawn(NamedTuple):
 
 def draw(store: Store, part: Part, most_rows: int, *, live: bool = False) -> Drawn:
     if part.run.job == "sitemap":
-        html, *rest = sitemap.draw(store, part, most_rows, live)
+        html, is_cut, served = sitemap.draw(store, part, most_rows, live)
     else:
-        html, rest = _DRAW[part.run.job](store, part), []
+        html, is_cut, served = _DRAW[part.run.job](store, part), False, None
     html = html or render("no_results.html", part=part, stop=stop_of(store, part.run))
-    return Drawn(part, html, *rest)
+    return Drawn(part, html, is_cut, served)
 
 
 def document(drawn: Sequence[Drawn], *, live: bool = False, trouble: str = "") -> bytes:

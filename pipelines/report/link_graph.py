@@ -12,8 +12,8 @@ import numpy as np
 from webweft.analysis.adjacency import NOWHERE, Nodes
 from webweft.analysis.grouping import group_tree
 from webweft.pipelines.report.folders import DEEPEST, FolderTree
-from webweft.pipelines.report.sitemap_links import References
 from webweft.pipelines.report.sitemap_pages import SitePages, folder_of, folders_of
+from webweft.pipelines.store.sitemap.measures import site_of
 
 MOST_GROUPS = 32
 LINES_A_GROUP = 3
@@ -54,8 +54,8 @@ class Ring:
         return {group for group, number in ways_in.items() if number > most}
 
 
-def ring_of(site: SitePages, links: References, folders: FolderTree) -> Ring:
-    tree = _Tree(site, links, folders)
+def ring_of(site: SitePages, folders: FolderTree) -> Ring:
+    tree = _Tree(site, folders)
     heads, first, of_page, sizes = np.unique(tree.heads(), True, True, True)
     labels = list(map(tree.label, heads.tolist(), first.tolist(), sizes.tolist()))
     order = sorted(range(len(labels)), key=labels.__getitem__)
@@ -67,7 +67,7 @@ def ring_of(site: SitePages, links: References, folders: FolderTree) -> Ring:
     ]
     group_of = np.argsort(order)[of_page]
     between: Counter[tuple[int, int]] = Counter()
-    for sources, targets in tree.links():
+    for sources, targets in tree.links.edges():
         pairs = group_of[sources] * MOST_GROUPS + group_of[targets]
         pairs, first, counts = np.unique(pairs, return_index=True, return_counts=True)
         for n in first.argsort():
@@ -81,34 +81,23 @@ class _Tree:
     """Pages hang from their folders. Where one folder holds much of the site, as on a wiki, a page
     hangs from the page there that leads to it: of several, the one with the fewest links.
 
-    Its nodes are the pages, in the order of discovery, and then the root and the folders.
+    Its nodes are the pages, and then the root and the folders.
     """
 
-    def __init__(self, site: SitePages, links: References, folders: FolderTree) -> None:
-        self._site, self._references = site, links
-        numbers = np.flatnonzero(site.is_page)
-        self.pages = numbers[site.ids[numbers].argsort()]
-        self._root = len(numbers)
-        self._nodes = np.full_like(site.ids, NOWHERE)  # Where each URL lands.
-        self._nodes[self.pages] = np.arange(len(numbers))
-        for url in map(int, np.flatnonzero(site.is_redirect)):
-            self._nodes[url] = self._landing(url)
+    def __init__(self, site: SitePages, folders: FolderTree) -> None:
+        self._site, graph = site, site_of(site.stored)
+        self.pages, self.links = graph.urls[graph.is_page], graph.links.among(graph.is_page)
+        self._root = len(self.pages)
         self._is_large = site.size > site.scratch.most_rows
         self._folders, self._parents = {"": self._root}, [self._root]
         known = {folder.path for folder in folders.largest}
-        self._folder_of = np.fromiter(self._page_folders(known), np.int32, len(numbers))
+        folders_by_url = np.zeros_like(site.ids)
+        for number, name in self._named():
+            folders_by_url[number] = self._folder(folder_of(name.rstrip("/") or "/") or name, known)
         for number, name in self._named("AND url LIKE '%/'"):
             if name in self._folders:  # A folder's own page belongs in it, if it holds others.
-                self._folder_of[self._nodes[number]] = self._folders[name]
-
-    def links(self) -> Iterator[tuple[Nodes, Nodes]]:
-        """Between two pages, once each, with redirects folded away."""
-        for batch in self._references.batches():
-            sources, targets = self._nodes[batch.sources], self._nodes[batch.targets]
-            edges = (sources.astype(np.int64) << 32 | targets)[(targets >= 0) & (targets != sources)]
-            edges.sort()
-            edges = edges[np.diff(edges, prepend=-1) > 0]
-            yield (edges >> 32).astype(np.int32), edges.astype(np.int32)
+                folders_by_url[number] = self._folders[name]
+        self._folder_of = folders_by_url[self.pages]
 
     def heads(self) -> Nodes:
         """Of each page's group."""
@@ -142,34 +131,26 @@ class _Tree:
         query = f"SELECT number, url FROM urls WHERE id <= ? AND outcome = 'page' {condition}"
         return self._site.scratch.db.execute(query, (self._site.size,))
 
-    def _landing(self, url: int) -> int:
-        site, passed = self._site, set()
-        while site.is_redirect[url] and url not in passed:
-            passed.add(url)
-            url = site.redirects.item(url)
-        return self._nodes.item(url)
-
-    def _page_folders(self, known: set[str]) -> Iterator[int]:
-        for _, name in self._named():
-            path = folder_of(name.rstrip("/") or "/") or name
-            if path not in self._folders:
-                paths = folders_of(path)[:DEEPEST] or [path]
-                path = ""
-                for inner in paths:
-                    if inner not in self._folders:
-                        if self._is_large and inner not in known:
-                            break
-                        self._parents.append(self._folders[path])
-                        self._folders[inner] = self._root + len(self._folders)
-                    path = inner
-            yield self._folders[path]
+    def _folder(self, path: str, largest: set[str]) -> int:
+        """Its node. On a large site that of the nearest around it which is one of the largest."""
+        if path in self._folders:
+            return self._folders[path]
+        node = self._root
+        for inner in folders_of(path)[:DEEPEST] or [path]:
+            if inner not in self._folders:
+                if self._is_large and inner not in largest:
+                    break
+                self._parents.append(node)
+                self._folders[inner] = self._root + len(self._folders)
+            node = self._folders[inner]
+        return node
 
     def _page_parents(self, depths: Nodes) -> Nodes:
         folder, size = self._folder_of, self._root
         can_lead = (np.bincount(folder)[folder] > max(MOST_GROUPS, size / 4)) & (depths >= 0)
         best = np.full(size, unled := np.iinfo(np.int64).max)
-        for sources, targets in self.links() if can_lead.any() else ():
-            links = sources.searchsorted(sources, "right") - sources.searchsorted(sources)
+        for sources, targets in self.links.edges() if can_lead.any() else ():
+            links = self.links.counts[sources].astype(np.int64)
             leads = can_lead[sources] & (folder[targets] == folder[sources])
             leads &= depths[targets] == depths[sources] + 1
             np.minimum.at(best, targets[leads], (links << 32 | size - sources)[leads])

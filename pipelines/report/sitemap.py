@@ -74,7 +74,7 @@ def _draw(stored: StoredMap, part: Part, scratch: ScratchTables, live: bool) -> 
     earlier = [] if part.is_going else runs_before(store, part.run)
     history = earlier and History(site, earlier, Audited(part.run, problems.severities))
     links, folders = SiteLinks(site), FolderTree(site)
-    ring = ring_of(site, links.links, folders)
+    ring = ring_of(site, folders)
     moves, verdicts = _moves(site)
     places, edit, causes = problems.table(), problems.table_by_page(), problems.table_by_cause()
     urls = SiteUrls(site, links, ring, places)
@@ -124,8 +124,9 @@ def _newest(site: SitePages) -> list[tuple[str, str | None]]:
 
 def _depths(site: SitePages) -> list[tuple[str, int]]:
     """Each bar's pages, under a label that is also the filter for them."""
-    counts = Counter(site.depths[site.is_page].tolist())
-    unlinked = counts.pop(-1, 0)
+    query = "SELECT depth FROM pages WHERE outcome = 'page'"
+    counts = Counter(depth for [depth] in site.scratch.db.execute(query))
+    unlinked = counts.pop(None, 0)
     depths = sorted(counts)
     bars = [(str(depth), counts[depth]) for depth in depths[:DEEPEST_BAR]]
     if deeper := depths[DEEPEST_BAR:]:

@@ -18,7 +18,8 @@ LETTERS_A_LINK = 10  # Of the texts that differ, on average.
 _BATCH_BYTES = 500_000
 _OF_PAGES = (
     "SELECT pages.url, link_lists.id, targets FROM pages JOIN contents ON contents.id = content"
-    " JOIN link_lists ON link_lists.id = {} WHERE run = ?1 ORDER BY pages.id"
+    " JOIN link_lists ON link_lists.id = {}"
+    " WHERE pages.id IN (SELECT id FROM pages WHERE run = ?1) ORDER BY pages.id"
 )
 _OF_FILES = (
     "SELECT source, id, targets FROM {} JOIN link_lists ON id = link_list"
@@ -73,8 +74,12 @@ class References:
         letters, labels_of = room * LETTERS_A_LINK, lru_cache(100)(self.labels)
         rows = self._site.scratch.db.execute(f"SELECT source, list, targets FROM {self.name}")
         for source, number, targets in (row for row in rows if row[0] in row_of):
-            labels = labels_of(number) or [[label] * (len(targets) // 4) for label in LABELS_OF_A_LISTING]
-            links = [link for link in zip(unpack(targets), *labels, strict=True) if link[0] in row_of]
+            labels = labels_of(number) or [
+                [label] * (len(targets) // 4) for label in LABELS_OF_A_LISTING
+            ]
+            links = [
+                link for link in zip(unpack(targets), *labels, strict=True) if link[0] in row_of
+            ]
             # A distinct link costs far more than one that is repeated.
             letters -= sum(20 + len(link[1]) for link in links if link not in places)
             if (room := room - len(links)) < 0 or letters < 0:
@@ -139,7 +144,7 @@ class SiteLinks:
         db, store = self._site.scratch.db, self._site.stored.store
         db.execute("CREATE TABLE labels (id INTEGER PRIMARY KEY, json)")
         lists = db.execute("SELECT list FROM links UNION SELECT list FROM uses")
-        query = "SELECT link_lists.id, labels FROM json_each(?) CROSS JOIN link_lists ON link_lists.id = value"
+        query = "SELECT id, labels FROM link_lists WHERE id IN (SELECT value FROM json_each(?))"
         while numbers := [number for [number] in lists.fetchmany(10_000)]:
             rows = store.db.execute(query, (json.dumps(numbers),))
             db.executemany("INSERT INTO labels VALUES (?, ?)", rows)
@@ -148,7 +153,9 @@ class SiteLinks:
         """Such as a sitemap."""
         site, query = self._site, "SELECT 1 FROM at_url WHERE name = ?"
         for [url] in site.of_run("SELECT url FROM checks WHERE run = ?1"):
-            if not site.ids.item(url) and site.scratch.value(query, site.name(site.stored.store.url(url))):
+            if not site.ids.item(url) and site.scratch.value(
+                query, site.name(site.stored.store.url(url))
+            ):
                 yield (url,)
 
     def _add(self, others: Iterator[tuple[int, str | None]]) -> None:

@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from webweft.pipelines.items import INVALID_URL, NOT_FETCHED, Outcome
+from webweft.pipelines.items import INVALID_URL, NOT_FETCHED
 from webweft.pipelines.report.scratch_tables import ScratchTables
 from webweft.pipelines.report.templating import readable
+from webweft.pipelines.store.sitemap.contents import in_order
 from webweft.pipelines.store.sitemap.measures import measures_of
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
@@ -31,7 +32,6 @@ class SitePages:
         self.ids = np.zeros(size, np.int32)  # In `urls`, or 0.
         self.depths = np.full(size, -1, np.int32)
         self.redirects = np.zeros(size, np.int32)
-        self.is_page, self.is_redirect = np.zeros(size, bool), np.zeros(size, bool)
         self.origin = self._main_origin()
         self.outcomes: Counter[str] = Counter()
         self._routes: set[str] = set()
@@ -74,35 +74,35 @@ class SitePages:
         return parts.scheme and f"{parts.scheme}://{parts.netloc}"
 
     def _rows(self, is_going: bool) -> Iterator[tuple[Any, ...]]:
-        measures = measures_of(self.stored)
-        rows = self.of_run(
+        measures, inlinks = measures_of(self.stored).table, np.zeros_like(self.ids)
+        self.depths[measures["url"]], inlinks[measures["url"]] = (
+            measures["depth"],
+            measures["inlinks"],
+        )
+        rows = self.stored.store.db.execute(
             "SELECT pages.url, urls.url, outcome, detail, status, size_bytes, title, redirect_to,"
             " target.url, content_type, fetch_ms,"
             " CASE WHEN json_extract(scripts, '$.has_run') THEN 'rendered' END"
             " FROM pages JOIN urls ON urls.id = pages.url"
             " LEFT JOIN urls AS target ON target.id = redirect_to"
-            " LEFT JOIN contents ON contents.id = content WHERE run = ?1 ORDER BY pages.id"
+            f" LEFT JOIN contents ON contents.id = content {in_order(self.stored.run)}"
         )
         for place, row in enumerate(rows, 1):
             number, url, outcome, detail, status, size, title, onward, target, *rest = row
-            name, (depth, from_pages, *_) = self.name(url), measures[number]
+            name, depth = self.name(url), self.depths.item(number)
+            # The pages that link to a redirect count for where it lands.
+            from_pages = None if outcome == "redirect" else inlinks.item(number)
             if not outcome:
                 outcome, detail = ("waiting", detail) if is_going else ("skipped", NOT_FETCHED)
             self.outcomes[outcome] += 1
             self.ids[number] = place
-            if depth is not None:
-                self.depths[number] = depth
-            if outcome == Outcome.PAGE:
-                self.is_page[number] = True
-            elif outcome == Outcome.REDIRECT:  # The pages that link to it count for its landing.
-                self.is_redirect[number], from_pages = True, None
             if onward:
                 self.redirects[number], target = onward, self.name(target)
             if "#" in name:
                 self._routes.add(name)
             folder = None if detail == INVALID_URL else folder_of(name)
-            reply = outcome, detail, status, size, title
-            yield number, name, None, *reply, depth, from_pages, target, *rest, folder
+            reply = outcome, detail, status, size, title, None if depth < 0 else depth
+            yield number, name, None, *reply, from_pages, target, *rest, folder
 
 
 def folder_of(name: str) -> str | None:

@@ -105,7 +105,13 @@ class SiteProblems:
 
     def by_kind(self) -> list[OfKind]:
         return [
-            OfKind(kind, *KINDS[kind], self.kinds[kind], len(ids), list(map(self._cause, ids[:EXAMPLES])))
+            OfKind(
+                kind,
+                *KINDS[kind],
+                self.kinds[kind],
+                len(ids),
+                list(map(self._cause, ids[:EXAMPLES])),
+            )
             for kind, ids in _ranges(self._kind_causes).items()
         ]
 
@@ -161,7 +167,15 @@ class SiteProblems:
         name, with_names = self._site.name, self._site.with_names
         for (kind, url, detail, _, _, severity, meant), pages, places in problems.causes():
             self._kind_causes[kind] += 1
-            yield severity, kind, name(url), with_names(detail), meant and name(meant), pages, places
+            yield (
+                severity,
+                kind,
+                name(url),
+                with_names(detail),
+                meant and name(meant),
+                pages,
+                places,
+            )
 
     def _places(self, problems: Problems) -> Iterator[tuple[Any, ...]]:
         name, with_names = self._site.name, self._site.with_names
@@ -193,5 +207,8 @@ def _by_severity_turns(
     rankings = {kind: ranking(kind, ids) for kind, ids in _ranges(kinds).items()}
     # Every kind has its first turn before any has a second.
     return [
-        ids for turn in range(TURNS["error"]) for kind, ids in rankings.items() if turn < TURNS[KINDS[kind].severity]
+        ids
+        for turn in range(TURNS["error"])
+        for kind, ids in rankings.items()
+        if turn < TURNS[KINDS[kind].severity]
     ]

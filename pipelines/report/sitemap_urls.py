@@ -59,7 +59,8 @@ class SiteUrls:
         scratch.db.execute(_COUNTED.format("pages", "<=", site.size))
         scratch.db.execute(_COUNTED.format("others", ">", site.size))
         kept = Kept(
-            "those with the worst problems, the shallowest, the best linked and some of each outcome",
+            "those with the worst problems, the shallowest, the best linked, and some of each"
+            " outcome",
             self._page_rankings,
             command_on(site.stored.store, "export", "pages", "--run", site.stored.run),
         )
@@ -86,14 +87,21 @@ class SiteUrls:
         return self._with_problems("others"), most_used
 
     def _with_problems(self, table: str) -> Iterator[int]:
-        db, query = self._scratch.db, "SELECT coalesce(target, url), found_on FROM places WHERE id = ?"
-        ids = dict.fromkeys(chain(*(db.execute(query, (n,)).fetchone() for n in self._places.ids)), 0)
+        db, query = (
+            self._scratch.db,
+            "SELECT coalesce(target, url), found_on FROM places WHERE id = ?",
+        )
+        ids = dict.fromkeys(
+            chain(*(db.execute(query, (n,)).fetchone() for n in self._places.ids)), 0
+        )
         query = f"SELECT url, id FROM {table} WHERE url IN (SELECT value FROM json_each(?))"
         ids.update(db.execute(query, (json.dumps(list(ids)),)))
         return filter(None, ids.values())
 
     def _pack(self, links: SiteLinks) -> None:
-        query = "SELECT number, (SELECT problems FROM at_url WHERE name = url) FROM urls WHERE id = ?"
+        query = (
+            "SELECT number, (SELECT problems FROM at_url WHERE name = url) FROM urls WHERE id = ?"
+        )
         ids = sorted(chain(self.pages.ids, self.others.ids))
         problems = dict(self._scratch.db.execute(query, (each,)).fetchone() for each in ids)
         # The script knows a URL by its row in the table of URLs, which that of the others goes on.
@@ -102,5 +110,7 @@ class SiteUrls:
         for name, references in (("links", links.links), ("assets", links.uses)):
             self.packs[name], lacks_links = references.for_script(row_of)
             self.lacks_links |= lacks_links
-            totals += (counts[list(row_of)].tolist() for counts in (references.inward, references.outward))
+            totals += (
+                counts[list(row_of)].tolist() for counts in (references.inward, references.outward)
+            )
         self.totals = totals  # Of each block of the view.

@@ -4,7 +4,7 @@ import json
 import struct
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 
@@ -23,7 +23,9 @@ AROUND_A_URL = {
     "used_by": Table((Column("From", "page"), Column("Kind", "word"), Column("Text"))),
     "loads": Table((Column("To", "page"), Column("Kind", "word"), Column("Outcome", "state"))),
 }
-_FACTS = "number url title outcome status detail redirect depth type kind scripts bytes milliseconds"
+_FACTS = (
+    "number url title outcome status detail redirect depth type kind scripts bytes milliseconds"
+)
 # Names and labels are looked up only for the rows that need them.
 _VIEW = """
     CREATE VIEW {0} AS SELECT found.id, here.url AS "from", there.url AS "to", there.outcome,
@@ -82,7 +84,7 @@ class ServedSite:
             db.execute(f"DELETE FROM found_{name}")
         keys = _FACTS.split()
         row = db.execute(f"SELECT {', '.join(keys)} FROM urls WHERE url = ?", (url,)).fetchone()
-        page = dict(zip(keys, row, strict=True)) if row else {"url": url}
+        page: Record = dict(zip(keys, row, strict=True)) if row else {"url": url}
         number, links, uses = page.pop("number", 0), self._links.links, self._links.uses
         problems = db.execute(
             "INSERT INTO found_here SELECT id FROM places"
@@ -109,7 +111,7 @@ class ServedSite:
         self._about = {"page": page, "path": path, "blocks": blocks}
 
     def _block(self, name: str, to: int, batches: Iterator[Batch]) -> Record:
-        ids, is_source = self._site.ids, np.zeros_like(self._site.is_page)
+        ids, is_source = self._site.ids, np.zeros_like(self._site.ids, bool)
         total = through = 0
         for sources, targets, lists, places in batches:
             columns = ids[sources], ids[targets], lists, places, targets != to
@@ -137,16 +139,20 @@ class ServedSite:
         for nearer in reversed(range(depth)):
             ways, best = self._ways_to(url), None
             batches = chain.from_iterable(_into(each, ways, nearer) for each in among)
-            for link in chain.from_iterable(zip(*map(np.ndarray.tolist, b), strict=True) for b in batches):
+            for link in chain.from_iterable(
+                zip(*map(np.ndarray.tolist, b), strict=True) for b in batches
+            ):
                 best = best or link
-                if self._label(*link[2:], 0):
+                if self._label(link[2], link[3], 0):
                     best = link
                     break
             if not best:
                 return []
             source, target, number, place = best
             through = None if ways[target] == url else ways[target]
-            url = self._scratch.value("SELECT url FROM urls WHERE id = ?", self._site.ids.item(source))
+            url = self._scratch.value(
+                "SELECT url FROM urls WHERE id = ?", self._site.ids.item(source)
+            )
             text, kind = (self._label(number, place, column) for column in (0, 2))
             path.append({"from": url, "text": text, "kind": kind, "through": through})
         return path[::-1]
@@ -159,7 +165,9 @@ class ServedSite:
         return list(json.loads(self._scratch.value("SELECT json FROM labels WHERE id = ?", number)))
 
 
-def _into(references: References, ways: dict[int, str], depth: int | None = None) -> Iterator[Batch]:
+def _into(
+    references: References, ways: dict[int, str], depth: int | None = None
+) -> Iterator[Batch]:
     """The links to those URLs, from the sources at a depth or from all."""
     where, values = "1", list[object]()
     if 0 < len(ways) <= 8:  # A quick first sieve, which may also match across two numbers.

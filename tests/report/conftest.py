@@ -26,7 +26,7 @@ def visit(browser):
     for tab in tabs:
         tab.page.close()
         assert tab.errors == []
-        assert tab.requests == {tab.url}
+        assert {url for url in tab.requests if not url.startswith(f"{tab.url}rows?")} == {tab.url}
 
 
 @pytest.fixture
@@ -43,8 +43,8 @@ def report(cli, visit):
 def viewer(cli):
     """Start `serve`. The process has its address in `url`."""
 
-    def start():
-        process = cli.start("serve", "--port", "0")
+    def start(*words):
+        process = cli.start("serve", "--port", "0", *words)
         for line in process.stderr:
             if found := re.search(r"http://127\.0\.0\.1:(\d+)/", line):
                 process.url, process.port = found[0], int(found[1])
