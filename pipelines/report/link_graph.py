@@ -20,6 +20,7 @@ LINES_A_GROUP = 3
 HALF_WIDTH, LARGEST_RADIUS = 210, 16
 ROWS = 36, 60  # The least and the most height of one.
 USUAL_HEIGHT = 520
+_NEVER = np.iinfo(np.int64).max
 FINEST = 5000  # On a site too large for a file, a group has at least one in so many pages.
 
 
@@ -66,12 +67,13 @@ def ring_of(site: SitePages, folders: FolderTree) -> Ring:
         for place, (n, size) in enumerate(zip(order, sizes[order].tolist(), strict=True))
     ]
     group_of = np.argsort(order)[of_page]
-    between: Counter[tuple[int, int]] = Counter()
+    counts, firsts = np.zeros(MOST_GROUPS**2, np.int64), np.full(MOST_GROUPS**2, _NEVER)
     for sources, targets in tree.links.edges():
         pairs = group_of[sources] * MOST_GROUPS + group_of[targets]
-        pairs, first, counts = np.unique(pairs, return_index=True, return_counts=True)
-        for n in first.argsort():
-            between[divmod(int(pairs[n]), MOST_GROUPS)] += int(counts[n])
+        counts += np.bincount(pairs, minlength=len(counts))
+        np.minimum.at(firsts, pairs, tree.turns[sources] << 32 | targets)
+    found = firsts.argsort()[: np.count_nonzero(counts)].tolist()  # Of equals, the first is drawn.
+    between = Counter({divmod(pair, MOST_GROUPS): counts.item(pair) for pair in found})
     places = np.full_like(site.ids, NOWHERE)
     places[tree.pages] = group_of
     return Ring(groups, _lines(between), (rows + 1) * row_height, places)
@@ -87,6 +89,7 @@ class _Tree:
     def __init__(self, site: SitePages, folders: FolderTree) -> None:
         self._site, graph = site, site_of(site.stored)
         self.pages, self.links = graph.urls[graph.is_page], graph.links.among(graph.is_page)
+        self.turns = site.ids[self.pages].argsort().argsort()  # In the order of discovery.
         self._root = len(self.pages)
         self._is_large = site.size > site.scratch.most_rows
         self._folders, self._parents = {"": self._root}, [self._root]
@@ -148,13 +151,15 @@ class _Tree:
     def _page_parents(self, depths: Nodes) -> Nodes:
         folder, size = self._folder_of, self._root
         can_lead = (np.bincount(folder)[folder] > max(MOST_GROUPS, size / 4)) & (depths >= 0)
-        best = np.full(size, unled := np.iinfo(np.int64).max)
+        best = np.full(size, _NEVER)
         for sources, targets in self.links.edges() if can_lead.any() else ():
             links = self.links.counts[sources].astype(np.int64)
             leads = can_lead[sources] & (folder[targets] == folder[sources])
             leads &= depths[targets] == depths[sources] + 1
-            np.minimum.at(best, targets[leads], (links << 32 | size - sources)[leads])
-        return np.where(best == unled, folder, size - best.astype(np.int32))
+            np.minimum.at(best, targets[leads], (links << 32 | size - self.turns[sources])[leads])
+        parents, is_led = folder.copy(), best != _NEVER
+        parents[is_led] = self.turns.argsort()[size - best[is_led].astype(np.int32)]
+        return parents
 
 
 def _position(place: int, rows: int, row_height: int) -> tuple[float, float]:
