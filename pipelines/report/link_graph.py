@@ -159,7 +159,7 @@ class _Tree:
             np.minimum.at(best, targets[leads], (links << 32 | size - self.turns[sources])[leads])
         parents, is_led = folder.copy(), best != _NEVER
         parents[is_led] = self.turns.argsort()[size - best[is_led].astype(np.int32)]
-        return parents
+        return np.asarray(parents)
 
 
 def _position(place: int, rows: int, row_height: int) -> tuple[float, float]:

@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import pytest
 
@@ -39,16 +40,16 @@ def report(cli, visit):
     return write_and_open
 
 
+def start_viewer(cli, *words):
+    """Start `serve`. The process has its address in `url`."""
+    process = cli.start("serve", "--port", "0", *words)
+    for line in process.stderr:
+        if found := re.search(r"http://127\.0\.0\.1:(\d+)/", line):
+            process.url, process.port = found[0], int(found[1])
+            return process
+    pytest.fail("serve ended without listening")
+
+
 @pytest.fixture
 def viewer(cli):
-    """Start `serve`. The process has its address in `url`."""
-
-    def start(*words):
-        process = cli.start("serve", "--port", "0", *words)
-        for line in process.stderr:
-            if found := re.search(r"http://127\.0\.0\.1:(\d+)/", line):
-                process.url, process.port = found[0], int(found[1])
-                return process
-        pytest.fail("serve ended without listening")
-
-    return start
+    return partial(start_viewer, cli)

@@ -138,7 +138,7 @@ async function showPage(view, data, params) {
     const [leftOut, held] = [lacking(about.blocks[place]), source.length ?? total];
     block.hidden = !(total ?? held);
     let words = tally ? inWords(held, tally) : commas(held);
-    if (leftOut) words = `${commas(held)}${total ? ` of ${commas(total)}` : ""} in this file`;
+    if (leftOut) words = `${total ? `${commas(total)}, with ` : ""}${commas(held)} in this file`;
     block.querySelector("h2 span").textContent = words;
     table.hidden = !held;
     const isShort = held <= Number(table.dataset.size);
@@ -153,9 +153,10 @@ async function showPage(view, data, params) {
 async function showUrls(view, { pages, others }, params) {
   const [ofSite, ofOthers] = view.querySelectorAll(".table");
   const query = params.get("q") ?? "";
-  const [, found] = await Promise.all([
+  const [own, found] = await Promise.all([
     showTable(ofSite, pages, params),
     showTable(ofOthers, query ? others : [], new Map([...params, ["others.q", query]])),
   ]);
   ofOthers.closest(".block").hidden = !found && !(query && Number(ofOthers.dataset.leftOut));
+  ofSite.querySelector(".pager").hidden = !own && found > 0 && !Number(ofSite.dataset.leftOut);
 }
