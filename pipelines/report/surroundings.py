@@ -100,7 +100,7 @@ class ServedSite:
         ]
         blocks.insert(0, {"source": {"table": "here"}, "total": problems.rowcount})
         for block in blocks:
-            block["source"]["url"] = url
+            block["source"] = block["source"] | {"url": url} if block["total"] else []
         if (depth := page.get("depth")) is None:
             nearest = "SELECT min(depth) FROM urls WHERE id IN (SELECT source FROM found_{})"
             depths = [self._scratch.value(nearest.format(n)) for n in ("links_in", "used_by")]

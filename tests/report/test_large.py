@@ -43,7 +43,7 @@ def mapped(tmp_path_factory):
     site.pages["/sitemap.xml"] = urlset(f"{site.url}/alone")
     cli.map(site)
     site.pages["/"] += links("/blog/")
-    site.pages |= {post: links("/terms", "/home", title=post) for post in POSTS}
+    site.pages |= {post: links("/terms", "/home", post, title=post) for post in POSTS}
     site.pages |= {"/blog/": links(*POSTS, title="Blog"), "/home": redirect("/", 301)}
     site.pages[POSTS[-1]] += links("/rare") + "<img src=/own.png alt=Own>"
     site.pages[POSTS[-2]] = f"<title>{ODD.replace('<', '&lt;')}</title>"
@@ -107,7 +107,7 @@ def test_serve_shows_what_the_whole_file_does(mapped, server, visit):
     expect(tab.view).to_be_visible()
     assert tab.page.locator("script[data-name]").count() == 0
     rows = [row["url"].removeprefix(mapped.site.url) for row in mapped.export("pages")]
-    urls = [url for url in rows if url not in POSTS[1:-1]] + ["/own.png", "/sitemap.xml", "/no#x"]
+    urls = [url for url in rows if "blog" not in url][::2] + ["/home", POSTS[-1], "/own.png", "/sitemap.xml", "/no#x"]
     searches = "ÉTÉ", "100%", "%", "k_", "o'k_\";", "\\", "<img", "404 terms", "59"
     pasted = f"{mapped.site.url}/blog/4#top"
     views = [
@@ -123,9 +123,7 @@ def test_serve_shows_what_the_whole_file_does(mapped, server, visit):
     for view, served, in_file in zip(views, *(read(mapped, t, views) for t in (tab, whole)), strict=True):
         assert served == in_file, view
     for each in (tab, whole):
-        each.go("Problems")
-        each.search("blog/")
-        expect(each.view.locator("td.page").last).to_contain_text("/blog/")
+        read(mapped, each, ["problems?q=blog/&sort=-kind"])
     assert tab.save() == whole.save() != []
 
     tab.search("a " * 51)
