@@ -1,11 +1,14 @@
 """Searching, filtering, sorting and paging in SQL, as rows.js does it for the rows of a file."""
 
+import json
 import re
-from array import array
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from webweft.analysis.adjacency import Nodes
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.report.scratch_tables import ScratchTables
 from webweft.pipelines.report.tables import Column, Table
@@ -48,12 +51,12 @@ class Queries:
             raise BadInput(f"a search may have {MOST_TERMS} words at most")
         if not 0 < size <= LARGEST_PAGE:
             raise BadInput(f"a page has from 1 to {LARGEST_PAGE} rows")
-        if query.terms != query.looser and not self._ids(Query(*query[:3])):
+        if query.terms != query.looser and not len(self._ids(Query(*query[:3]))):
             query = query._replace(terms=query.looser)
         ids = self._ids(query)
         page = max(min(page, (len(ids) - 1) // size), 0)
         keys = [column.key for column in table.columns]
-        rows = self._scratch.read(query.table, table, ids[page * size : (page + 1) * size])
+        rows = self._scratch.read(query.table, table, ids[page * size :][:size].tolist())
         menus = {column.key for column in table.columns if column.menu}
         others = tuple(pair for pair in query.filters if pair[0] not in menus)
         return {
@@ -63,17 +66,21 @@ class Queries:
             "tallied": self._tallied(query._replace(filters=others, sort="")) if menus else [],
         }
 
-    def _find_ids(self, query: Query) -> Sequence[int]:
+    def _find_ids(self, query: Query) -> Nodes:
         table = self._scratch.tables[query.table]
         (where, values), (order, more) = _where(table, query), self._order(table, query)
         sql = f"SELECT id FROM {query.table} WHERE {where} ORDER BY {order}"
-        return array("I", (number for [number] in self._scratch.db.execute(sql, [*values, *more])))
+        # As one value: row by row, this would wait on a thread that is drawing.
+        joined = self._scratch.value(f"SELECT group_concat(id) FROM ({sql})", *values, *more)
+        return np.fromstring(joined or "", np.int32, sep=",")
 
     def _tally(self, query: Query) -> list[Record]:
         """Each mix of values that the columns with menus have, and how many `times`."""
         table = self._scratch.tables[query.table]
         menus = [column for column in table.columns if column.menu]
         keys, (where, values) = ", ".join(map(_quoted, menus)), _where(table, query)
+        if query.terms and len(ids := self._ids(query)) <= LARGEST_PAGE:  # No second search.
+            where, values = "id IN (SELECT value FROM json_each(?))", [json.dumps(ids.tolist())]
         sql = f"SELECT count(*), {keys} FROM {query.table} WHERE {where}"
         return [
             {"times": times}

@@ -1,14 +1,19 @@
 """A temporary database for the rows of a site's tables, which may be too many for memory."""
 
+import sqlite3
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
+from webweft.pipelines.errors import CannotFinish
 from webweft.pipelines.report.tables import Column, Table
+from webweft.pipelines.store.failures import code_of
 from webweft.pipelines.store.scratch import Scratch
 
-LETTERS_A_ROW = 400  # On average. Of longer rows a file has fewer.
+LETTERS_A_ROW = 300  # On average. Of longer rows a file has fewer.
 
 
 class Kept(NamedTuple):
@@ -25,6 +30,18 @@ def in_turns(rankings: Iterable[Iterable[int]]) -> Iterator[int]:
     [1, 9, 2, 3]
     """
     return filter(None, chain.from_iterable(zip_longest(*rankings)))
+
+
+@contextmanager
+def explaining_full_disk() -> Iterator[None]:
+    """A reader writes nothing to the store, so it is not the store's disk that is full."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if code_of(error) != sqlite3.SQLITE_FULL:
+            raise
+        cause = "there is no room for temporary files: SQLITE_TMPDIR names another folder"
+        raise CannotFinish(cause) from error
 
 
 class ScratchTables:
@@ -98,6 +115,8 @@ class ScratchTables:
             if len(rows) == self.most_rows or letters < 0:
                 break
             if number not in rows:
-                [rows[number]] = self.read(name, table, [number])
-                letters -= sum(len(cell) for cell in rows[number] if isinstance(cell, str))
+                [row] = self.read(name, table, [number])
+                # Most words and URLs come many times, in this table and in others.
+                rows[number] = [sys.intern(cell) if type(cell) is str else cell for cell in row]
+                letters -= sum(len(cell) for cell in row if type(cell) is str)
         return rows

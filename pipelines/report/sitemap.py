@@ -1,6 +1,6 @@
 """The views of one site map."""
 
-import sqlite3
+import time
 from collections import Counter
 from contextlib import ExitStack, closing
 from functools import partial
@@ -11,11 +11,11 @@ from markupsafe import Markup
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.kinds import ORDER
 from webweft.pipelines.audit.moves import moves_of
-from webweft.pipelines.errors import CannotFinish
+from webweft.pipelines.items import iso_time
 from webweft.pipelines.report.contents import Part
 from webweft.pipelines.report.folders import FolderTree
 from webweft.pipelines.report.link_graph import ring_of
-from webweft.pipelines.report.scratch_tables import Kept, ScratchTables
+from webweft.pipelines.report.scratch_tables import Kept, ScratchTables, explaining_full_disk
 from webweft.pipelines.report.sitemap_history import Audited, History
 from webweft.pipelines.report.sitemap_links import SiteLinks
 from webweft.pipelines.report.sitemap_pages import SitePages
@@ -26,7 +26,6 @@ from webweft.pipelines.report.surroundings import AROUND_A_URL, ServedSite
 from webweft.pipelines.report.tables import Column, Table
 from webweft.pipelines.report.templating import render
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.failures import code_of
 from webweft.pipelines.store.runs import State, runs_before
 from webweft.pipelines.store.sitemap.contents import MapContents
 from webweft.pipelines.store.sitemap.reader import StoredMap
@@ -51,22 +50,17 @@ class DrawnSite(NamedTuple):
 def draw(store: Store, part: Part, most_rows: int, live: bool) -> DrawnSite:
     if part.run.state is State.FAILED:
         return DrawnSite()
-    with ExitStack() as stack:
+    with explaining_full_disk(), ExitStack() as stack:
         scratch = stack.enter_context(closing(ScratchTables(most_rows)))
-        try:
-            drawn = _draw(StoredMap(store, part.run.id), part, scratch, live)
-        except sqlite3.OperationalError as error:
-            if code_of(error) != sqlite3.SQLITE_FULL:
-                raise
-            cause = "there is no room for temporary files: SQLITE_TMPDIR names another folder"
-            raise CannotFinish(cause) from error
+        drawn = _draw(StoredMap(store, part.run.id), part, scratch, live)
         if drawn.served:
             stack.pop_all()
         return drawn
 
 
 def _draw(stored: StoredMap, part: Part, scratch: ScratchTables, live: bool) -> DrawnSite:
-    store, site = stored.store, SitePages(stored, part.is_going, scratch)
+    read_at, store = iso_time(time.time()), stored.store
+    site = SitePages(stored, part.is_going, scratch)
     if not site.size:
         return DrawnSite()
     problems = SiteProblems(site, find_problems(stored))
@@ -84,6 +78,7 @@ def _draw(stored: StoredMap, part: Part, scratch: ScratchTables, live: bool) -> 
         part=part,
         site=site,
         is_cut=is_cut,
+        read_at=read_at,
         served=is_cut and live,
         serve=command_on(store, "serve", "--run", stored.run),
         stop=stop_of(store, part.run),

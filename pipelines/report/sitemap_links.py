@@ -13,8 +13,8 @@ from webweft.analysis.adjacency import Nodes
 from webweft.pipelines.report.sitemap_pages import SitePages
 from webweft.pipelines.store.sitemap.contents import unpack
 
-LINKS_A_ROW = 40  # How many a file may have, for each row that a table may.
-LETTERS_A_LINK = 10  # Of the texts that differ, on average.
+LINKS_A_ROW = 30  # How many a file may have, for each row that a table may.
+LETTERS_A_LINK = 8  # On average, for the links that are not repeats.
 _BATCH_BYTES = 500_000
 _OF_PAGES = (
     "SELECT pages.url, link_lists.id, targets FROM pages JOIN contents ON contents.id = content"

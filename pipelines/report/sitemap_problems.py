@@ -147,7 +147,9 @@ class SiteProblems:
         causes, stored = _ranges(self._kind_causes), self._site.stored
         command = command_on(stored.store, "export", "problems", "--run", stored.run)
         rankings = partial(_by_severity_turns, self.kinds, worst_of)
-        kept = Kept("of every kind, places of the causes that are on the most pages", rankings, command)
+        kept = Kept(
+            "of every kind, places of the causes that are on the most pages", rankings, command
+        )
         return self._scratch.table("problems", Table(_PLACES, under="page_to_edit"), kept)
 
     def table_by_cause(self) -> Table:

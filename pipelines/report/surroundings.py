@@ -12,6 +12,7 @@ import numpy as np
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.report.queries import Queries, Query, Record
+from webweft.pipelines.report.scratch_tables import explaining_full_disk
 from webweft.pipelines.report.sitemap_links import LABELS_OF_A_LISTING, Batch, References, SiteLinks
 from webweft.pipelines.report.sitemap_pages import SitePages
 from webweft.pipelines.report.tables import Column, Table
@@ -58,7 +59,9 @@ class ServedSite:
             db.execute(_VIEW.format(name))
         db.execute("CREATE TABLE found_here (id INTEGER PRIMARY KEY)")
         db.execute("CREATE VIEW here AS SELECT * FROM found_here CROSS JOIN problems USING (id)")
-        site.scratch.tables |= {**AROUND_A_URL, "here": site.scratch.tables["problems"]}
+        # The rows that a file would have are not needed.
+        tables = {name: Table(t.columns, under=t.under) for name, t in site.scratch.tables.items()}
+        site.scratch.tables = {**tables, **AROUND_A_URL, "here": tables["problems"]}
 
     def close(self) -> None:
         with self._lock:
@@ -67,7 +70,7 @@ class ServedSite:
 
     def answer(self, query: Query, url: str | None, page: int, size: int) -> Record:
         """With no table, what page.js shows of the URL."""
-        with self._lock:
+        with self._lock, explaining_full_disk():
             if not self._drawing:
                 raise BadInput("the map has changed: try again")
             if url is not None:

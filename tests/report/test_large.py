@@ -107,7 +107,8 @@ def test_serve_shows_what_the_whole_file_does(mapped, server, visit):
     expect(tab.view).to_be_visible()
     assert tab.page.locator("script[data-name]").count() == 0
     rows = [row["url"].removeprefix(mapped.site.url) for row in mapped.export("pages")]
-    urls = [url for url in rows if "blog" not in url][::2] + ["/home", POSTS[-1], "/own.png", "/sitemap.xml", "/no#x"]
+    urls = [url for url in rows if "blog" not in url][::2]
+    urls += "/home", POSTS[-1], "/own.png", "/sitemap.xml", "/no#x"
     searches = "ÉTÉ", "100%", "%", "k_", "o'k_\";", "\\", "<img", "404 terms", "59"
     pasted = f"{mapped.site.url}/blog/4#top"
     views = [
@@ -115,12 +116,19 @@ def test_serve_shows_what_the_whole_file_does(mapped, server, visit):
         *(f"pages?q={quote(words)}" for words in (*searches, pasted, "own.png")),
         *("pages?page=1&sort=-links_in", "pages?page=9&under=/blog/&sort=-url"),
         *("pages?outcome=page&depth=2%2B", "pages?depth=none", "pages?folder=none"),
-        *("pages?sort=-outcome", "pages?group=/blog/%2B", "others?sort=-uses", "causes?sort=places"),
+        *(
+            "pages?sort=-outcome",
+            "pages?group=/blog/%2B",
+            "others?sort=-uses",
+            "causes?sort=places",
+        ),
         *("problems?severity=error&kind=broken&page=1", "problems?cause=1&sort=-found_on"),
         *("problems?under=/a/&severity=note", "edit?kind=broken", "changes?change=added&q=blog"),
         *("page?url=/&links_in.page=2", "page?url=/terms&links_in.q=blog/5&links_in.sort=-from"),
     ]
-    for view, served, in_file in zip(views, *(read(mapped, t, views) for t in (tab, whole)), strict=True):
+    for view, served, in_file in zip(
+        views, *(read(mapped, t, views) for t in (tab, whole)), strict=True
+    ):
         assert served == in_file, view
     for each in (tab, whole):
         read(mapped, each, ["problems?q=blog/&sort=-kind"])

@@ -7,7 +7,7 @@ from webweft.pipelines.errors import BadInput
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.runs import run_numbered
 
-MOST_ROWS = 50_000
+MOST_ROWS = 100_000
 
 
 def add_report_options(parser: argparse.ArgumentParser, about_rows: str) -> None:
