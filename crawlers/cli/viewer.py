@@ -58,9 +58,9 @@ async def serve(report: LiveReport, port: int, announce: Callable[[str], None]) 
             asked.get("sort", ""),
         )
         try:
-            site = report.site(asked.get("part", ""))
+            part, url = asked.get("part", ""), asked.get("url")
             paging = _number(asked.get("page", "0")), _number(asked.get("size", "50"))
-            answer = await _in_thread(lambda: site.answer(query, asked.get("url"), *paging))
+            answer = await _in_thread(lambda: report.rows(part, query, url, *paging))
         except WebweftError as problem:
             return web.json_response({"error": str(problem)}, status=400, headers=_HEADERS)
         return web.json_response(answer, headers=_HEADERS)

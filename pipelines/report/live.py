@@ -8,7 +8,7 @@ from typing import NamedTuple
 from webweft.pipelines.errors import BadInput, WebweftError
 from webweft.pipelines.report.contents import Part, parts_of
 from webweft.pipelines.report.document import Drawn, document, draw
-from webweft.pipelines.report.surroundings import ServedSite
+from webweft.pipelines.report.queries import Query, Record
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import run_numbered
 from webweft.pipelines.store.snapshot import snapshot
@@ -70,10 +70,13 @@ class LiveReport:
             if kept.drawn.served and kept is not self._kept.get(name):
                 kept.drawn.served.close()
 
-    def site(self, part: str) -> ServedSite:
-        if (kept := self._kept.get(part)) and kept.drawn.served:
-            return kept.drawn.served
-        raise BadInput("that map is no longer here")
+    def rows(self, part: str, query: Query, url: str | None, page: int, size: int) -> Record:
+        while True:  # A site may be drawn anew, and its run may end, as it is being asked.
+            kept = self._kept.get(part) or self._kept.get(part.removesuffix("@live"))
+            if not (kept and kept.drawn.served):
+                raise BadInput("that map is no longer here")
+            if answer := kept.drawn.served.answer(query, url, page, size):
+                return answer
 
     def _page(self) -> Page:
         drawn = [kept.drawn for kept in self._kept.values()]
@@ -87,7 +90,10 @@ class LiveReport:
         # Opened each time, since the user may have deleted the store and begun again.
         with snapshot(self._path, check=False) as store:
             only = None if self._run is None else run_numbered(store, self._run)
-            self._kept = {part.id: self._up_to_date(store, part) for part in parts_of(store, only)}
+            parts = parts_of(store, only)
+            for part in parts:  # One by one, so that a failure loses none that is drawn.
+                self._kept = self._kept | {part.id: self._up_to_date(store, part)}
+            self._kept = {part.id: self._kept[part.id] for part in parts}
 
     def _up_to_date(self, store: Store, part: Part) -> _Kept:
         if (kept := self._kept.get(part.id)) and kept.serves_for(part):

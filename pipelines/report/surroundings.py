@@ -10,7 +10,6 @@ from itertools import chain
 
 import numpy as np
 
-from webweft.pipelines.errors import BadInput
 from webweft.pipelines.report.queries import Queries, Query, Record
 from webweft.pipelines.report.scratch_tables import explaining_full_disk
 from webweft.pipelines.report.sitemap_links import LABELS_OF_A_LISTING, Batch, References, SiteLinks
@@ -68,11 +67,11 @@ class ServedSite:
             self._drawing = None
             self._scratch.close()
 
-    def answer(self, query: Query, url: str | None, page: int, size: int) -> Record:
-        """With no table, what page.js shows of the URL."""
+    def answer(self, query: Query, url: str | None, page: int, size: int) -> Record | None:
+        """With no table, what page.js shows of the URL. None once it is closed."""
         with self._lock, explaining_full_disk():
             if not self._drawing:
-                raise BadInput("the map has changed: try again")
+                return None
             if url is not None:
                 self._turn_to(self._site.without_fragment(url))
             found = self._queries.answer(query, page, size) if query.table else self._about

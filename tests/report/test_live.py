@@ -40,7 +40,7 @@ def test_a_run_stands_beside_the_last_map_until_it_ends(cli, serve, viewer, visi
     pages = {"/": links("/a", "/b"), "/a": "<p>a", "/b": "<p>b"}
     site, gate = serve(pages), threading.Event()
     cli.map(site)
-    tab = visit(viewer().url)
+    tab = visit(viewer("--max-rows", 2).url)  # So that the server holds the rows.
     pages |= {"/a": held_back(gate, links("/c")), "/c": "<p>c"}
     expect(tab.view).to_be_visible()
     crawl = cli.start(*cli.map_command(site.url))
