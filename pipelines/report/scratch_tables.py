@@ -8,10 +8,9 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
-from webweft.pipelines.errors import CannotFinish
 from webweft.pipelines.report.tables import Column, Table
 from webweft.pipelines.store.failures import code_of
-from webweft.pipelines.store.scratch import Scratch
+from webweft.pipelines.store.scratch import Scratch, no_room
 
 LETTERS_A_ROW = 300  # On average. Of longer rows a file has fewer.
 
@@ -34,14 +33,13 @@ def in_turns(rankings: Iterable[Iterable[int]]) -> Iterator[int]:
 
 @contextmanager
 def explaining_full_disk() -> Iterator[None]:
-    """A reader writes nothing to the store, so it is not the store's disk that is full."""
+    """Also while rows are being read. The store is not written, so it is not to blame."""
     try:
         yield
     except sqlite3.OperationalError as error:
         if code_of(error) != sqlite3.SQLITE_FULL:
             raise
-        cause = "there is no room for temporary files: SQLITE_TMPDIR names another folder"
-        raise CannotFinish(cause) from error
+        raise no_room(error) from error
 
 
 class ScratchTables:
@@ -57,9 +55,13 @@ class ScratchTables:
 
     def fill(self, name: str, keys: str, rows: Iterable[Sequence[Any]]) -> int:
         """Add rows to a table, which is made if need be. Gives how many."""
-        columns, marks = ", ".join(f'"{key}"' for key in keys.split()), ", ?" * len(keys.split())
+        columns, count = ", ".join(f'"{key}"' for key in keys.split()), 0
         self.db.execute(f"CREATE TABLE IF NOT EXISTS {name} (id INTEGER PRIMARY KEY, {columns})")
-        return self.db.executemany(f"INSERT INTO {name} VALUES (NULL{marks})", rows).rowcount
+        for row in rows:
+            self.db.add(name, (None, *row))
+            count += 1
+        self.db.flush()
+        return count
 
     def value(self, query: str, *values: object) -> Any:
         """None if there is no row."""

@@ -116,7 +116,7 @@ class ServedSite:
         ids, is_source = self._site.ids, np.zeros_like(self._site.ids, bool)
         total = through = 0
         for sources, targets, lists, places in batches:
-            columns = ids[sources], ids[targets], lists, places, targets != to
+            columns = ids[sources], ids[targets], lists, places, (targets != to).astype(int)
             rows = zip(*(column.tolist() for column in columns), strict=True)
             total += self._scratch.fill(f"found_{name}", _FOUND, rows)
             through += int(columns[-1].sum())
