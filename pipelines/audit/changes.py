@@ -57,9 +57,9 @@ class Change(NamedTuple):
 class _Map:
     """URLs are numbers here, and one that the store lacks is 0."""
 
-    def __init__(self, stored: StoredMap) -> None:
+    def __init__(self, stored: StoredMap, problems: Problems | None = None) -> None:
         self.contents = contents = MapContents(stored.store, stored.run)
-        self.problems = find_problems(stored, suggest=False)
+        self.problems = find_problems(stored, suggest=False) if problems is None else problems
         if contents.url_list:
             self.problems = Problems(self.problems, sort=True)
         self.is_whole = run_numbered(stored.store, stored.run).state is State.FINISHED
@@ -178,16 +178,19 @@ class _Changes:
 class Comparison(NamedTuple):
     changes: Iterable[Change]  # It can be read more than once.
     counts: Counter[str]  # Of each kind of change.
-    runs: list[int]  # That it was compared with, latest first.
+    runs: dict[int, Counter[str]]  # That it was compared with, and each one's problems by kind.
     uncovered: int  # URLs that none of them reached.
 
 
-def compare(earlier: Sequence[StoredMap], after: StoredMap) -> Comparison:
+def compare(
+    earlier: Sequence[StoredMap], after: StoredMap, problems: Problems | None = None
+) -> Comparison:
     """Each URL and problem is compared with the last of the earlier maps that covers it.
 
-    What the later map, or every earlier one, did not reach is left out.
+    What the later map, or every earlier one, did not reach is left out. `problems` are those of the
+    later map, if they are at hand.
     """
-    new, found = _Map(after), _Changes()
+    new, found = _Map(after, problems), _Changes()
     open_urls = array("I", filter(new.counts, new.contents.numbers_where("1")))
     is_settled = bytearray(len(new.problems))
     newer: list[_Map] = []
@@ -199,7 +202,8 @@ def compare(earlier: Sequence[StoredMap], after: StoredMap) -> Comparison:
         newer.append(old)
         if old.is_whole and not open_urls:
             break
-    return Comparison(found, found.counts(), [old.contents.run for old in newer], len(open_urls))
+    runs = {old.contents.run: old.problems.counts() for old in newer}
+    return Comparison(found, found.counts(), runs, len(open_urls))
 
 
 def _problem_changes(

@@ -16,7 +16,7 @@ from webweft.pipelines.report.contents import Part
 from webweft.pipelines.report.folders import FolderTree
 from webweft.pipelines.report.link_graph import ring_of
 from webweft.pipelines.report.scratch_tables import Kept, ScratchTables, explaining_full_disk
-from webweft.pipelines.report.sitemap_history import Audited, History
+from webweft.pipelines.report.sitemap_history import History
 from webweft.pipelines.report.sitemap_links import SiteLinks
 from webweft.pipelines.report.sitemap_pages import SitePages
 from webweft.pipelines.report.sitemap_problems import SiteProblems
@@ -63,10 +63,10 @@ def _draw(stored: StoredMap, part: Part, scratch: ScratchTables, live: bool) -> 
     site = SitePages(stored, part.is_going, scratch)
     if not site.size:
         return DrawnSite()
-    problems = SiteProblems(site, find_problems(stored))
+    problems = SiteProblems(site, found := find_problems(stored))
     # This takes the most memory, so it comes before any rows are held.
     earlier = [] if part.is_going else runs_before(store, part.run)
-    history = earlier and History(site, earlier, Audited(part.run, problems.severities))
+    history = earlier and History(site, earlier, part.run, found)
     links, folders = SiteLinks(site), FolderTree(site)
     ring = ring_of(site, folders)
     moves, verdicts = _moves(site)

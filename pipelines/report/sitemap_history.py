@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.changes import compare
+from webweft.pipelines.audit.problems import Problems
 from webweft.pipelines.report.scratch_tables import Kept
 from webweft.pipelines.report.sitemap_pages import SitePages
 from webweft.pipelines.report.sitemap_problems import by_severity
@@ -31,9 +32,12 @@ class Audited(NamedTuple):
 
 
 class History:
-    def __init__(self, site: SitePages, earlier: Sequence[Run], latest: Audited) -> None:
+    def __init__(
+        self, site: SitePages, earlier: Sequence[Run], run: Run, problems: Problems
+    ) -> None:
+        latest = Audited(run, by_severity(problems.counts()))
         maps = [StoredMap(site.stored.store, run.id) for run in earlier]
-        self.compared = compared = compare(maps, site.stored)
+        self.compared = compared = compare(maps, site.stored, problems)
         self.counts, scratch = compared.counts, site.scratch
         rows = (
             (change, site.name(url), site.with_names(before), site.with_names(after))
@@ -48,8 +52,13 @@ class History:
         self.table = scratch.table("changes", Table(_CHANGES), kept)
         most = min(max(MOST_URLS // site.size, FEWEST_RUNS), MOST_RUNS)
         self.runs = [
-            Audited(run, by_severity(find_problems(stored, suggest=False).counts()))
-            for run, stored in zip(earlier[-most:], maps[-most:], strict=True)
+            Audited(
+                old,
+                by_severity(
+                    compared.runs.get(old.id) or find_problems(stored, suggest=False).counts()
+                ),
+            )
+            for old, stored in zip(earlier[-most:], maps[-most:], strict=True)
         ]
         self.before, self.now = self.runs[-1], latest
         self.runs.append(latest)
