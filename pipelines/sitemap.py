@@ -34,6 +34,12 @@ class SitemapPipeline(StorePipeline):
         self._stored: Iterator[Visit] = iter(())
         crawler.signals.connect(self._drop, signals.item_dropped)
 
+    def open_run(self, run: ActiveRun) -> None:
+        super().open_run(run)
+        # A commit to a large map touches thousands of index pages, and the next many of the same.
+        run.store.db.execute("PRAGMA cache_size = -32000")
+        run.store.db.execute("PRAGMA wal_autocheckpoint = 10000")
+
     def expect(self, visit: Visit) -> Visit:
         """The spider is about to yield it. If it never comes, it was dropped."""
         self._coming[visit.url] = visit, visit.cells()

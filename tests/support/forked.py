@@ -1,6 +1,6 @@
-"""Running `webweft` in a process that is forked with Scrapy already imported.
+"""Running `webweft` in a process that is forked with Scrapy and other libraries imported.
 
-That import is most of what a short command costs. Our own modules are still imported anew.
+Those imports are most of what a short command costs. Our own modules are still imported anew.
 """
 
 import multiprocessing
@@ -14,11 +14,9 @@ _STREAMS = ("in", "out", "err")
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        "aiohttp",
-        "scrapy.cmdline",
-        "scrapy.core.engine",
-        "scrapy.extensions.feedexport",
-        "scrapy.shell",
+        *("scrapy.cmdline", "scrapy.core.engine", "scrapy.extensions.feedexport", "scrapy.shell"),
+        *("ada_url", "aiohttp", "filelock", "jinja2", "msgspec", "numpy", "selectolax.lexbor"),
+        *("sqlite3", "tinycss2", "tldextract"),
     ]
 )
 
