@@ -1,6 +1,6 @@
-"""Running `webweft` in a process that is forked with Scrapy and other libraries imported.
+"""Running `webweft` in a process that is forked with its imports done.
 
-Those imports are most of what a short command costs. Our own modules are still imported anew.
+Those are most of what a short command costs.
 """
 
 import multiprocessing
@@ -12,13 +12,7 @@ from pathlib import Path
 
 _STREAMS = ("in", "out", "err")
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    [
-        *("scrapy.cmdline", "scrapy.core.engine", "scrapy.extensions.feedexport", "scrapy.shell"),
-        *("ada_url", "aiohttp", "filelock", "jinja2", "msgspec", "numpy", "selectolax.lexbor"),
-        *("sqlite3", "tinycss2", "tldextract"),
-    ]
-)
+_CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def run_forked(words, folder, env, stdin):
