@@ -8,6 +8,7 @@ from tests.cluster.conftest import redis, tree  # noqa: F401
 from tests.support.cli import SCRIPTS, wait_until
 from tests.support.feeds import read_jsonl
 from tests.support.server import Reply, in_turn, links, slow, status, text
+from webweft.crawlers.cluster.scheduler import SPARE_LEASES
 
 SPIDER = """
 import scrapy
@@ -95,7 +96,8 @@ def test_no_request_is_lost_to_a_killed_worker(cli, serve, crawl, redis, words):
     assert result.status == 0
     assert dict(rows(cli, site)).keys() == pages.keys()
     assert ("stay on this machine" in result.err) == bool(words)
-    assert words or sum(site.page_hits().values()) <= len(pages) + 8
+    # Only what it had leased is fetched again: twice the four that it sends at once, and spares.
+    assert words or sum(site.page_hits().values()) <= len(pages) + 2 * 4 + SPARE_LEASES
     assert all(redis.client.ttl(key) > 0 and b"workers" in key for key in redis.client.scan_iter())
 
 

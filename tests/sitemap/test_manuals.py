@@ -37,7 +37,8 @@ def anchor_targets(root, pages):
     return found
 
 
-@pytest.mark.parametrize("name", MANUALS)
+# The JDK's takes a minute, and is left to the benchmarks.
+@pytest.mark.parametrize("name", ["postgresql", "python", "sqlite"])
 def test_the_same_pages_and_broken_links_as_wget2(cli, tmp_path, name):
     package, root = MANUALS[name]
     wget2 = needs.program("wget2", "wget2")
