@@ -10,6 +10,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.store import failures
 from webweft.pipelines.store.schema import APPLICATION_ID, MIGRATIONS
@@ -159,6 +161,10 @@ class Store:
                 warned = True
                 logger.warning("Waiting for %s, which another process has locked", self.path)
             time.sleep(0.02)
+
+
+def compact_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def extra_json(extra: Mapping[str, Any] | None) -> str | None:

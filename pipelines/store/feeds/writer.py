@@ -7,10 +7,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Literal
 
-import msgspec
-
 from webweft.pipelines.items import Entry, Fingerprint, unix_time
-from webweft.pipelines.store.database import extra_json
+from webweft.pipelines.store.database import compact_json, extra_json
 from webweft.pipelines.store.feeds.articles import first_elsewhere
 from webweft.pipelines.store.feeds.reader import StoredFeed
 from webweft.pipelines.store.feeds.word_index import reindex, unindex
@@ -36,10 +34,6 @@ _MAY_QUOTE_A_FEED = {
     "expansions": (("url", "target"), "true"),
     "ranks": (("id",), "true"),
 }
-
-
-def _to_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 class FeedWriter:
@@ -102,7 +96,7 @@ class FeedWriter:
             self._db.execute(
                 "UPDATE feeds SET run = ? WHERE id = ?"
                 " AND NOT EXISTS (SELECT 1 FROM json_each(?) WHERE value = run)",
-                (self.run.id, feed, _to_json(running)),
+                (self.run.id, feed, compact_json(running)),
             ).rowcount
         )
 
@@ -122,7 +116,7 @@ class FeedWriter:
 
     def save(self, feed: StoredFeed, memory: bytes | None = None) -> None:
         forecast = feed.outlook and json.dumps(vars(feed.outlook), default=float)
-        facts = feed.url, feed.name, _to_json(feed.folders), feed.state.to_json()
+        facts = feed.url, feed.name, compact_json(feed.folders), feed.state.to_json()
         self._db.execute(
             "UPDATE feeds SET (url, name, folders, state, forecast, next_poll, memory)"
             " = (?, ?, ?, ?, ?, ?, coalesce(?, memory)) WHERE id = ?",
@@ -131,7 +125,7 @@ class FeedWriter:
 
     def candidates(self, feed: int, shown: Sequence[Fingerprint]) -> dict[int, Fingerprint]:
         """The entries that these items could be: the latest, and any with their guid or link."""
-        names = _to_json(list({name for mark in shown for name in (mark.guid, mark.link)}))
+        names = compact_json(list({name for mark in shown for name in (mark.guid, mark.link)}))
         query = f"SELECT {_FINGERPRINT} FROM fingerprints WHERE feed = ? AND entry"
         latest = [
             row
@@ -172,7 +166,12 @@ class FeedWriter:
         entry.same_as = first_elsewhere(self._db, feed, entry)
         texts = entry.id, entry.url, entry.title, entry.author
         times = entry.published and unix_time(entry.published), unix_time(entry.first_seen)
-        rest = _to_json(entry.labels), entry.summary, _to_json(entry.links), extra_json(entry.extra)
+        rest = (
+            compact_json(entry.labels),
+            entry.summary,
+            compact_json(entry.links),
+            extra_json(entry.extra),
+        )
         number = entry.number = (
             self._db.execute(
                 f"INSERT INTO entries VALUES ({_NEXT_NUMBER},?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
@@ -181,7 +180,7 @@ class FeedWriter:
             or 0
         )
         if entry.content or entry.content_html or entry.enclosures:
-            enclosures = _to_json(entry.enclosures) if entry.enclosures else None
+            enclosures = compact_json(entry.enclosures) if entry.enclosures else None
             self._db.execute(
                 "INSERT INTO entry_contents VALUES (?, ?, ?, ?)",
                 (number, entry.content, enclosures, entry.content_html),

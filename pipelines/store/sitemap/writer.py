@@ -7,11 +7,9 @@ import struct
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-import msgspec
-
 from webweft.pipelines.content import PARSER, Content, Link, Links
 from webweft.pipelines.items import DROPPED, Check, Lead, Outcome, SiteFeed, Visit
-from webweft.pipelines.store.database import extra_json
+from webweft.pipelines.store.database import compact_json, extra_json
 from webweft.pipelines.store.runs import ActiveRun
 
 _ADD_LEAD = """
@@ -163,8 +161,8 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
         content.noindex,
         content.asks_password,
         content.fingerprint,
-        _to_json(content.spellings),
-        _to_json(content.anchors),
+        compact_json(content.spellings),
+        compact_json(content.anchors),
         PARSER,
         scripts
         and json.dumps(  # A script's error may hold half a character.
@@ -174,7 +172,7 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
                 "links": [ids[url] for url in scripts.links if url in ids],
             }
         ),
-        _to_json(content.traits._replace(sketch=content.traits.sketch.hex())),  # type: ignore[arg-type]
+        compact_json(content.traits._replace(sketch=content.traits.sketch.hex())),  # type: ignore[arg-type]
     )
     return _shared_row(db, "contents", "\0".join(map(str, values)).encode(errors="replace"), values)
 
@@ -185,10 +183,6 @@ def _link_list(db: sqlite3.Connection, links: Links, ids: Mapping[str, int]) -> 
     urls, labels = links.targets, links.labels
     targets = struct.pack(f"<{len(urls)}I", *map(ids.__getitem__, urls))
     return _shared_row(db, "link_lists", targets + labels.encode(), (targets, labels))
-
-
-def _to_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 def _shared_row(db: sqlite3.Connection, table: str, key: bytes, values: Sequence[object]) -> int:
