@@ -23,7 +23,7 @@ ALIKE = 0.85
 MOST_COMPARED = 16  # Of the earlier texts that have one hash.
 AT_ONCE = 1 << 19  # Hashes.
 
-_PHRASE_BYTES = 16
+_PHRASE = np.dtype("V16")
 _MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 _SPREADER = np.uint32(0x9E3779B1)  # A sketch's hashes are small. Times this, they fill the range.
 _PUNCTUATION = bytes(code for code in range(33, 128) if not chr(code).isalnum())
@@ -36,14 +36,15 @@ def count_and_sketch(text: str) -> tuple[int, bytes]:
     (4, b'')
     """
     letters = text.replace("\xa0", " ").encode(errors="replace").translate(None, _PUNCTUATION)
-    is_letter = np.frombuffer(b" " + letters + b" ", np.uint8) > 32
-    starts = np.flatnonzero(is_letter[1:] > is_letter[:-1])
+    padded = b"".join((b" ", letters, bytes(_PHRASE.itemsize)))
+    is_letter = np.frombuffer(padded, np.uint8) > 32
+    [starts] = (is_letter[1:] > is_letter[:-1]).nonzero()
     if len(starts) < FEWEST_WORDS:
         return len(starts), b""
-    # A phrase is the bytes from a word's start on, read in place as two numbers.
-    eights = np.ndarray(len(letters) + 8, "<u8", letters + bytes(_PHRASE_BYTES), strides=(1,))
-    mixed = eights[starts] * _MIXERS[0]
-    mixed = (mixed ^ (mixed >> 32) ^ eights[starts + 8]) * _MIXERS[1]
+    # A phrase is the bytes from a word's start on, read as two numbers.
+    halves = np.ndarray(len(letters), _PHRASE, padded, 1, (1,))[starts].view("<u8")
+    mixed = halves[::2] * _MIXERS[0]
+    mixed = (mixed ^ (mixed >> 32) ^ halves[1::2]) * _MIXERS[1]
     hashes = (mixed >> 32).astype("<u4")
     hashes.sort()
     distinct = hashes[:-1][hashes[:-1] != hashes[1:]]

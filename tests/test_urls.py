@@ -7,7 +7,7 @@ from scrapy.http import Headers
 
 from tests.support import needs
 from webweft.crawlers.parsing.html import read_html
-from webweft.crawlers.parsing.targets import target_of, targets_of
+from webweft.crawlers.parsing.targets import Targets, target_of
 from webweft.crawlers.parsing.urls import (
     WEB,
     identity,
@@ -136,4 +136,4 @@ def test_loopback_names():
 def test_a_plain_path_is_resolved_as_any_other(base, parts):
     base, href = to_request(normalize(f"http://host/{base}")), "".join(parts)
     if href.partition("#")[0]:
-        assert targets_of([href], base, base, "utf-8")[href] == target_of(base, href, "utf-8")
+        assert Targets(base, base, "utf-8")[href] == target_of(base, href, "utf-8")

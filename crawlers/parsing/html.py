@@ -1,14 +1,16 @@
 """An HTML document and its links, for the functions that make a record of it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webweft.crawlers.parsing.headers import PageHeaders, header_text, media_type
 from webweft.crawlers.parsing.markup import parse_body
-from webweft.crawlers.parsing.targets import CODE_SCHEMES, Target, target_of, targets_of
+from webweft.crawlers.parsing.targets import CODE_SCHEMES, Targets, target_of
 from webweft.crawlers.parsing.text import MAX_TEXT, clean_text
 from webweft.crawlers.parsing.urls import WEB, resolve
 from webweft.pipelines.content import ACTION, Link
@@ -27,22 +29,28 @@ _ACTING = frozenset({"hx-post", "hx-put", "hx-patch", "hx-delete", "data-turbo-c
 _UNUSUAL = _ACTING | {"name", "rel"}
 
 
+Jump: TypeAlias = tuple[str | None, str, str]
+"""The target, fragment and text of a link to a fragment. None is the page itself."""
+
+AROUND = ("nav", "aside", "footer")  # What stands around a page's own text.
+_TAGS = (
+    *("base", "link", "meta", "script", "style", "title", "h1", "main", *AROUND),
+    *("a", "area", "frame", "iframe", "form", "input", "blockquote", "q", "ins", "del"),
+    *("img", "source", "video", "audio", "track", "object", "embed", "image", "svg"),
+)
+_TAG_IDS = [LexborHTMLParser("").create_node(tag).tag_id for tag in _TAGS]
+
+
 class Elements(dict[str, list[LexborNode]]):
     """A tree's elements by tag, from one walk. A search for each tag would walk it again."""
 
-    AROUND = ("nav", "aside", "footer")  # What stands around a page's own text.
-    _TAGS = (
-        *("base", "link", "meta", "script", "style", "title", "h1", "main", *AROUND),
-        *("a", "area", "frame", "iframe", "form", "input", "blockquote", "q", "ins", "del"),
-        *("img", "source", "video", "audio", "track", "object", "embed", "image", "use"),
-    )
-
     def __init__(self, tree: LexborHTMLParser) -> None:
-        super().__init__({tag: [] for tag in self._TAGS})
-        list_of = self.get
+        by_id: dict[int, list[LexborNode]] = {number: [] for number in _TAG_IDS}
         for node in tree.root.traverse() if tree.root else ():
-            if (alike := list_of(node.tag)) is not None:  # type: ignore[arg-type]
-                alike.append(node)
+            if node.tag_id in by_id:
+                by_id[node.tag_id].append(node)
+        super().__init__(zip(_TAGS, by_id.values(), strict=True))
+        self["use"] = tree.tags("use") if self["svg"] else []  # Its id differs between trees.
 
     @cached_property
     def links(self) -> list[dict[str, str | None]]:
@@ -60,26 +68,14 @@ class HtmlDocument:
     links: list[Link]
     request_urls: dict[str, str]
     """How each target was first spelled, by identity. Empty for a link that is no valid URL."""
-    hrefs: dict[str, Target]  # As written, up to any "#".
+    hrefs: Targets  # As written, up to any "#".
+    jumps: list[Jump]
     anchor_names: list[str]
     tree: LexborHTMLParser
     elements: Elements
     url: str
     base: str
     codec: str
-    _jumps: list[tuple[str, str, str]]
-
-    def jumps(self) -> list[tuple[str | None, str, str]]:
-        """The target, fragment and text of each link to a fragment. None is this page."""
-        hrefs = self.hrefs
-        return [
-            (found[0] if (found := hrefs[href]) else None, fragment, text)
-            for href, fragment, text in dict.fromkeys(self._jumps)
-            if hrefs[href] or href.lstrip().startswith("#")
-        ]
-
-    def resolve(self, hrefs: list[str]) -> dict[str, Target]:
-        return targets_of(hrefs, self.base, self.url, self.codec)
 
     def related(self, rel: str) -> str | None:
         """The web URL that the first `<link>` with that rel names."""
@@ -102,33 +98,15 @@ def read_html(
     elements = Elements(tree)
     base = _base_url(elements["base"], url, codec)
     part = tree.css_first(within) if within else None
-    anchors, jumps, names = _anchors(part.css("a") if part else elements["a"])
-    others = [] if part else _other_links(elements, headers)
-    for href, text, _, kind in others:
-        if kind == "area" and "#" in href:
-            jumps.append((href, href.partition("#")[2], text))
-    written = dict.fromkeys(anchors + others)
-    targets = targets_of([link[0] for link in written], base, url, codec)
-    links = {
-        (found[0], text, rel, kind): None
-        for href, text, rel, kind in written
-        if (found := targets[href])
-    }
+    anchors, names = _anchors(part.css("a") if part else elements["a"])
+    targets = Targets(base, url, codec)
+    links, jumps = _resolved(anchors, [] if part else _other_links(elements, headers), targets)
     request_urls: dict[str, str] = {}
     for target, request_url in filter(None, targets.values()):
         request_urls.setdefault(target, request_url)
+    title = _title(elements["title"])
     return HtmlDocument(
-        _title(elements["title"]),
-        list(links),
-        request_urls,
-        targets,
-        names,
-        tree,
-        elements,
-        url,
-        base,
-        codec,
-        jumps,
+        title, links, request_urls, targets, jumps, names, tree, elements, url, base, codec
     )
 
 
@@ -169,29 +147,49 @@ def _is_in_drawing(node: LexborNode | None) -> bool:
     return node is not None
 
 
-def _anchors(nodes: list[LexborNode]) -> tuple[list[Link], list[tuple[str, str, str]], list[str]]:
-    """The hot loop of a crawl: links and jumps, with hrefs in place of targets, and names."""
-    links, jumps, names = [], [], []
+def _anchors(nodes: list[LexborNode]) -> tuple[Iterable[Link], list[str]]:
+    """The hot loop of a crawl: links as they are written, once each, and the anchors' names."""
+    links: dict[Link, None] = {}
+    names = []
     for node in nodes:
         attributes = node.attributes
-        href, rel, kind = attributes.get("href"), "", "a"
-        if not href or not _UNUSUAL.isdisjoint(attributes):
-            if "name" in attributes:
-                names.append(attributes["name"] or "")
-            if "href" not in attributes and "xlink:href" not in attributes:
-                continue
+        href, text = attributes.get("href"), node.text_lexbor().strip()
+        if href and text and _UNUSUAL.isdisjoint(attributes):
+            links[href, text, "", "a"] = None
+            continue
+        if "name" in attributes:
+            names.append(attributes["name"] or "")
+        if "href" in attributes or "xlink:href" in attributes:
             href = href or attributes.get("xlink:href") or ""
             rel = clean_text((attributes.get("rel") or "").lower())
-            kind = kind if _only_gets(attributes) else ACTION
-        text = node.text_lexbor().strip()
-        if not text or "  " in text or len(text) > MAX_TEXT or not text.isprintable():
-            text = clean_text(text) or _unwritten_text(node)
+            kind = "a" if _only_gets(attributes) else ACTION
+            links[href, text or _unwritten_text(node), rel, kind] = None
+    return links, names
+
+
+def _resolved(
+    anchors: Iterable[Link], others: list[Link], targets: Targets
+) -> tuple[list[Link], list[Jump]]:
+    links: dict[Link, None] = {}
+    jumps: dict[Jump, None] = {}
+    for href, text, rel, kind in anchors:
+        if "  " in text or len(text) > MAX_TEXT or not text.isprintable():
+            text = clean_text(text)
         if "#" in href:
             href, _, fragment = href.partition("#")
-            href += "#"  # The mark stays, or a space before it would be trimmed.
-            jumps.append((href, fragment, text))
-        links.append((href, text, rel, kind))
-    return links, jumps, names
+            # The mark stays, or a space before it would be trimmed.
+            if found := targets[href + "#"]:
+                links[found[0], text, rel, kind] = jumps[found[0], fragment, text] = None
+            elif not href.strip():
+                jumps[None, fragment, text] = None
+        elif found := targets[href]:
+            links[found[0], text, rel, kind] = None
+    for href, text, rel, kind in others:
+        if found := targets[href]:
+            links[found[0], text, rel, kind] = None
+        if kind == "area" and "#" in href and (found or href.lstrip().startswith("#")):
+            jumps[found[0] if found else None, href.partition("#")[2], text] = None
+    return list(links), list(jumps)
 
 
 def _only_gets(attributes: dict[str, str | None]) -> bool:

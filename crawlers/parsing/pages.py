@@ -14,6 +14,7 @@ from webweft.crawlers.parsing.markup import parse_body
 from webweft.crawlers.parsing.missing_words import may_be_error_page
 from webweft.crawlers.parsing.resources import images_of, other_resources
 from webweft.crawlers.parsing.routes import split_route
+from webweft.crawlers.parsing.targets import Targets
 from webweft.crawlers.parsing.templates import Template, template_of
 from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.traits import json_ld_fault, traits_of
@@ -93,7 +94,7 @@ def _add_routes(html: HtmlDocument, name: str, content: Content) -> None:
         list(content.links),
         [jump for jump in content.jumps if not split_route("", jump[1])],
     )
-    for target, fragment, text in html.jumps():
+    for target, fragment, text in html.jumps:
         target = target or document
         if target == document and unquote(fragment) in content.anchors:
             continue  # As in a schema's #/definitions/name.
@@ -125,7 +126,7 @@ def _content_of(
         *other_resources(page, body),
         *images,
     ]
-    targets = page.resolve([link[0] for link in written])
+    targets = Targets(page.base, page.url, page.codec)
     resources = {
         (found[0], text, rel, kind): found[1]
         for href, text, rel, kind in written
@@ -148,7 +149,7 @@ def _content_of(
         jumps=Links.of(
             [
                 (target or url, fragment, text)
-                for target, fragment, text in page.jumps()
+                for target, fragment, text in page.jumps
                 if target or not (fragment in anchors or leads_somewhere(fragment, anchors))
             ]
         ),

@@ -15,25 +15,38 @@ Target: TypeAlias = tuple[str, str] | None
 """A link's identity and the URL to request. None for code, and for a jump within the page."""
 
 
-def targets_of(hrefs: list[str], base: str, url: str, codec: str) -> dict[str, Target]:
-    """Resolve each href against as little of the base as it needs, so pages share the answers."""
-    if not base.startswith(WEB):
-        return {href: target_of(base, href, codec) for href in hrefs}
-    folder, root = folder_of(base), base[: base.index("/", 8) + 1]
-    targets: dict[str, Target] = dict.fromkeys(hrefs)
-    for href in targets:
-        if plain := _PLAIN_PATH(href):
-            # Only its way to a folder needs resolving. The rest stays as it is written.
-            way, rest = plain.groups()
-            name, spelled = _folder(root if way == "/" else folder, way)
-            targets[href] = (name := name + rest), name if spelled is None else spelled + rest
-        elif href.startswith(("/", "https://", "http://")):
-            targets[href] = target_of(root, href, codec)
+class Targets(dict[str, Target]):
+    """Those of one page's hrefs, in the order in which they were first asked for."""
+
+    __slots__ = ("_base", "_codec", "_folder", "_has_own_base", "_root")
+
+    def __init__(self, base: str, url: str, codec: str) -> None:
+        self._base, self._codec, self._has_own_base = base, codec, base != url
+        is_web = base.startswith(WEB)
+        self._folder = folder_of(base) if is_web else base
+        self._root = base[: base.index("/", 8) + 1] if is_web else base
+
+    def __missing__(self, href: str) -> Target:
+        """Resolve it against as little of the base as it needs, so pages share the answers."""
+        if href.startswith(("/", "https://", "http://")):
+            base = self._root
         elif (href[:1].isalnum() or href[:1] == ".") and ":" not in href:
-            targets[href] = target_of(folder, href, codec)
-        elif href.partition("#")[0].strip() or base != url:  # Else it jumps within this page.
-            targets[href] = target_of(base, href, codec)
-    return targets
+            base = self._folder
+        elif self._has_own_base or href.partition("#")[0].strip():
+            base = self._base
+        else:  # It jumps within this page.
+            return self.setdefault(href, None)
+        target = self[href] = _shared_target(base, href, self._codec)
+        return target
+
+
+@lru_cache(maxsize=4096)
+def _shared_target(base: str, href: str, codec: str) -> Target:
+    if not ((plain := _PLAIN_PATH(href)) and base.startswith(WEB)):
+        return target_of(base, href, codec)
+    way, rest = plain.groups()  # Only its way to a folder needs resolving.
+    name, spelled = _folder(base, way)
+    return (name := name + rest), name if spelled is None else spelled + rest
 
 
 @lru_cache(maxsize=4096)

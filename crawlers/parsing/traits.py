@@ -4,7 +4,7 @@ import json
 
 from selectolax.lexbor import LexborNode
 
-from webweft.crawlers.parsing.html import HtmlDocument
+from webweft.crawlers.parsing.html import AROUND, HtmlDocument
 from webweft.crawlers.parsing.text import clean_text
 from webweft.pipelines.content import Traits
 
@@ -59,7 +59,7 @@ def _own_text(page: HtmlDocument) -> str:
         return ""
     around = [node for node in page.elements["style"] if node.parent]
     if not mains:
-        around = [*around, *(node for tag in page.elements.AROUND for node in page.elements[tag])]
+        around = [*around, *(node for tag in AROUND for node in page.elements[tag])]
     for node in around:
         node.decompose(recursive=False)
     return part.text(separator=" ")

@@ -33,10 +33,12 @@ _FLAGS = (
     "--js-flags=--max-old-space-size=512",
     "--disable-gpu",
     "--disable-software-rasterizer",
+    "--force-device-scale-factor=0.25",  # Fewer pixels to paint. A page sees its tab's own scale.
     # This replaces Playwright's list. The last are parts of a window, and half the cost of one.
     "--disable-features=HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,PaintHolding,MediaRouter,"
     "OptimizationHints,DestroyProfileOnBrowserClose,AvoidUnnecessaryBeforeUnloadCheckSync,"
-    "ThirdPartyStoragePartitioning,SpareRendererForSitePerProcess,LensOverlay,AimEnabled,"
+    "AvoidCorsURLLoaderRestartOnRedirect,ThirdPartyStoragePartitioning,RenderDocument,"
+    "SpareRendererForSitePerProcess,LensOverlay,AimEnabled,"
     "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton",
 )
 

@@ -73,6 +73,12 @@
 
   async function settled(milliseconds) {
     const end = now() + milliseconds, earliest = now() + QUIET;
+    // What it asks for while it loads would void a snapshot, so the caller asks again after that.
+    if (document.readyState !== "complete" && milliseconds) {
+      await new Promise(resolve => { addEventListener("load", resolve); later(resolve, 10 * QUIET); });
+      return null;
+    }
+    look();
     do {
       await new Promise(resolve => later(resolve, QUIET / 2));
       look();
