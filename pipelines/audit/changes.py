@@ -69,7 +69,7 @@ class _Map:
         for bit, condition in ((_CHECKED, "1"), (_CHECK_SEEN, _IS_SEEN)):
             for url in contents.numbers_where(condition, "checks"):
                 self.facts[url] |= bit
-        self._covers: bool | None = None
+        self._covers: dict[int, bool] = {}  # By the other's run.
         self._known: dict[int, memoryview] = {}  # By the other's run: 1 for no, and 2 for yes.
 
     def number(self, url: str | None) -> int:
@@ -108,12 +108,12 @@ class _Map:
 
     def covers(self, other: "_Map") -> bool:
         """Whether it read every page of the other's that is still there."""
-        if self._covers is None:
-            self._covers = self.is_whole and all(
+        if other.contents.run not in self._covers:
+            self._covers[other.contents.run] = self.is_whole and all(
                 self.knows(url, other) and not self.facts[url] & _SERVER_FAILED
                 for url in other.contents.numbers_where(f"content AND NOT {IS_SAMPLE}")
             )
-        return self._covers
+        return self._covers[other.contents.run]
 
     def has(self, problem: Finding) -> bool:
         if problem.kind == "trap":

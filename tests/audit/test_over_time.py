@@ -193,3 +193,15 @@ def test_a_sample_of_variants_is_no_change(cli, serve):
     cli.map(site)
     cli.map(site, concurrency=1)
     assert diff(cli, site) == []
+
+
+def test_covering_one_map_does_not_mend_the_duplicates_of_an_earlier_one(cli, serve):
+    site = serve({"/": page("home", "/a", "/b", "/hub"), "/hub": page("hub", "/twin")})
+    site.pages |= {path: page(path, title="Same") for path in ("/a", "/twin")} | {"/b": page("b")}
+    cli.map(site)
+    site.pages["/b"] = page("b", description="home")
+    cli.map(site, max_pages=3, concurrency=1)
+    site.pages |= {"/b": page("b"), "/hub": status(501)}
+    cli.map(site)
+    mended = [url for change, url in diff(cli, site) if change == "mended"]
+    assert mended == ["/", "/b"]  # /a may still have the title of /twin, which was not reached.
