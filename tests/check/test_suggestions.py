@@ -1,10 +1,17 @@
 """What a failing link probably meant."""
 
+import shutil
+from unittest.mock import Mock
+
 import pytest
 
 from tests.audit.pages import page
+from tests.stores.kept import export
+from tests.support.cli import read_csv
 from tests.support.server import redirect
+from webweft.analysis import duplicates
 from webweft.analysis.names import Paths, anchor_meant
+from webweft.pipelines.audit import successors
 
 LIVE = "https://example.com"
 PATHS = "guide/install.html api/index.html v1/faq/ v2/faq/ post-11 cat cart card logo.png role"
@@ -93,3 +100,24 @@ def test_a_crawl_suggests_the_end_of_a_redirect_and_a_page_for_no_image(cli, ser
     assert f"try {site.url}/about" in cli.map(site, fail_on="broken", expect=1).err
     expected = {"/older": "/about", "/abuot": "/about", "/dead": "", "/About": ""}
     assert suggested(cli, site.url) == expected
+
+
+def test_pages_that_are_mostly_template_are_told_apart_by_title(cli, build, monkeypatch):
+    prose, own = (" ".join(f"{word}{n}" for n in range(300)) for word in ("shared", "own"))
+    old = {f"old/{n}.html": page(f"Item {n}", body=prose) for n in range(30)}
+    old["old/tale.html"] = page("Tale", body=own)
+    root = build({"index.html": page("home", *old), **old})
+    cli("check", "public", "--base", LIVE)
+    shutil.rmtree(root / "old")
+    new = {f"item-{n}.html": page(f"Item {n}", body=f"{prose} more") for n in range(30)}
+    new["story.html"] = page("Story", body=own)
+    build(new)
+    cli("check", "public", "--base", LIVE)
+    compare = Mock(wraps=duplicates.resemblance)
+    monkeypatch.setattr(duplicates, "resemblance", compare)
+    monkeypatch.setattr(successors, "MOST_COMPARISONS", 100)
+    rows = read_csv(export(cli.folder / "webweft.db", "problems"))
+    assert {row["url"]: row["suggestion"] for row in rows if row["kind"] == "broken"} == {
+        f"{LIVE}/{was}": f"{LIVE}/{now}" for was, now in zip(old, new, strict=True)
+    }
+    assert 0 < compare.call_count <= 100
