@@ -187,8 +187,8 @@ def test_activities_are_settled_by_the_whole_file(saved, monkeypatch):
 def test_a_baseline_after_a_spreadsheet_or_with_no_problems(saved):
     text = 'kind,url,detail,found_on;\n"trap,http://a/1,""x, y"",";\nMissing title,http://a/;b,,\n'
     keys = {("trap", "x, y", ""), ("missing_title", "http://a/;b", "")}
-    assert read_baseline(str(saved(text))) == keys
-    assert read_baseline(str(saved(""))) == frozenset()
+    assert set(read_baseline(str(saved(text)))) == keys
+    assert not any(read_baseline(str(saved(""))))
     with pytest.raises(BadInput, match="line 2: a trap is known by its detail"):
         read_baseline(str(saved("kind,url,found_on\ntrap,http://a/1,\n")))
 

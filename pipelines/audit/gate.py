@@ -5,42 +5,64 @@ from collections.abc import Collection, Iterable, Iterator
 
 from webweft.pipelines.audit.addresses import plain, shift_between
 from webweft.pipelines.audit.kinds import KINDS, Finding, finding
+from webweft.pipelines.store.scratch import Scratch
 
-Keys = frozenset[tuple[str, str, str]]
+Key = tuple[str, str, str]
 
 
-def read_baseline(path: str) -> Keys:
-    """The problems in a file that `export problems` wrote."""
+class _Keys:
+    """A set that need not fit in memory."""
+
+    def __init__(self, keys: Iterable[Key]) -> None:
+        self._db = Scratch(
+            "CREATE TABLE keys (kind, url, page, PRIMARY KEY (kind, url, page) ON CONFLICT IGNORE)"
+            " WITHOUT ROWID"
+        )
+        for key in keys:
+            self._db.add("keys", key)
+        self._db.flush()
+
+    def __iter__(self) -> Iterator[Key]:
+        return self._db.execute("SELECT * FROM keys")
+
+    def __contains__(self, key: Key) -> bool:
+        return any(self._db.execute("SELECT 1 FROM keys WHERE (kind, url, page) = (?, ?, ?)", key))
+
+
+def read_baseline(path: str) -> Iterable[Key]:
+    """The problems in a file that `export problems` wrote. They can be read more than once."""
+    return _Keys(_read(path))
+
+
+def _read(path: str) -> Iterator[Key]:
     from webweft.pipelines.inputs.layout import Column
     from webweft.pipelines.inputs.source import Source, shown
-    from webweft.pipelines.inputs.table import read_table
+    from webweft.pipelines.inputs.table import read_parts
 
     source = Source(path)
     if not any(source.lines()):  # As JSON Lines, a site with no problems is an empty file.
-        return frozenset()
+        return
     columns = (
         Column("kind"),
         Column("url", from_web=True),
         Column("detail", required=False, from_web=True, prose=True),
         Column("found_on", may_be_empty=True, from_web=True),
     )
-    table = read_table(source, columns)
-    keys = set()
-    rows = zip(*(table[column.name] for column in columns), strict=True)
-    for row, (typed, url, detail, found_on) in enumerate(rows):
-        kind = "_".join(typed.lower().replace("-", " ").split())
-        if kind not in KINDS:
-            raise table.error(row, f"{shown(typed)} is not a kind of problem")
-        if kind == "trap" and not detail:
-            raise table.error(row, "a trap is known by its detail, which is empty")
-        keys.add(finding(kind, url, detail, found_on).key)
-    return frozenset(keys)
+    for part in read_parts(source, columns):
+        rows = zip(*(part[column.name] for column in columns), strict=True)
+        for row, (typed, url, detail, found_on) in enumerate(rows):
+            kind = "_".join(typed.lower().replace("-", " ").split())
+            if kind not in KINDS:
+                raise part.error(row, f"{shown(typed)} is not a kind of problem")
+            if kind == "trap" and not detail:
+                raise part.error(row, "a trap is known by its detail, which is empty")
+            yield finding(kind, url, detail, found_on).key
 
 
 def failing(
     problems: Iterable[Finding],
     names: Collection[str],
-    baseline: Keys,
+    baseline: Iterable[Key],
     folder: str,
     pages: Iterable[str],
 ) -> Iterator[Finding]:
@@ -48,19 +70,24 @@ def failing(
 
     The baseline may have been made with the site elsewhere than at `folder`, the URL it has now.
     """
-    then = {page or url for kind, url, page in baseline if kind != "trap"}
-    shift = shift_between(then, folder, pages)
-    known = {_plain((kind, shift.url(url), shift.url(page))) for kind, url, page in baseline}
-    known.update(map(_plain, baseline))  # The old URLs of a site move stay where they are.
-    return (
-        problem
-        for problem in problems
-        if (problem.kind in names or problem.severity in names)
-        and not (known and _plain(problem.key) in known)
+    kinds = {kind for kind in KINDS if kind in names or KINDS[kind].severity in names}
+    named = (problem for problem in problems if problem.kind in kinds)
+    if not any(baseline):
+        return named
+    shift = shift_between(
+        {page or url for kind, url, page in baseline if kind != "trap"}, folder, pages
     )
+    known = _Keys(
+        _plain(key)
+        for kind, url, page in baseline
+        if kind in kinds
+        # The old URLs of a site move stay where they are.
+        for key in {(kind, url, page), (kind, shift.url(url), shift.url(page))}
+    )
+    return (problem for problem in named if _plain(problem.key) not in known)
 
 
-def _plain(key: tuple[str, str, str]) -> tuple[str, str, str]:
+def _plain(key: Key) -> Key:
     kind, url, page = key
     if kind == "trap":
         return kind, re.sub(r"https?://[^/\s]+", "", url), ""
