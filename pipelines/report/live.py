@@ -15,6 +15,7 @@ from webweft.pipelines.store.snapshot import snapshot
 
 REST = 2  # Times as long as a part took to draw, which leaves the crawl most of a core.
 LONG_SECONDS, LONG_REST = 5, 10  # Each second beyond those earns a longer one.
+SLOW_TO_OPEN, OPENING_REST = 0.05, 100  # An earlier version's store is copied to be read.
 FEEDS_SECONDS = 20  # Polls fall overdue, and entries are sent, with no run to tell of it.
 
 
@@ -49,12 +50,12 @@ class LiveReport:
         self._path = Path(store_path).expanduser()
         self._most_rows, self._run = most_rows, run
         self._kept: dict[str, _Kept] = {}
-        self._failed_until = 0.0
+        self._rests_until = 0.0
         self._trouble = "the store is still being read, which takes minutes for a million pages"
         self.page = self._page()
 
     def refresh(self) -> None:
-        if time.monotonic() < self._failed_until:
+        if time.monotonic() < self._rests_until:
             return
         before, started = (self._kept, self._trouble), time.thread_time()
         try:
@@ -63,7 +64,7 @@ class LiveReport:
         except WebweftError as problem:
             self._trouble, spent = str(problem), time.thread_time() - started
             if spent > LONG_SECONDS:
-                self._failed_until = time.monotonic() + rest_after(spent)
+                self._rests_until = time.monotonic() + rest_after(spent)
         if (self._kept, self._trouble) != before:
             self.page = self._page()
         for name, kept in before[0].items():
@@ -87,8 +88,11 @@ class LiveReport:
         if not self._path.exists():
             self._kept = {}
             return
+        started = time.thread_time()
         # Opened each time, since the user may have deleted the store and begun again.
         with snapshot(self._path, check=False) as store:
+            if (spent := time.thread_time() - started) > SLOW_TO_OPEN:
+                self._rests_until = time.monotonic() + OPENING_REST * spent
             only = None if self._run is None else run_numbered(store, self._run)
             parts = parts_of(store, only)
             for part in parts:  # One by one, so that a failure loses none that is drawn.

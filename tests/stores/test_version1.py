@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zlib
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 from selectolax.lexbor import LexborHTMLParser
@@ -16,6 +17,7 @@ from tests.stores.world import NEWS, World
 from tests.support.cli import PROJECT, read_csv
 from tests.support.feeds import read_jsonl
 from tests.support.server import links
+from webweft.pipelines.report import live
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import list_runs
 from webweft.pipelines.store.schema import MIGRATIONS
@@ -190,3 +192,15 @@ def test_a_migration_that_is_killed_is_made_again(store):
     assert (killed.returncode, version_of(store)) == (-9, 1)
     Store(store).close()
     assert export(store, "pages") == pages
+
+
+def test_the_live_view_does_not_copy_a_large_one_again_and_again(store, monkeypatch):
+    opening = Mock(wraps=snapshot)
+    monkeypatch.setattr(live, "snapshot", opening)
+    monkeypatch.setattr(live, "SLOW_TO_OPEN", 0)
+    monkeypatch.setattr(live, "OPENING_REST", 1e9)
+    report = live.LiveReport(str(store), 100)
+    report.refresh()
+    report.refresh()
+    assert opening.call_count == 1
+    assert b"What to mend first" in report.page.html
