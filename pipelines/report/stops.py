@@ -8,7 +8,7 @@ from typing import NamedTuple
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.feeds.secret_urls import hider, possible_secrets
 from webweft.pipelines.store.runs import Run, State
-from webweft.pipelines.store.sitemap.reader import StoredMap
+from webweft.pipelines.store.sitemap.contents import MapContents
 
 
 class Stop(NamedTuple):
@@ -22,7 +22,7 @@ def stop_of(store: Store, run: Run) -> Stop | None:
     """None for a run that finished, or is going."""
     if run.state in (State.FINISHED, State.RUNNING):
         return None
-    left = sum(1 for _ in StoredMap(store, run.id).leads())
+    left = sum(1 for _ in MapContents(store, run.id).numbers_where("outcome IS NULL"))
     return Stop(run, _hider(run)(run.note), left, command_after(store, run))
 
 

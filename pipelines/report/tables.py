@@ -35,9 +35,7 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Any]] = ()
     under: str = ""  # The key of the column that `under=FOLDER` looks at.
-    ids: Sequence[
-        int
-    ] = ()  # Of its rows in `ScratchTables`, as they were chosen: the first matters most.
+    ids: Sequence[int] = ()  # Of its rows in `ScratchTables`. The first matters most.
     left_out: int = 0
     kept: str = ""  # Which rows it has, if any is left out.
     command: str = ""  # That writes them all.
