@@ -80,7 +80,7 @@ def test_what_a_page_becomes(cli, serve, browser):
         "/schema": shows(f"{WORDS}<a href=#/types/Yarn>Yarn</a><h2 id=/types/Yarn>Yarn</h2>"),
         "/shadow": shell("root.attachShadow({mode: 'open'}).innerHTML = '<a href=/inner>In</a>'"),
         "/leaves": shell("location.replace('/left-for')"),
-        "/throws": shows(WORDS, "null.length"),
+        "/throws": shows(WORDS, r"throw Error('\ud83d')"),  # Half a character.
         "/caught": shows("<h1>Something went wrong</h1>", "console.error(Error('no price'))"),
         "/logs": shows(WORDS, "console.error(Error('no adverts'))"),
         "/starved": shell("show('Loading...'); fetch('/lost.json').then(r => r.ok && show('Hi'))"),

@@ -1,7 +1,6 @@
 """Writing a site map to the store."""
 
 import hashlib
-import json
 import sqlite3
 import struct
 import time
@@ -165,7 +164,7 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
         compact_json(content.anchors),
         PARSER,
         scripts
-        and json.dumps(  # A script's error may hold half a character.
+        and compact_json(
             {
                 "has_run": scripts.has_run,
                 "errors": scripts.errors,
