@@ -1,8 +1,9 @@
 """What a page holds. The processes that parse pages need only this, and start without Scrapy."""
 
-import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import msgspec
@@ -23,24 +24,32 @@ PARSER = 3  # Raised when `Content` comes to hold more, so that no 304 passes an
 class Links:
     """Rows that begin with a URL, as the store holds them. A crawl seldom reads the rest.
 
-    >>> links = Links.of([("/a", "A"), ("/b", "B")])
-    >>> links, list(links)
-    (Links(targets=['/a', '/b'], labels='[["A","B"]]'), [('/a', 'A'), ('/b', 'B')])
+    >>> links = Links.of([("/a", "A"), ("/b", "B"), ("/a", "C")])
+    >>> links.targets, links.places, links.labels, list(links)[2]
+    (['/a', '/b'], [0, 1, 0], '[["A","B","C"]]', ('/a', 'C'))
     """
 
-    targets: list[str]
+    targets: list[str]  # Each once.
+    places: list[int]  # Of each row's target among them.
     labels: str  # JSON: a list for each further column.
 
     @classmethod
     def of(cls, rows: Iterable[tuple[str, ...]]) -> Self:
-        targets, *columns = list(zip(*rows, strict=True)) or [()]
-        return cls(list(targets), msgspec.json.encode(columns).decode())
+        urls, *columns = list(zip(*rows, strict=True)) or [()]
+        return cls.labelled(urls, msgspec.json.encode(columns).decode())
+
+    @classmethod
+    def labelled(cls, urls: Iterable[str], labels: str) -> Self:
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        places = list(map(numbers.__getitem__, urls))
+        return cls(list(numbers), places, labels)
 
     def __iter__(self) -> Iterator[Any]:
-        return zip(self.targets, *json.loads(self.labels), strict=True)
+        urls = map(self.targets.__getitem__, self.places)
+        return zip(urls, *msgspec.json.decode(self.labels), strict=True)
 
     def __len__(self) -> int:
-        return len(self.targets)
+        return len(self.places)
 
 
 class Traits(NamedTuple):
@@ -83,9 +92,3 @@ class Content:
     @property
     def canonical(self) -> str | None:
         return next((url for url, _, _, kind in self.resources if kind == "canonical"), None)
-
-    def request_urls(self) -> dict[str, str]:
-        """How the target of each link is requested, by identity. Empty if it is no valid URL."""
-        urls = dict(zip(self.links.targets, self.links.targets, strict=True))
-        urls.update((url, to) for url, to in self.spellings.items() if url in urls)
-        return urls

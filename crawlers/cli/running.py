@@ -1,6 +1,7 @@
 """Running a job at a terminal: its progress line, Ctrl-C, and what it says at the end."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -42,6 +43,7 @@ def run_job(process: AsyncCrawlerProcess, crawler: Crawler, given: dict[str, lis
     crawl = process.crawl(crawler, **arguments)
     _end_on_interrupt(crawler, crawl.get_loop())
     process.start(install_signal_handlers=False)
+    gc.freeze()  # Freeing a large map object by object would only delay the exit.
     crawl.result()
     spider = crawler.spider
     assert isinstance(spider, JobSpider)

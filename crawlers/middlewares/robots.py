@@ -56,14 +56,14 @@ class RobotsMiddleware(Component):
         answer = await self._answer(origin_of(request.url), request.meta.get("probing_tls", False))
         if isinstance(answer, Exception):
             raise type(answer)(*answer.args)
-        if not answer.allows(_path(request.url)):
+        if not _allows(answer, request.url):
             self.crawler.stats.inc_value("robotstxt/forbidden")
             raise Disallowed("disallowed by robots.txt")
 
     async def allows(self, url: str) -> bool:
         """False too where the rules cannot be read."""
         answer = await self._answer(origin_of(url), probing_tls=False)
-        return not isinstance(answer, Exception) and answer.allows(_path(url))
+        return not isinstance(answer, Exception) and _allows(answer, url)
 
     async def sitemaps(self, origin: Origin) -> list[str]:
         """Those that the origin's robots.txt names."""
@@ -108,9 +108,9 @@ class RobotsMiddleware(Component):
         return _rules_in(reply)
 
 
-def _path(url: str) -> str:
-    """With the query. A plain spider's URL may have a fragment, or no path."""
-    return path_of(normalize(url)).partition("#")[0]
+def _allows(rules: Rules, url: str) -> bool:
+    # A plain spider's URL may have a fragment, or no path.
+    return rules.allows_all or rules.allows(path_of(normalize(url)).partition("#")[0])
 
 
 def _rules_in(response: Response) -> bytes:

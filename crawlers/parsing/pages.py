@@ -64,7 +64,7 @@ def read_page(
     fault = json_ld_fault(html.elements["script"])
     named = html.tree.css("[id]:not(script)")
     template = template_of(html.elements["script"], named)
-    content, excerpt = _content_of(html, name, body, headers, [node.id or "" for node in named])
+    content, excerpt = _content_of(html, name, headers, [node.id or "" for node in named])
     if has_routes:
         _add_routes(html, name, content)
     words = text_in(html.tree) if _may_be_compared(name, content, html.request_urls) else None
@@ -117,13 +117,13 @@ def _outline(html: HtmlDocument) -> int | None:
 
 
 def _content_of(
-    page: HtmlDocument, url: str, body: bytes, headers: PageHeaders, ids: list[str]
+    page: HtmlDocument, url: str, headers: PageHeaders, ids: list[str]
 ) -> tuple[Content, Excerpt]:
     tree, elements = page.tree, page.elements
     images = list(images_of(page))
     written = [
         *other_versions(page, headers),
-        *other_resources(page, body),
+        *other_resources(page),
         *images,
     ]
     targets = Targets(page.base, page.url, page.codec)

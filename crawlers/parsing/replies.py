@@ -39,7 +39,7 @@ class Reading:
     def refreshes_to(self) -> str | None:
         """Where a page refreshes to, if it links nowhere else."""
         links = self.visit.content and self.visit.content.links
-        if not links or links.targets.count(links.targets[0]) < len(links):
+        if not links or len(links.targets) > 1:
             return None
         return links.targets[0] if list(links)[-1][3] == "refresh" else None
 
@@ -50,8 +50,15 @@ class Reading:
     def text(self) -> str:
         return self.page.text() if self.page else ""
 
-    def request_urls(self) -> dict[str, str]:
-        return self.visit.content.request_urls() if self.visit.content else {}
+    @property
+    def targets(self) -> list[str]:
+        """Of its links, once each."""
+        return self.visit.content.links.targets if self.visit.content else []
+
+    def web_targets(self) -> list[str]:
+        """Those that can be requested."""
+        spellings = self.visit.content.spellings if self.visit.content else {}
+        return [url for url in self.targets if spellings.get(url, url).startswith(WEB)]
 
 
 def is_page(response: Response) -> bool:

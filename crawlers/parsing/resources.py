@@ -30,8 +30,7 @@ _RELATED = frozenset(
     {"alternate", "amphtml", "author", "copyright", "help", "license", "next", "prev", "search"}
 )
 _SOCIAL = re.compile(r"(?i)og:(?:image|video|audio)(?::url|:secure_url)?|twitter:image(?::src)?")
-# Each begins with one rare byte, which makes it far quicker than a walk of the tree.
-_IN_CSS = (re.compile(rb"\((?i:(?<=url\()|(?<=-set\())"), re.compile(rb"@(?i:import)"))
+_MAY_REFER = re.compile(r"(?i)\((?:(?<=url\()|(?<=-set\())|@import").search
 
 
 def images_of(page: HtmlDocument) -> Iterator[Link]:
@@ -52,7 +51,7 @@ def images_of(page: HtmlDocument) -> Iterator[Link]:
             yield source, clean_text(values.get("alt") or ""), "", "img"
 
 
-def other_resources(page: HtmlDocument, body: bytes) -> Iterator[Link]:
+def other_resources(page: HtmlDocument) -> Iterator[Link]:
     elements = page.elements
     for values in elements.links:
         yield from _linked(values)
@@ -70,10 +69,10 @@ def other_resources(page: HtmlDocument, body: bytes) -> Iterator[Link]:
         action, method = values.get("action") or "#", (values.get("method") or "get").lower()
         if method == "get" and not action.startswith(("#", "?")):
             yield action, "", "", FORM
-    if any(sign.search(body) for sign in _IN_CSS):
-        styles = [node.text() for node in elements["style"]]
-        styles += [node.attributes["style"] or "" for node in page.tree.css('[style*="("]')]
-        yield from ((url, "", "", kind) for css in styles for url, kind in references_in(css))
+    styles = [node.text() for node in elements["style"]]
+    styles += [node.attributes["style"] or "" for node in page.tree.css('[style*="("]')]
+    for css in filter(_MAY_REFER, styles):
+        yield from ((url, "", "", kind) for url, kind in references_in(css))
 
 
 def _linked(values: dict[str, str | None]) -> Iterator[Link]:

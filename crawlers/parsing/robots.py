@@ -61,10 +61,11 @@ class Rules:
         self._rules = sorted(set(_rules_of(records)), reverse=True)  # Of two as long, Allow wins.
         # Most paths begin like no Disallow rule, which one call finds out.
         self._openings = tuple(r.parts[0].partition("?")[0] for r in self._rules if not r.allows)
+        self.allows_all = not self._openings
 
     def allows(self, path: str) -> bool:
         """The path includes any query."""
-        if not self._openings or path == "/robots.txt":
+        if self.allows_all or path == "/robots.txt":
             return True
         path = _comparable(path)
         if not path.startswith(self._openings):

@@ -12,6 +12,10 @@ from webweft.crawlers.parsing.answering import LENGTH_BYTES, framed
 from webweft.pipelines.errors import CannotFinish
 
 _ROOT = Path(__file__).parents[3]
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # Or numpy starts one for each core.
+    "MALLOC_TOP_PAD_": str(16 << 20),  # Or glibc gives each tree's memory back, and asks again.
+}
 
 
 def usable_cores() -> int:
@@ -142,7 +146,7 @@ async def _start(module: str) -> Process:
         stdout=PIPE,
         stderr=DEVNULL,
         limit=sys.maxsize // 4,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # Or numpy starts one for each core.
+        env=os.environ | _ENVIRONMENT,
         cwd=_ROOT,  # The user's folder may have modules with our packages' names.
         start_new_session=True,  # Ctrl-C is for the parent.
     )

@@ -13,7 +13,7 @@ from webweft.crawlers.sitemap.xml_sitemaps import ServedSitemaps
 async def live_site(options: Options, start: StartPage, sitemaps: ServedSitemaps) -> str | None:
     """The live URL of the mapped folder."""
     origin, folder = origin_of(start.lead.url), start.facts.folder
-    here, linked = f"{origin}{folder}", [start.lead.url, *start.reading.request_urls()]
+    here, linked = f"{origin}{folder}", [start.lead.url, *start.reading.targets]
     canonical = start.reading.visit.content and start.reading.visit.content.canonical
     if base := options.base:
         # A live host that is named alone has the same folders, if the page says so.

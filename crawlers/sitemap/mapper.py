@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse
+from itertools import chain, filterfalse
 
 from webweft.crawlers.parsing.actions import SIGNS_OUT, action_of
 from webweft.crawlers.parsing.extraction import extract
@@ -243,25 +243,26 @@ class Mapper:
         if variants:
             variants.judge(lead, reading)
         versions = [link for link in content.resources if link[3] in OTHER_VERSIONS]
-        spelled = {url: content.spellings.get(url, url) for url, *_ in versions}
-        targets = reading.request_urls()
-        if spelled:
-            targets = {url: to for url, to in spelled.items() if to} | targets
+        spellings, targets = content.spellings, content.links.targets
+        if named := [url for url, *_ in versions]:
+            targets = list(
+                dict.fromkeys([url for url in named if spellings.get(url, url)] + targets)
+            )
         if self.options.urls:  # Only a refresh is followed, as the redirect that it is.
             onward = reading.refreshes_to
-            targets = {onward: targets[onward]} if onward else {}
+            targets = [onward] if onward else []
         for url in filterfalse(known.__contains__, targets):
-            request_url = targets[url]
+            request_url = spellings.get(url, url)
             if not request_url:
                 known[url] = Lead(url, url, lead.url)
                 invalid.append(Visit(url, Outcome.BROKEN, INVALID_URL, found_on=lead.url))
             elif self._is_followed(url):
                 new[url] = Lead(url, request_url, lead.url, lead.clicks + 1)
-            elif url.startswith(self._www_twin) and url not in spelled:
+            elif url.startswith(self._www_twin) and url not in named:
                 self.links_to_twin.add(url)
         reading.visit.leads = leads = list(new.values())
         if leads:
-            _describe(new, [*content.links, *versions])
+            _describe(new, chain(content.links, versions))
         for found in leads:
             self.queue(found)
         hops = self._hops_before.pop(lead.url, 0)
@@ -337,7 +338,7 @@ class Mapper:
         return settled
 
 
-def _describe(leads: dict[str, Lead], links: list[Link]) -> None:
+def _describe(leads: dict[str, Lead], links: Iterable[Link]) -> None:
     """Give each lead the first text and rel of its links, or `ACTION` if they all are that."""
     plain = set()
     for url, text, rel, kind in links:

@@ -17,8 +17,8 @@ def renamed(content: Content, rename: Rename, but_for: Container[str] = ()) -> C
         return content
 
     def each(links: Links) -> Links:
-        new = Links(list(map(names.get, links.targets, links.targets)), links.labels)
-        may_repeat = len(set(new.targets)) < len(set(links.targets))
+        new = replace(links, targets=list(map(names.get, links.targets, links.targets)))
+        may_repeat = len(set(new.targets)) < len(links.targets)
         return Links.of(dict.fromkeys(new)) if may_repeat else new
 
     resources = (

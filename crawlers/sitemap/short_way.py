@@ -6,7 +6,7 @@ downloader's slots and its `active` never see such a request.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -52,15 +52,19 @@ class ShortWay:
 
     async def _download(self, request: Request) -> Response:
         downloader = self.crawler.engine.downloader
-        send = downloader.handlers.download_request_async
         while isinstance(
-            reply := await downloader.middleware.download_async(send, request), Request
+            reply := await downloader.middleware.download_async(self._send, request), Request
         ):
             request = reply
         assert isinstance(reply, Response)
         reply.request = request
         self.crawler.stats.inc_value("response_received_count")
         return reply
+
+    def _send(self, request: Request) -> Awaitable[Response]:
+        # Scrapy's own way to the handler parses the URL, and keeps a weak reference to the request.
+        handlers, scheme = self.crawler.engine.downloader.handlers, request.url.partition(":")[0]
+        return handlers._get_handler(scheme).download_request(request)  # type: ignore[no-any-return]
 
     async def _close(self) -> None:
         for task in self.under_way:

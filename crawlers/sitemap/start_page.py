@@ -80,8 +80,7 @@ async def _reach(crawler: Crawler, options: Options, renderer: Renderer) -> Star
         raise CannotFinish(_no_page(reading.visit, start))
     _check_is_the_site(reading, credentials_of(crawler).are_given)
     way_in = [*(hop.url for hop in hops), lead.url]
-    linked = [url for url, request_url in reading.request_urls().items() if request_url]
-    folder = folder_meant(way_in[0], way_in + linked)
+    folder = folder_meant(way_in[0], way_in + reading.web_targets())
     if not f"{path_of(lead.url).partition('?')[0]}/".startswith(folder):
         raise CannotFinish(
             f"{start} redirects out of its folder, to {lead.url}: name that URL to map it"

@@ -1,14 +1,16 @@
 """Problems with a link, which are mended on the page that has it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import compress
+from typing import Any
 
 from webweft.pipelines.audit.destinations import TOO_LONG, Destination, Destinations, follow
 from webweft.pipelines.audit.kinds import KINDS, Finding, finding
 from webweft.pipelines.content import ACTION, ASSET_KINDS, FORM, NEVER_HTML, OTHER_VERSIONS
 from webweft.pipelines.fragments import leads_somewhere
 from webweft.pipelines.items import IS_HTML, TEMPORARY_REDIRECTS, Outcome
-from webweft.pipelines.store.sitemap.contents import IS_SAMPLE, LinkList, MapContents, MapRow
+from webweft.pipelines.store.sitemap.contents import IS_SAMPLE, MapContents, MapRow
 
 NO_ANCHOR = "the page has no id or anchor named "
 _EMBEDDED = ("img", "script", "stylesheet", "font", "media", "object", "preload", "frame", "iframe")
@@ -69,11 +71,14 @@ class LinkAudit:
             self._last_faults = self._faults(self._site.link_list(page.resources), secure)
         if secure or suspects:  # Of a page's links, only a frame is loaded with it.
             links = self._site.link_list(page.links)
-            if not suspects.isdisjoint(links.targets) or (secure and links.may_have("frame")):
+            if secure and links.may_have("frame"):
                 return self._faults(links, secure) + self._last_faults
+            if not suspects.isdisjoint(links.targets):
+                doubtful = compress(links, map(suspects.__contains__, links.targets))
+                return self._faults(doubtful, secure) + self._last_faults
         return self._last_faults
 
-    def _faults(self, links: LinkList, secure: bool) -> list[Fault]:
+    def _faults(self, links: Iterable[tuple[Any, ...]], secure: bool) -> list[Fault]:
         faults, suspects, url_of = [], self._destinations.suspects, self._site.url
         for target, text, _, kind in links:
             verdict = self._verdict_on(target) if target in suspects else None

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from webweft.crawlers.parsing.pages import Page
 from webweft.crawlers.parsing.replies import Reading
-from webweft.crawlers.parsing.urls import WEB, folder_of, origin_of, path_of
+from webweft.crawlers.parsing.urls import folder_of, origin_of, path_of
 from webweft.crawlers.sitemap.frontier import Frontier
 from webweft.crawlers.sitemap.traps.growing_urls import has_grown_a_repeat, holds_itself
 from webweft.crawlers.sitemap.traps.probes import Probe, probes_for
@@ -143,7 +143,7 @@ class Traps:
         if family.probed or len(family.stale) < STALE_PAGES:
             return []
         family.probed = True
-        links_each = max(1, sum(url in family and url != lead.url for url in _web_links(reading)))
+        links_each = max(1, sum(url in family and url != lead.url for url in reading.web_targets()))
         probes = probes_for([path for path, _ in family.stale], links_each)
         return [self._suspicion(str(origin_of(lead.url)), family, probe) for probe in probes]
 
@@ -154,7 +154,7 @@ class Traps:
     def _weigh(self, origin: str, family: Family, probe: Probe, reading: Reading) -> None:
         unknown = [
             url
-            for url in reading.request_urls()
+            for url in reading.targets
             if url.startswith(f"{origin}/") and url not in self._frontier.known
         ]
         members = [path_of(url) for url in unknown if url in family]
@@ -190,10 +190,9 @@ def _words(reading: Reading) -> list[str]:
     return _WORD.findall(reading.text())[:5000]
 
 
-def _web_links(reading: Reading) -> list[str]:
-    return [
-        url for url, request_url in reading.request_urls().items() if request_url.startswith(WEB)
-    ]
+@lru_cache(maxsize=1024)
+def _masked(text: str) -> str:
+    return _VARYING.sub("*", text)
 
 
 @lru_cache(maxsize=4096)
@@ -208,7 +207,8 @@ def shape_of(url: str, loose: bool = False) -> str:
     'http://a.test/x/*'
     """
     path = path_of(url)
-    shape = _VARYING.sub("*", path)
+    folder, slash, name = path.rpartition("/")
+    shape = _masked(folder) + slash + _masked(name)
     if loose:
         shape = re.sub(r"=[^&]*", "=*", shape) if "?" in shape else re.sub(r"[^/]+/?$", "*", shape)
     while "*/*" in shape:

@@ -103,7 +103,7 @@ class Generators:
 
     def _new(self, reading: Reading) -> list[str]:
         url = reading.visit.url
-        return [to for to in reading.request_urls() if to not in self._known and _is_like(to, url)]
+        return [to for to in reading.targets if to not in self._known and _is_like(to, url)]
 
     def _mark(self, url: str, profile: Profile) -> bool:
         for generator in self._found:
@@ -129,5 +129,5 @@ def _shared_prefix(urls: list[str]) -> str:
 
 
 def _profile_of(reading: Reading, new_links: list[str]) -> Profile:
-    old_links = len(reading.request_urls()) - len(new_links)
+    old_links = len(reading.targets) - len(new_links)
     return Profile(reading.visit.size_bytes or 0, old_links, new_links)

@@ -175,7 +175,7 @@ class Variants:
     def _forget_links_on_variants(self, reading: Reading) -> None:
         """What a real page links to is judged anew, by that link."""
         if self._only_on_variants:
-            for url in self._only_on_variants.intersection(reading.request_urls()):
+            for url in self._only_on_variants.intersection(reading.targets):
                 self._only_on_variants.remove(url)
                 self._frontier.forget(url)
 
@@ -207,7 +207,7 @@ class Variants:
         """An index that goes on to other real pages may come to one that nothing else lists."""
         for family in sample.families:
             if family.listed is not None:
-                listed = set(filter(self._is_likely_real, reading.request_urls()))
+                listed = set(filter(self._is_likely_real, reading.targets))
                 if family.listed and not listed <= family.listed:
                     self._sampler.count_find((family,))
                 family.listed |= listed

@@ -129,7 +129,7 @@ class Similarity:
 
 def _same_path(url: str, reading: Reading | None) -> list[str]:
     prefix = f"{url.partition('?')[0]}?"
-    return [link for link in reading.request_urls() if link.startswith(prefix)] if reading else []
+    return [link for link in reading.targets if link.startswith(prefix)] if reading else []
 
 
 def _wider_links(url: str, reading: Reading) -> list[str]:

@@ -24,11 +24,6 @@ def searched_texts(
     return title or "", author or "", "" if is_start else summary, content
 
 
-def index_lag(store: Store) -> int:
-    [[lag]] = store.db.execute(f"SELECT count(*) FROM entries WHERE id > {_INDEXED}")
-    return int(lag)
-
-
 def index_some(store: Store) -> bool:
     """One transaction's worth. False if that was the last."""
     with store.transaction() as db:

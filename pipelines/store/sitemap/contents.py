@@ -10,6 +10,8 @@ from functools import cached_property, lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec.json import decode
+
 from webweft.pipelines.content import Traits
 from webweft.pipelines.items import LATER_PAGE, VARIANT
 from webweft.pipelines.store.database import Store
@@ -26,7 +28,6 @@ IS_SAMPLE = (
     f"coalesce(detail GLOB '{VARIANT}*' AND detail != '{LATER_PAGE}', 0)"  # As a `MapRow`'s.
 )
 _INDEX = re.compile(r"(?i)(?:index|default)\.(?:html?|php|aspx?|jsp)")
-_from_json = json.JSONDecoder().raw_decode
 
 
 class LinkList:
@@ -42,7 +43,7 @@ class LinkList:
     @property
     def columns(self) -> list[list[str]]:
         if self._columns is None:
-            self._columns = _from_json(self._labels)[0]
+            self._columns = decode(self._labels)
         return self._columns
 
     def may_have(self, kind: str) -> bool:
@@ -230,7 +231,7 @@ class MapContents:
             " WHERE run = ? AND url = ?",
             (self.run, number),
         ).fetchone()
-        return _from_json(row[0])[0] if row else None
+        return decode(row[0]) if row else None
 
     def _lookup(self, table: str, key: str, columns: str, read: Callable[[Any], T]) -> Lookup[T]:
         query = f"SELECT {key}, {columns} FROM {table} WHERE run = {self.run:d}"
@@ -259,7 +260,7 @@ def without_index(url: str) -> str:
 
 
 def read_traits(text: str | None) -> Traits:
-    h1, lang, word_count, sketch, *rest = _from_json(text or '[null, null, null, ""]')[0]
+    h1, lang, word_count, sketch, *rest = decode(text or '[null, null, null, ""]')
     return Traits(h1, lang, word_count, bytes.fromhex(sketch), *rest)
 
 

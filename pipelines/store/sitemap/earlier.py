@@ -73,4 +73,4 @@ class EarlierMap:
     def _links(self, number: int | None) -> Links:
         query = "SELECT targets, labels FROM link_lists WHERE id = ?"
         targets, labels = self._db.execute(query, (number,)).fetchone() or (None, "[]")
-        return Links(list(map(self._url, unpack(targets))), labels)
+        return Links.labelled(map(self._url, unpack(targets)), labels)

@@ -179,8 +179,8 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
 def _link_list(db: sqlite3.Connection, links: Links, ids: Mapping[str, int]) -> int | None:
     if not links:
         return None
-    urls, labels = links.targets, links.labels
-    targets = struct.pack(f"<{len(urls)}I", *map(ids.__getitem__, urls))
+    numbers, labels = list(map(ids.__getitem__, links.targets)), links.labels
+    targets = struct.pack(f"<{len(links)}I", *map(numbers.__getitem__, links.places))
     return _shared_row(db, "link_lists", targets + labels.encode(), (targets, labels))
 
 
