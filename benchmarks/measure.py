@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,10 +11,16 @@ from subprocess import DEVNULL, PIPE
 
 SCRIPTS = Path(sys.executable).parent
 _REPORT_COST = """
-import os, sys
-pid = os.spawnvp(os.P_NOWAIT, sys.argv[2], sys.argv[2:])
-_, status, usage = os.wait4(pid, 0)
-cost = os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, usage.ru_maxrss
+import contextlib, ctypes, os, resource, sys, time
+ctypes.CDLL(None).prctl(36, 1)  # Adopt orphans: Chromium does not wait for all that it starts.
+started = time.perf_counter()
+_, status = os.waitpid(os.spawnvp(os.P_NOWAIT, sys.argv[2], sys.argv[2:]), 0)
+wall = time.perf_counter() - started
+with contextlib.suppress(ChildProcessError):
+    while os.wait():
+        pass
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+cost = os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss
 print(*cost, file=open(sys.argv[1], "w"))
 """
 
@@ -33,7 +38,6 @@ def measure(command: Sequence[object], folder: Path | str, allowed: Sequence[int
     report = Path(folder, ".cost")
     # A child's peak memory starts at its parent's, so a small parent goes in between.
     parent = [sys.executable, "-SIc", _REPORT_COST, str(report), *map(str, command)]
-    started = time.perf_counter()
     peaks = {}
     with subprocess.Popen(parent, cwd=folder, stdout=DEVNULL, stderr=PIPE) as process:
         while True:
@@ -41,13 +45,12 @@ def measure(command: Sequence[object], folder: Path | str, allowed: Sequence[int
                 _, said = process.communicate(timeout=0.5)
                 break
             peaks |= peaks_mb(process.pid)
-    wall = time.perf_counter() - started
-    status, cpu, peak_kib = report.read_text().split()
+    status, cpu, wall, peak_kib = report.read_text().split()
     if int(status) not in allowed:
         sys.exit(f"{command[0]} ended with {status}:\n{os.fsdecode(said[-2000:])}")
     peaks.pop(process.pid, None)
     largest = int(peak_kib) * 1024 / 1e6
-    return Cost(float(cpu), wall, largest, largest + sum(sorted(peaks.values())[:-1]))
+    return Cost(float(cpu), float(wall), largest, largest + sum(sorted(peaks.values())[:-1]))
 
 
 def peaks_mb(pid: int) -> dict[int, float]:

@@ -6,12 +6,13 @@ python -m benchmarks.sitemap [MANUAL ...]
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from benchmarks.measure import SCRIPTS, measure, print_header, print_row
 from tests.support.manuals import MANUALS, nginx
 
-ROUNDS = 3
+ROUNDS = 5
 STOCK = Path(__file__).with_name("stock_spider.py")
 SPIDER_RS = "@spider-rs/spider-rs@0.0.157"  # The last with a Linux binary.
 _CRAWL = "new (require(process.argv[1]).Website)(process.argv[2]).crawl()"
@@ -24,10 +25,12 @@ def install_spider_rs(folder):
 
 def commands(url, spider_rs):
     output = ["-O", "pages.csv"]
+    ours = [SCRIPTS / "webweft", "crawl", "sitemap", "-a", f"domain={url}", *output]
     return {
         "stock": [SCRIPTS / "scrapy", "runspider", STOCK, "-a", f"url={url}", *output],
         "spider-rs": ["node", "-e", _CRAWL, spider_rs, url],
-        "webweft": [SCRIPTS / "webweft", "crawl", "sitemap", "-a", f"domain={url}", *output],
+        "webweft": ours,
+        "webweft, `render=never`": [*ours, "-a", "render=never"],
         "wget2": ["wget2", "-q", "-r", "-l", "0", "--delete-after", "--no-proxy", url],
     }
 
@@ -54,10 +57,13 @@ def main(spider_rs):
     )
     for name in sys.argv[1:] or MANUALS:
         with nginx(MANUALS[name][1]) as (url, log):
-            costs = {}
-            for tool, command in commands(f"{url}/", spider_rs).items():
-                rounds = 1 if (name, tool) == ("jdk", "stock") else ROUNDS  # It takes minutes.
-                cost, pages = sorted(run(tool, command, log) for _ in range(rounds))[rounds // 2]
+            tools = commands(f"{url}/", spider_rs)
+            runs, costs = {tool: [] for tool in tools}, {}
+            for turn, (tool, command) in product(range(ROUNDS), tools.items()):
+                if (name, tool) != ("jdk", "stock") or turn == ROUNDS // 2:  # That takes minutes.
+                    runs[tool].append(run(tool, command, log))
+            for tool, own in runs.items():
+                cost, pages = sorted(own)[len(own) // 2]
                 cpu, costs[tool] = cost.cpu_seconds, cost
                 print_row(
                     name,

@@ -30,7 +30,8 @@ class SitemapPipeline(StorePipeline):
         self._coming: dict[str, tuple[Visit, tuple[Any, ...]]] = {}  # With its cells as they were.
         self._batch: list[Visit] = []
         self._dropped: list[Visit] = []
-        self._has_a_page = False
+        self._unexported: list[Visit] = []  # Of the batch.
+        self._has_a_page = self._is_closed = False
         self._stored: Iterator[Visit] = iter(())
         crawler.signals.connect(self._drop, signals.item_dropped)
 
@@ -64,11 +65,12 @@ class SitemapPipeline(StorePipeline):
 
     def take(self, visits: list[Visit]) -> None:
         """Store and export rows that no other pipeline, and no listener, is waiting for."""
+        self._unexported += visits
         for visit in visits:
             self._coming.pop(visit.url, None)
             self._store(visit)
-        self.export_directly(visits)
-        self.crawler.stats.inc_value("item_scraped_count", len(visits))
+        if self._is_closed:
+            self.commit()
 
     def export_stored(self) -> None:
         """Export the rows of a resumed run as they are now, bit by bit while it crawls on."""
@@ -77,10 +79,15 @@ class SitemapPipeline(StorePipeline):
             self._export_some()
 
     def close_spider(self) -> None:
+        self._is_closed = True
         self.commit()
         self.export_directly(self._stored)
 
     def commit(self) -> None:
+        if self._unexported:
+            rows, self._unexported = self._unexported, []
+            self.export_directly(rows)
+            self.crawler.stats.inc_value("item_scraped_count", len(rows))
         if self._batch or self._dropped:
             with reporting_problems(self.crawler):
                 write_visits(self.run, self._batch, self._dropped)

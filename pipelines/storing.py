@@ -38,8 +38,7 @@ class StorePipeline(Component):
     def export_directly(self, rows: Iterable[Row]) -> None:
         """Straight to the output: they have been through the pipelines, or need not go."""
         if self.exporter and self.crawler.spider:
-            for row in rows:
-                self.exporter.item_scraped(row, self.crawler.spider)
+            self.exporter.export(rows, self.crawler.spider)
 
 
 class OutboxPipeline(StorePipeline):

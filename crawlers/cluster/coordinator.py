@@ -162,8 +162,10 @@ class Coordinator(Member[Task, Result]):
             if key.decode() == keys.rests:
                 self._take_rests(entries)
                 continue
+            taken = 0
             for self._last_result, fields in entries:
-                self._take_result(fields[b"fingerprint"], fields[b"result"])
+                taken += self._take_result(fields[b"fingerprint"], fields[b"result"])
+            self._crawler.stats.inc_value("cluster/from_workers", taken)
             await self._pause_if_spare(len(entries))
 
     async def _pause_if_spare(self, batch: int) -> None:
@@ -171,7 +173,8 @@ class Coordinator(Member[Task, Result]):
         if batch < BATCH * self.members and len(self._out) > self.capacity / 2:
             await asyncio.sleep(PAUSE_SECONDS)
 
-    def _take_result(self, fingerprint: bytes, encoded: bytes) -> None:
+    def _take_result(self, fingerprint: bytes, encoded: bytes) -> bool:
+        """Whether it is a worker's answer to a request that is out."""
         if not (answer := self._awaiting(fingerprint)):
             if encoded == ABANDONED:
                 self._abandoned.add(fingerprint)
@@ -179,8 +182,9 @@ class Coordinator(Member[Task, Result]):
             answer.set_exception(Abandoned())
         else:
             result, fetch_seconds = self._results.decode(encoded)
-            self._crawler.stats.inc_value("cluster/from_workers", result is not None)
             answer.set_result(HandedBack(fetch_seconds) if result is None else result)
+            return result is not None
+        return False
 
 
 def _digest(*parts: str) -> str:

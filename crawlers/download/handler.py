@@ -9,6 +9,7 @@ import time
 from typing import Any
 
 import aiohttp
+from pydispatch.dispatcher import getAllReceivers
 from scrapy import Request, signals
 from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.crawler import Crawler
@@ -200,6 +201,8 @@ class HttpHandler(BaseDownloadHandler):
         raise TooLarge(f"too large: over the limit of {limit:,} bytes (DOWNLOAD_MAXSIZE)")
 
     def _ask(self, signal: object, request: Request, **facts: Any) -> StopDownload | None:
+        if not any(getAllReceivers(self.crawler, signal)):  # Sending to none is slow too.
+            return None
         answers = self.crawler.signals.send_catch_log(
             signal, request=request, spider=self.crawler.spider, **facts
         )

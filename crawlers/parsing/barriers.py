@@ -67,7 +67,7 @@ def barrier_in(reading: Reading) -> str | None:
 
 
 def _is_headed_sign_in(headline: str) -> bool:
-    parts = re.split(r" \W ", headline)
+    parts = re.split(r" \W ", headline) if _says_sign_in(headline) else ()
     return any(len(part.split()) <= 4 and _says_sign_in(part) for part in parts)
 
 

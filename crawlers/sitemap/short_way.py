@@ -70,5 +70,3 @@ class ShortWay:
         for task in self.under_way:
             task.cancel()
         await asyncio.gather(*self.under_way, return_exceptions=True)
-        if self.spider.has_results():
-            self.spider.pipeline.commit()  # Some may have come after the pipelines closed.

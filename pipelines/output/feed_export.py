@@ -5,7 +5,7 @@ import csv
 import io
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -56,11 +56,15 @@ class CheckedFeedExporter(FeedExporter):
                 raise
 
     def item_scraped(self, item: Any, spider: Spider) -> None:
+        self.export([item], spider)
+
+    def export(self, items: Iterable[Any], spider: Spider) -> None:
         if self._failed:
             return
         with reporting_problems(self.crawler), self._writing():
-            self._failed = True  # Unless the row is written.
-            super().item_scraped(item, spider)
+            self._failed = True  # Unless the rows are written.
+            for item in items:
+                super().item_scraped(item, spider)
             self._failed = False
         if not self._flush_due:
             self._flush_due = True

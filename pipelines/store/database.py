@@ -4,7 +4,7 @@ import json
 import logging
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from enum import Enum, auto
 from pathlib import Path
@@ -31,6 +31,19 @@ class Access(Enum):
     READ_UNLOCKED = auto()  # Takes no lock, and so needs no right to write.
 
 
+class _UrlIds(dict[str, int]):
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def __missing__(self, url: str) -> int:
+        added = self._db.execute("INSERT OR IGNORE INTO urls (url) VALUES (?)", (url,))
+        if added.rowcount and added.lastrowid:
+            self[url] = added.lastrowid
+        else:
+            [self[url]] = self._db.execute("SELECT id FROM urls WHERE url = ?", (url,)).fetchone()
+        return self[url]
+
+
 class Store:
     """One connection. Several jobs and readers may each have one to the same file."""
 
@@ -45,12 +58,12 @@ class Store:
         self.path = Path(path).expanduser()
         failures.check_path(self.path, create=create, write=access is Access.WRITE)
         self._most_wait: float = BUSY_SECONDS
-        self._url_ids: dict[str, int] = {}
         address = self.path.absolute().as_uri()
         if access is Access.READ_UNLOCKED:
             address += "?immutable=1"
         with self.explaining_errors():
             self.db = sqlite3.connect(address, uri=True, timeout=0.25, isolation_level=None)
+            self._url_ids = _UrlIds(self.db)
             try:
                 if access is Access.READ_ALONE:
                     self.db.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -97,18 +110,11 @@ class Store:
     def explaining_errors(self) -> AbstractContextManager[None]:
         return failures.explaining_errors(self.path)
 
-    def url_ids(self, urls: Iterable[str]) -> Mapping[str, int]:
-        """Number the URLs, inside a transaction. The answer may hold others too."""
-        ids, execute = self._url_ids, self.db.execute
-        if len(ids) > MOST_CACHED_URLS:
-            ids.clear()
-        for url in set(urls).difference(ids):
-            added = execute("INSERT OR IGNORE INTO urls (url) VALUES (?)", (url,))
-            if added.rowcount and added.lastrowid:
-                ids[url] = added.lastrowid
-            else:
-                [ids[url]] = execute("SELECT id FROM urls WHERE url = ?", (url,)).fetchone()
-        return ids
+    def url_ids(self) -> Mapping[str, int]:
+        """Inside a transaction. It numbers each URL that it is asked for."""
+        if len(self._url_ids) > MOST_CACHED_URLS:
+            self._url_ids.clear()
+        return self._url_ids
 
     def url(self, number: int) -> str:
         [url] = self.db.execute("SELECT url FROM urls WHERE id = ?", (number,)).fetchone()
@@ -133,6 +139,7 @@ class Store:
         """A reader migrates a temporary copy: it may not write, and must not wait for a lock."""
         with closing(self.db) as original:
             self.db = sqlite3.connect("", isolation_level=None)
+            self._url_ids = _UrlIds(self.db)
             original.backup(self.db)
 
     def _migrate(self) -> None:

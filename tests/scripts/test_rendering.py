@@ -1,5 +1,7 @@
 """Which pages are rendered, and what becomes of them."""
 
+import subprocess
+import sys
 from contextlib import suppress
 
 import psutil
@@ -9,6 +11,8 @@ from tests.audit.pages import problems, urlset
 from tests.scripts.pages import WORDS, data, script, shell, shows
 from tests.support.cli import read_csv, wait_until
 from tests.support.server import Reply, links, slow, status, text
+from webweft.crawlers.cli import main
+from webweft.crawlers.download.browser import pool
 
 MENU = "menu.innerHTML = `<a href=/by-menu${location.pathname}>More</a>`"
 
@@ -169,6 +173,19 @@ def test_no_browser_outlives_a_killed_crawl_and_it_resumes(cli, serve, browser):
     wait_until(lambda: all(map(has_ended, children)), 30)
     pages["/3"] = whole
     assert cli.map(site, resume="true").outcomes == dict.fromkeys(pages, "page")
+
+
+def test_an_idle_browser_is_closed_and_started_again(cli, serve, browser):
+    def once_it_is_closed(request):
+        wait_until(lambda: not psutil.Process(crawl.pid).children())
+        return links("/app")
+
+    site = serve({"/": shows(links("/a")), "/a": once_it_is_closed, "/app": shows("<h1>Hat</h1>")})
+    impatient = f"import {pool.__name__} as p, {main.__name__} as m; p.IDLE_SECONDS = 0.2; m.main()"
+    words = [sys.executable, "-c", impatient, *cli.map_command(site.url)]
+    cli.started.append(crawl := subprocess.Popen(words, cwd=cli.folder, env=cli.env))
+    assert crawl.wait(120) == 0
+    assert rendered(cli, site) == {"/", "/app"}
 
 
 def has_ended(process):

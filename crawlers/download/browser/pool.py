@@ -1,7 +1,8 @@
-"""A crawl's browser: started at its first use, with a few tabs that are used again and again."""
+"""A crawl's browser: running while it is needed, with a few tabs that are used again and again."""
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 TABS = min(4, os.cpu_count() or 1)
 LOADS_EACH = 40  # A tab grows with each.
 MOST_TAB_BYTES = 1_000_000_000
+IDLE_SECONDS = 30  # Most sites need it only for their first pages, and it holds 400 MB.
 
 
 class BrowserPool:
@@ -36,6 +38,8 @@ class BrowserPool:
         self._starting = asyncio.Lock()
         self._turns = asyncio.Semaphore(TABS)
         self._idle: list[Tab] = []
+        self._in_use, self._last_used = 0, 0.0
+        self._countdown: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
         crawler.signals.connect(self._halt, halting)
         crawler.signals.connect(self._closed, signals.spider_closed)
@@ -47,7 +51,7 @@ class BrowserPool:
     @asynccontextmanager
     async def tab(self, *, for_login: bool = False) -> AsyncIterator[Any]:
         """Raises `NoBrowser`, or `Halted` if the job ends meanwhile."""
-        async with self._turns:
+        async with self._turn():
             browser = await self._start()
             from playwright.async_api import Error
 
@@ -82,6 +86,26 @@ class BrowserPool:
         while self._idle:
             await self._idle.pop().close()
 
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        async with self._turns:
+            self._in_use += 1
+            try:
+                yield
+            finally:
+                self._in_use -= 1
+                self._last_used = time.monotonic()
+                if self._browser and (not self._countdown or self._countdown.done()):
+                    self._countdown = asyncio.create_task(self._close_once_idle())
+
+    async def _close_once_idle(self) -> None:
+        while not self._closing:
+            await asyncio.sleep(IDLE_SECONDS / 4)
+            async with self._starting:
+                if not self._in_use and time.monotonic() > self._last_used + IDLE_SECONDS:
+                    await self._stack.aclose()
+                    return
+
     async def _start(self) -> "Browser":
         async with self._starting:
             if self._closing:
@@ -105,6 +129,8 @@ class BrowserPool:
 
     async def _close(self) -> None:
         async with self._starting:
+            if self._countdown:
+                self._countdown.cancel()
             await self._stack.aclose()
 
     async def _closed(self) -> None:

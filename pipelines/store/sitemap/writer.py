@@ -34,31 +34,25 @@ _OF_A_REPLY = "outcome detail status content_type title size_bytes fetch_ms etag
 
 def write_visits(run: ActiveRun, visits: Sequence[Visit], dropped: Sequence[Visit] = ()) -> None:
     """Commit pages together with the URLs that they discovered. A dropped one leaves the map."""
-    store = run.store
-    with store.transaction() as db:
+    with run.store.transaction() as db:
+        ids = run.store.url_ids()
         leads = [lead for visit in (*visits, *dropped) for lead in visit.leads]
-        urls = [lead.url for lead in leads] + [visit.url for visit in dropped]
-        urls += filter(None, {lead.found_on for lead in leads})
-        urls += filter(None, (url for v in visits for url in (v.url, v.found_on, v.redirect_to)))
-        for content in filter(None, (visit.content for visit in visits)):
-            # A jump's target is the page itself, or one of its links.
-            urls += content.links.targets + [link[0] for link in content.resources]
-        ids = store.url_ids(urls)
         db.executemany(_ADD_LEAD, [(run.id, *_lead_row(lead, ids)) for lead in leads])
         db.executemany(_ADD_VISIT, [(run.id, *_visit_row(db, visit, ids)) for visit in visits])
         gone = [(run.id, ids[visit.url]) for visit in dropped]
         db.executemany("DELETE FROM pages WHERE run = ? AND url = ? AND outcome IS NULL", gone)
         notes = [Check(visit.url, Outcome.SKIPPED, DROPPED) for visit in dropped]
-        _add_checks(run, notes, ids)
+        _add_checks(run, notes)
         run.add_rows(len(visits))
 
 
 def write_checks(run: ActiveRun, checks: Sequence[Check]) -> None:
     with run.store.transaction():
-        _add_checks(run, checks, run.store.url_ids(check.url for check in checks))
+        _add_checks(run, checks)
 
 
-def _add_checks(run: ActiveRun, checks: Sequence[Check], ids: Mapping[str, int]) -> None:
+def _add_checks(run: ActiveRun, checks: Sequence[Check]) -> None:
+    ids = run.store.url_ids()
     run.store.db.executemany(
         "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?)",
         [(run.id, ids[url], outcome.value, *rest) for url, outcome, *rest in checks],
@@ -81,7 +75,7 @@ def reuse_good_checks(run: ActiveRun, urls: Sequence[str], since: float) -> set[
 
 def write_url_list(run: ActiveRun, expected: Mapping[str, str | None]) -> None:
     with run.store.transaction() as db:
-        ids = run.store.url_ids([*expected, *filter(None, expected.values())])
+        ids = run.store.url_ids()
         db.execute("DELETE FROM url_lists WHERE run = ?", (run.id,))
         rows = [(run.id, ids[url], end and ids[end]) for url, end in expected.items()]
         db.executemany("INSERT INTO url_lists VALUES (?, ?, ?)", rows)
@@ -100,7 +94,7 @@ def _write_references(
 ) -> None:
     if links:
         with run.store.transaction() as db:
-            ids = run.store.url_ids([source, *(link[0] for link in links)])
+            ids = run.store.url_ids()
             row = run.id, ids[source], _link_list(db, Links.of(links), ids)
             db.execute(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", row)
 
@@ -126,7 +120,7 @@ def reopen(run: ActiveRun) -> None:
 def take_back(run: ActiveRun, urls: Sequence[str]) -> None:
     """Turn URLs back into work, whose replies have turned out not to be theirs."""
     with run.store.transaction() as db:
-        ids = run.store.url_ids(urls)
+        ids = run.store.url_ids()
         taken = db.executemany(
             f"UPDATE pages SET {', '.join(f'{column} = NULL' for column in _OF_A_REPLY.split())}"
             " WHERE run = ? AND url = ? AND outcome IS NOT NULL",
@@ -154,7 +148,7 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
     scripts = content.scripts
     values = (
         _link_list(db, content.links, ids),
-        _link_list(db, Links.of(content.resources), ids),
+        _link_list(db, Links.of(content.resources), ids) if content.resources else None,
         _link_list(db, content.jumps, ids),
         content.description,
         content.noindex,
@@ -168,7 +162,7 @@ def _content(db: sqlite3.Connection, content: Content, ids: Mapping[str, int]) -
             {
                 "has_run": scripts.has_run,
                 "errors": scripts.errors,
-                "links": [ids[url] for url in scripts.links if url in ids],
+                "links": [ids[url] for url in scripts.links],
             }
         ),
         compact_json(content.traits._replace(sketch=content.traits.sketch.hex())),  # type: ignore[arg-type]
