@@ -35,6 +35,12 @@ def browser(cli):
     del cli.env["WEBWEFT_BROWSER"]
 
 
+@pytest.fixture(params=["chromium", "chromium-headless-shell"])
+def each_browser(cli, request):
+    needs.program(request.param, request.param)
+    cli.env["WEBWEFT_BROWSER"] = request.param
+
+
 @pytest.fixture
 def serve():
     sites = []

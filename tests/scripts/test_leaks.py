@@ -35,7 +35,7 @@ MARKUP = """
 WORKER = "fetch('OTHER/from-worker'); new WebSocket('OTHER/from-worker'.replace('http', 'ws'))"
 
 
-def test_a_server_that_was_not_named_hears_nothing(cli, serve, browser):
+def test_a_server_that_was_not_named_hears_nothing(cli, serve, each_browser):
     with (
         socket.create_server(("127.0.0.1", 0)) as tcp,
         socket.socket(type=socket.SOCK_DGRAM) as udp,
@@ -63,7 +63,7 @@ def test_a_server_that_was_not_named_hears_nothing(cli, serve, browser):
         assert not select.select([tcp, udp], [], [], 0)[0]
 
 
-def test_a_page_may_read_but_not_act_or_report(cli, serve, browser):
+def test_a_page_may_read_but_not_act_or_report(cli, serve, each_browser):
     code = """
         fetch('/api/items'); fetch('/api/items/7', {method: 'DELETE'}); fetch('/logout');
         fetch('/graphql', {method: 'POST', body: '{"query": "mutation { empty }"}'});

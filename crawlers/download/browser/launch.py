@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Browser
 
 _PROGRAMS = (
+    *("chromium-headless-shell", "chrome-headless-shell"),  # They start at half the cost.
     *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "microsoft-edge"),
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     "/Applications/Microsoft Edge.app/Contents/MacOS/Microsoft Edge",
