@@ -1,7 +1,7 @@
 """The item pipeline that stores a site map as it grows, and measures its graph at the end."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
@@ -32,7 +32,7 @@ class SitemapPipeline(StorePipeline):
         self._dropped: list[Visit] = []
         self._unexported: list[Visit] = []  # Of the batch.
         self._has_a_page = self._is_closed = False
-        self._stored: Iterator[Visit] = iter(())
+        self._stored: Generator[Visit] | None = None
         crawler.signals.connect(self._drop, signals.item_dropped)
 
     def open_run(self, run: ActiveRun) -> None:
@@ -61,6 +61,8 @@ class SitemapPipeline(StorePipeline):
             kept = {"content": found.content, "leads": found.leads, "etag": None, "modified": None}
             visit = replace(visit, **kept)  # type: ignore[arg-type]
         self._store(visit)
+        if self._unexported:  # They came first, and this one is exported at once.
+            self.commit()
         return item
 
     def take(self, visits: list[Visit]) -> None:
@@ -81,18 +83,20 @@ class SitemapPipeline(StorePipeline):
     def close_spider(self) -> None:
         self._is_closed = True
         self.commit()
-        self.export_directly(self._stored)
+        if self._stored:
+            with closing(self._stored):  # An output that has failed does not read them to the end.
+                self.export_directly(self._stored)
 
     def commit(self) -> None:
-        if self._unexported:
-            rows, self._unexported = self._unexported, []
-            self.export_directly(rows)
-            self.crawler.stats.inc_value("item_scraped_count", len(rows))
         if self._batch or self._dropped:
             with reporting_problems(self.crawler):
                 write_visits(self.run, self._batch, self._dropped)
                 # A batch that failed is kept: later pages must not commit without it.
                 self._batch, self._dropped = [], []
+        if self._unexported:  # Last, so that a row which cannot be written costs the map nothing.
+            rows, self._unexported = self._unexported, []
+            self.export_directly(rows)
+            self.crawler.stats.inc_value("item_scraped_count", len(rows))
 
     def commit_all(self) -> None:
         """Call it when no item is on its way."""
@@ -116,7 +120,7 @@ class SitemapPipeline(StorePipeline):
 
     def _export_some(self) -> None:
         with reporting_problems(self.crawler):
-            if some := list(islice(self._stored, EXPORTED_AT_ONCE)):
+            if some := list(islice(self._stored or (), EXPORTED_AT_ONCE)):
                 self.export_directly(some)
                 asyncio.get_running_loop().call_later(0.01, self._export_some)
 
@@ -127,7 +131,7 @@ class SitemapPipeline(StorePipeline):
             self._dropped.append(Visit(url, visit.outcome, leads=visit.leads))
 
 
-def _stored_visits(run: ActiveRun) -> Iterator[Visit]:
+def _stored_visits(run: ActiveRun) -> Generator[Visit]:
     """Through a connection of their own, which does not see what is stored meanwhile."""
     with closing(Store(run.store.path, access=Access.READ, check=False)) as store:
         yield from StoredMap(store, run.id).visits()

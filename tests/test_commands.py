@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import networkx as nx
 import pytest
 
-from tests.support.cli import PROJECT, SCRIPTS, read_csv
+from tests.support.cli import PROJECT, SCRIPTS, read_csv, wait_until
 from tests.support.server import links, redirect, slow
 
 COLUMNS = "url,outcome,detail,status,content_type,title,redirect_to,found_on,size_bytes,fetch_ms"
@@ -117,6 +117,14 @@ def test_appending_to_a_csv_keeps_one_header(cli, site, tmp_path):
     assert cli(*command).is_one_line_error(2, "other columns")
 
 
+def test_a_resumed_map_whose_output_fails_leaves_the_store_in_one_file(cli, serve, tmp_path):
+    site = serve({"/": links(*(f"http://[{number}" for number in range(10_000)), "/a")})
+    assert cli(*cli.map_command(site.url, max_pages=1)).status == 0
+    command = cli.map_command(site.url, "-O", "/dev/full:csv", resume="true")
+    assert cli.finish(cli.start(*command)).status == 3
+    assert [path.name for path in tmp_path.glob("webweft.db*")] == ["webweft.db"]
+
+
 def test_an_output_that_cannot_be_written(cli, site, tmp_path):
     (tmp_path / "file").touch()
     assert cli(*cli.map_command(site.url, "-O", "file/p.csv")).is_one_line_error(3, "cannot write")
@@ -127,6 +135,27 @@ def test_an_output_that_cannot_be_written(cli, site, tmp_path):
     assert "No space left" in full.err
     assert len(cli.map(site, resume="true").rows) == 6
     assert cli("export", "pages", "-O", "/dev/full").is_one_line_error(3, "No space left")
+
+
+def test_a_row_that_cannot_be_exported_is_still_stored(cli, serve):
+    site = serve({"/": links("/late"), "/late": links("/slow", title="é"), "/slow": slow(600)})
+    words = "-O", "p.csv", "-s", "FEED_EXPORT_ENCODING=ascii"
+    process = cli.start(*cli.map_command(site.url, *words))
+    wait_until(lambda: site.hits["/slow"] or process.poll())
+    process.terminate()
+    process.communicate(timeout=60)
+    assert process.returncode == 3
+    assert cli.pages(site)["/late"]["title"] == "é"
+
+
+def test_a_file_that_a_pipeline_never_closes_is_written(cli, site, tmp_path):
+    (tmp_path / "careless.py").write_text(
+        "file = open('urls.txt', 'w')\n"
+        "class Pipeline:\n def process_item(self, item): print(item['url'], file=file); return item"
+    )
+    command = cli.map_command(site.url, "-s", 'ITEM_PIPELINES={"careless.Pipeline": 1}')
+    assert cli(*command, env={"PYTHONPATH": str(tmp_path)}).status == 0
+    assert f"{site.url}/" in (tmp_path / "urls.txt").read_text().split()
 
 
 def test_an_exception_in_a_component_ends_the_run(cli, site, tmp_path):

@@ -43,11 +43,14 @@ def run_job(process: AsyncCrawlerProcess, crawler: Crawler, given: dict[str, lis
     crawl = process.crawl(crawler, **arguments)
     _end_on_interrupt(crawler, crawl.get_loop())
     process.start(install_signal_handlers=False)
-    gc.freeze()  # Freeing a large map object by object would only delay the exit.
     crawl.result()
     spider = crawler.spider
     assert isinstance(spider, JobSpider)
     assert spider.ending
+    if spider.is_watched:
+        gc.unfreeze()  # A user's code may leave its files for the exit to close.
+    else:
+        gc.freeze()  # Freeing a large map object by object would only delay the exit.
     if answer := spider.answer():
         _print(answer, crawler)
     if spider.uses_redis(crawler.settings) and not summaries[0].startswith("error: "):

@@ -50,6 +50,8 @@ def blocking_client(settings: BaseSettings) -> redis.Redis:
         raise BadInput(
             "REDIS_URL should read redis://:PASSWORD@HOST:6379/0, with the password percent-encoded"
         ) from None
+    if client.get_encoder().decode_responses:
+        raise BadInput("REDIS_URL cannot have decode_responses: leave that out")
     return client
 
 

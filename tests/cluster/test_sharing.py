@@ -142,6 +142,7 @@ def test_mistakes_about_redis_get_one_line_without_the_password(cli, redis):
     here = f"127.0.0.1:{redis.port}"
     assert crawl(f"redis://:hunter2@{here}/0").is_one_line_error(2, here, "password")
     assert crawl(f"redis://:hunter/2@{here}/0").is_one_line_error(2, "percent-encoded")
+    assert crawl(f"redis://{here}?decode_responses=1").is_one_line_error(2, "decode_responses")
     assert crawl(f"redis://:hunter2@127.0.0.1:{free_port()}").is_one_line_error(3, "refused")
     assert cli("worker", env={"REDIS_URL": ""}).is_one_line_error(2, "REDIS_URL")
     race = cli("crawl", "wikirace", "-s", f"REDIS_URL=redis://{here}")

@@ -199,6 +199,11 @@ def test_max_pages(cli, serve):
     assert "partial: it stopped at max_pages" in result.err
 
 
+def test_what_max_time_leaves_out_comes_last_in_the_output(cli, serve):
+    site = serve({"/": links("/late", "/slow"), "/late": slow(1.6, "<p>"), "/slow": slow(600)})
+    assert list(cli.map(site, max_time="2s").rows)[-1] == "/slow"
+
+
 def test_max_time_does_not_wait_for_a_slow_page(cli, serve):
     site = serve(
         {
