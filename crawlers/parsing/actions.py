@@ -65,6 +65,8 @@ _is_account = re.compile(
 ).fullmatch
 _is_one_name = re.compile(r"\w+").fullmatch  # Not a title, nor a file such as delete.png.
 _is_id = re.compile(r"\d+|[0-9a-f-]{16,}").fullmatch
+# Merely opening WordPress's screens locks posts and makes drafts. Its public pages use the rest.
+_is_back_office = re.compile(r"/wp-admin/(?:network/)?(?:(?!admin-ajax|load-)[\w-]+\.php)?$").search
 _OF_A_FORUM = ("topic", "topics", "forum", "forums")
 _DATE = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){1,2}/|(?<=vote)/(?:19|20)\d\d/?$")
 _SCRIPT = re.compile(r"\.(?:php|aspx?|ashx|jsp|do|action|cgi|cfm|pl)$")
@@ -102,6 +104,8 @@ def action_of(url: str, text: str = "", rel: str = "", signed_in: bool = False) 
         return CHANGES
     path, _, query = path_of(url).partition("?")
     path, label = unquote(path).lower(), _bare(text[:40])
+    if signed_in and "/wp-admin/" in path and _is_back_office(path):
+        return CHANGES
     if not query and not any(map(_may_act, path.split("/"))) and not _is_action(label):
         return None
     # What is filed under a date is an article.
@@ -123,6 +127,7 @@ def _may_act(segment: str) -> bool:
 
 def _by_query(link: _Link) -> str | None:
     script = _bare("".join(link.segments[-1:]))
+    effect = None
     for written, value in parse_qsl(link.query.replace(";", "&"), keep_blank_values=True):
         name, parts = _bare(written), [_bare(part) for part in re.split(r"[/.]", value)]
         words = [name]
@@ -137,9 +142,10 @@ def _by_query(link: _Link) -> str | None:
         watches = "watch" in words[1:] or (name in ("watch", "mark") and value in _OF_A_FORUM)
         is_verb = _is_verb(name) and name != "flag"  # That one is a common name for a switch.
         names_verb = any(_is_verb(word) or _has_verb(word) for word in words[1:])
-        if is_verb or names_verb or watches or _is_token(name):
-            return CHANGES
-    return None
+        locks = name == "do" and value == "edit"  # DokuWiki keeps others out of the page.
+        if is_verb or names_verb or watches or locks or _is_token(name):
+            effect = CHANGES  # A later parameter may say what.
+    return effect
 
 
 def _by_segment(link: _Link, place: int) -> str | None:

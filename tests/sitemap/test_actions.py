@@ -4,7 +4,7 @@ import pytest
 
 from tests.audit.pages import page
 from tests.support.server import redirect, status
-from webweft.crawlers.parsing.actions import action_of
+from webweft.crawlers.parsing.actions import SIGNS_OUT, action_of
 
 COOKIE = {"WEBWEFT_HEADERS": "Cookie: session=1"}
 
@@ -49,6 +49,7 @@ def judge(link, signed_in):
         *("/?action=delete_row&id=7", "/?action=deletemsg;msg=4", "/?action=logout;abc=def"),
         *("/wishlist/index/add/product/7/", "/catalog/product_compare/add/product/7/"),
         *("/flag/flag/bookmark/7?token=a", "/product/7/buy Add to cart", "/?wc-ajax=add_to_cart"),
+        "/doku.php?id=a&do=edit",
     ],
 )
 def test_an_action(link):
@@ -76,6 +77,7 @@ def test_an_action(link):
         *("/doku.php?id=logout", "/docs/3/delete Delete", "/tags/like", "/search?q=delete"),
         *("/watch?v=7", "/cart", "/cart Cart", "/subscribe Subscribe", "/login", "/vote Vote"),
         *("/p/hat Add to cart", "/docs/cart/add", "/w?title=X&action=edit", "/list?star=5"),
+        *("/wp-admin/admin-ajax.php?action=more", "/wp-admin/css/login.css", "/docs/wp-admin/faq"),
         *("/compare?ids=1,2", "/news/vote/2024", "/news/7/follow-up", "/del/about"),
         *("/Web/JavaScript/Operators/delete delete", "/api/users/delete DELETE", "/en/subscribe"),
         *("/en/vote How to vote", "/features/add-to-cart", "/define?word=logout"),
@@ -100,11 +102,16 @@ def test_a_page(link):
         "/forum/logout Exit",
         "/support/logout Log out",
         "/posts/hello/delete/ Delete",
+        *("/wp-admin/", "/blog/wp-admin/post-new.php", "/wp-admin/post.php?action=edit&post=7"),
     ],
 )
 def test_what_may_be_either_is_left_alone_where_there_is_a_session_to_lose(link):
     assert judge(link, signed_in=True)
     assert not judge(link, signed_in=False)
+
+
+def test_a_token_does_not_hide_that_a_link_signs_out():
+    assert judge("/wp-login.php?_wpnonce=1&action=logout", signed_in=True) == SIGNS_OUT
 
 
 def test_a_members_site_is_mapped_and_left_as_it_was(cli, serve):

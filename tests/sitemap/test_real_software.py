@@ -16,7 +16,7 @@ from tests.support.mediawiki import MEDIAWIKI, mediawiki
 from tests.support.mkdocs import PLANTED, build_manual
 from tests.support.wikis import ARTICLES, TOPICS
 
-ACTIONS = re.compile(r"(?i)logout|(?:action|do)=(?:delete|purge|watch|rollback|subscribe)")
+ACTIONS = re.compile(r"(?i)logout|(?:action|do)=(?:delete|purge|watch|rollback|subscribe)|do=edit")
 LAYOUTS = {
     "short URLs": ("/wiki/", ""),
     "by query, open to all": (
