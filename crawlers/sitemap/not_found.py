@@ -115,7 +115,8 @@ class NotFound:
             target = first.visit.redirect_to or first.refreshes_to or ""
             return Answer((first.visit.status, target), first.cookies)
         # A redirect to a real page, such as a list or a search, does not make that one an error.
-        if not last.page or barrier_in(last) or not (last is first or may_say_missing(last)):
+        has_stayed = last is first or last.visit.url == f"{url}/"
+        if not last.page or barrier_in(last) or not (has_stayed or may_say_missing(last)):
             return Answer()
         wording = Wording.of(last)
         if not ErrorPage(wording, wording).is_distinct:

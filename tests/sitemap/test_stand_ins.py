@@ -80,6 +80,17 @@ def test_a_host_that_gives_the_start_page_for_what_it_lacks(cli, serve):
     assert problems(cli, site) == [("broken", "/gone", on) for on in ("/", "/index.html")]
 
 
+def test_a_host_that_adds_a_slash_before_it_gives_the_start_page(cli, serve):
+    home = page("Welcome to the guild", "/gone/", "/a/")
+
+    def unknown(request):
+        return home if request.path.endswith("/") else redirect(f"{request.path}/", 301)
+
+    site = serve({"/a/": page("a"), "/robots.txt": "", "*": unknown})
+    cli.map(site)
+    assert broken(cli, site) == {"/gone/"}
+
+
 def test_an_asset_that_comes_back_as_html(cli, serve):
     body = "<img src=/a><img src=/b.png><script src=/c.php></script><object data=/d></object>"
     site = serve({"/": page("home", "/a", body=body), "/c.php": "var a = 1;"})
