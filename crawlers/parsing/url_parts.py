@@ -5,22 +5,33 @@ from functools import lru_cache
 from itertools import pairwise
 from urllib.parse import unquote, unquote_plus
 
+from webweft.crawlers.parsing.targets import target_of
 from webweft.crawlers.parsing.urls import path_of
 
 PAGE = "{page}"
 _NUMBER = re.compile(r"\d+")
 _VALUE = re.compile(r"(?:^|(?<=&))([^=&]*=(?:[^&/]*/)?)[^&]*")
+_ADDRESS = ("/", "%2F", "http")
+_SEMICOLON = re.compile(r";\w+=")
 
 
 def pairs_of(url: str) -> list[str]:
-    """The parameters, as they are written."""
+    """The parameters, as they are written. Some programs put semicolons between them.
+
+    >>> pairs_of("http://a.test/?p=x.git;a=log"), pairs_of("http://a.test/?tags=a;b&c=1")
+    (['p=x.git', 'a=log'], ['tags=a;b', 'c=1'])
+    """
     query = url.partition("?")[2]
-    return query.split("&") if query else []
+    return query.split(_separator(query)) if query else []
 
 
 def with_pairs(url: str, pairs: list[str]) -> str:
-    path = url.partition("?")[0]
-    return f"{path}?{'&'.join(pairs)}" if pairs else path
+    path, _, query = url.partition("?")
+    return f"{path}?{_separator(query).join(pairs)}" if pairs else path
+
+
+def _separator(query: str) -> str:
+    return ";" if ";" in query and "&" not in query and _SEMICOLON.search(query) else "&"
 
 
 def name_of(pair: str) -> str:
@@ -49,7 +60,7 @@ def terms_of(url: str) -> set[str]:
         f"{before}/{segment}" if segment.isdigit() else segment
         for before, segment in pairwise(segments)
     }
-    for pair in query.split("&") if query else ():
+    for pair in pairs_of(url) if query else ():
         name, _, value = pair.partition("=")
         parts = re.split("[/,|]", _readable(unquote_plus(value)))
         terms |= {f"?{name}", *(f"{name}={part}" if part.isdigit() else part for part in parts)}
@@ -65,10 +76,24 @@ def names_of_page(url: str) -> list[str]:
     """
     path, _, query = path_of(url).partition("?")
     if query:
-        names = [unquote_plus(pair.partition("=")[2]) for pair in query.split("&")]
+        names = [unquote_plus(pair.partition("=")[2]) for pair in pairs_of(url)]
     else:
         names = [re.sub(r"\.(?:html?|php|aspx?)$", "", path.rstrip("/").rpartition("/")[2])]
     return sorted(filter(None, map(_readable, names)), key=len, reverse=True)
+
+
+def ways_back(url: str, page: str) -> list[str]:
+    """The values of a link's query that are a page's own address, as in a link to sign in.
+
+    >>> ways_back("http://a.test/login?next=%2Ftag%2Fred&via=/top", "http://a.test/tag/red")
+    ['/tag/red']
+    """
+    values = (pair.partition("=")[2] for pair in pairs_of(url))
+    return [
+        _readable(address)
+        for address in map(unquote_plus, (v for v in values if v.startswith(_ADDRESS)))
+        if address != "/" and (target := target_of(page, address, "utf-8")) and target[0] == page
+    ]
 
 
 def about_page(url: str, names: list[str]) -> str | None:
@@ -104,7 +129,7 @@ def form_of(url: str) -> str:
     if not mark:
         return _masked_path(path[: path.rstrip("/").rfind("/") + 1] or "/") + "*" * (path != "/")
     path = _masked_path(path)
-    return path + mark + _VALUE.sub(r"\1*", query)
+    return path + mark + _VALUE.sub(r"\1*", query.replace(_separator(query), "&"))
 
 
 @lru_cache(maxsize=1024)

@@ -1,7 +1,7 @@
 """Sites that show a few pages in many ways end soon, and lose no real page by it."""
 
 import random
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 import pytest
 
@@ -275,3 +275,27 @@ def test_the_links_of_a_forum_s_posts_are_sampled(cli, serve, form):
         site.pages["/"] = site.pages.get("/", "") + links(path)
     assert len(real_pages(cli.map(site, concurrency=4))) == 31
     assert len(site.seen) < 100
+
+
+def test_a_link_to_sign_in_is_one_family_wherever_it_leads_back_to(cli, serve):
+    paths = [f"/{word(str(n))}/{word(f'{n}b')}/" for n in range(30)]
+    site = serve({"/": page("home", *paths), "/robots.txt": ""})
+    for path in paths:
+        link = f"/login?next={quote(site.url + path, safe='')}"
+        site.pages[path] = page(path, body=anchor(link, "Log in"))
+        site.pages[link] = page("Log in", "/", head=NOINDEX)
+    assert set(paths) <= real_pages(cli.map(site))
+    assert sum(path.startswith("/login") for path in site.hits) <= 10
+
+
+def test_parameters_between_semicolons_are_sampled_as_others_are(cli, serve):
+    items = [f"/x.cgi?a=show;id={word(str(n))}" for n in range(20)]
+    site = serve({"/": page("home", *items), "/robots.txt": ""})
+    for item in items:
+        views = {f"{item};view={name}": name for name in ("wide", "plain", "print")}
+        body = prose(item) + "".join(map(anchor, views, views.values()))
+        site.pages |= dict.fromkeys([item, *views], page(item, body=body))
+    assert set(items) <= real_pages(cli.map(site, concurrency=4))
+    assert sum("view=" in path for path in site.hits) <= 30
+    cli.map(site, ignore_params="view")
+    assert not [row for row in cli.export("links") if "view=" in row["target"]]

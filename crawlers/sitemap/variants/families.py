@@ -5,7 +5,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from webweft.analysis.hashes import HashSet
-from webweft.crawlers.parsing.url_parts import PAGE, about_page, form_of, mask_names, names_of_page
+from webweft.crawlers.parsing.url_parts import (
+    PAGE,
+    about_page,
+    form_of,
+    mask_names,
+    names_of_page,
+    ways_back,
+)
 from webweft.crawlers.sitemap.variants.paging import Paging
 from webweft.crawlers.sitemap.variants.sampling import Families, Sampler
 from webweft.crawlers.sitemap.variants.similarity import Clues, Similarity
@@ -55,6 +62,8 @@ class Classifier:
         url, finder = lead.url, lead.found_on or ""
         alias = self._seen.aliases.get(finder)
         names = [name for page in (finder, alias) if page for name in names_of_page(page)]
+        if "?" in url and finder:
+            names = ways_back(url, finder) + names
         source = self._seen.variants.get(finder)
         clues = Clues(
             not self._seen.terms.has_all(terms), about_page(url, names), source is not None
