@@ -7,7 +7,7 @@ from scrapy.http import Response
 from selectolax.lexbor import LexborHTMLParser
 
 from webweft.crawlers.parsing.barriers import is_shell
-from webweft.crawlers.parsing.markup import TooComplex, parse_html
+from webweft.crawlers.parsing.markup import TooComplex, parse_body, parse_html
 from webweft.crawlers.parsing.pages import read_page
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.routes import has_route, page_name
@@ -17,7 +17,9 @@ from webweft.pipelines.content import Links, Scripts
 from webweft.pipelines.items import BY_SCRIPT, SCRIPT_FAILED, Outcome
 
 MOST_ERRORS = 5
-_SAYS_IT_FAILED = re.compile(r"(?i)loading|error|fail|went wrong|unable|(?:could|can) ?n[o']t")
+_SAYS_IT_FAILED = re.compile(
+    r"(?i)loading|error|fail|went wrong|unable|(?:could|can) ?n[o'\u2019]t"
+)
 
 
 def read_rendered(
@@ -82,6 +84,11 @@ def read_rendered(
 def _path(url: str) -> list[str]:
     """An app that notes its state in the query has not gone elsewhere."""
     return [part.partition("?")[0] for part in url.split("#")]
+
+
+def lacks_content(reading: Reading) -> bool:
+    source = reading.page and reading.page.source
+    return bool(source and _lacks_content(parse_body(*source)[0]))
 
 
 def _lacks_content(tree: LexborHTMLParser) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from urllib.parse import unquote
 
 from webweft.crawlers.parsing.replies import Reading
 from webweft.crawlers.parsing.routes import ROUTE_MARKS, split_route
@@ -25,7 +26,9 @@ class Apps:
         if document not in self._documents:
             self._documents[document] = asyncio.create_task(self._look_at(document))
         app = await self._documents[document]
-        return split_route(app[0], fragment) if app and fragment not in app[1] else None
+        if not app or fragment in app[1] or unquote(fragment) in app[1]:
+            return None
+        return split_route(app[0], fragment)
 
     async def link_routes(self, reading: Reading) -> None:
         if not (content := reading.visit.content) or content.scripts:

@@ -110,6 +110,49 @@ def test_what_a_page_becomes(cli, serve, browser):
     assert result.rows.keys() == {"/", *pages, *found}
 
 
+def test_pages_that_scripts_fill_in_or_wipe_are_rendered(cli, serve, browser):
+    def page(main, name):
+        return f"{links('/', '/about')}<main id=m>{main}</main><script src=/{name}.js></script>"
+
+    fill = f"m.innerHTML = `<h1>Item ${{location.pathname}}</h1>{WORDS}`"
+    pages = {f"/item{n}": page("Loading...", "site") for n in range(4)}
+    pages["/wiped"] = page(WORDS, "wipe")
+    pages["/sold"] = page("Loading...", "sold")
+    site = serve(
+        {
+            "/": links("/about", *pages),
+            "/about": page(WORDS, "site"),
+            **pages,
+            "/site.js": script(f"if (m.innerText == 'Loading...') {fill}"),
+            "/wipe.js": script(r"m.innerHTML = 'This page couldn\u2019t load'; null.name"),
+            "/sold.js": script("m.innerHTML = '<h1>Error: page not found</h1>'"),
+        }
+    )
+    cli.map(site)
+    assert rendered(cli, site) == set(pages)
+    assert ("script_error", "/wiped") in {problem[:2] for problem in problems(cli, site)}
+
+
+def test_what_frameworks_do(cli, serve, browser):
+    component = f"""
+        show('{WORDS}<x-menu></x-menu>');
+        const inner = root.querySelector('x-menu').attachShadow({{mode: 'closed'}});
+        let left = 15;  // It goes on changing, with no timeout to tell of that.
+        const add = () => inner.innerHTML += left ? '<i></i>' : '{links("/late")}';
+        setInterval(() => left-- > 0 && add(), 20)"""
+    swagger = '<div class=swagger-ui><a class=nostyle href="#/fine%20yarn">Yarn</a></div>'
+    pages = {
+        "/component": shell(component),
+        "/advert": shows(f"{WORDS}<iframe></iframe>", "frames[0].document.write('Buy')"),
+        "/ahead": shows(WORDS, "fetch('/next.txt', {headers: {'Next-Router-Prefetch': '1'}})"),
+        "/api": shows(WORDS + swagger),
+    }
+    site = serve({"/": links(*pages, "/api#/fine%20yarn"), **pages, "/late": "Late"})
+    assert cli.map(site).outcomes == dict.fromkeys(["/", *pages, "/late"], "page")
+    assert not {kind for kind, _, _ in problems(cli, site)} & {"script_error", "fragment"}
+    assert not site.hits["/next.txt"]
+
+
 def test_routes_that_are_named_outside_their_app(cli, serve, browser):
     app = shell("""
         const views = {'': 'Home', '#!/a': 'First', '#!/b': 'Second', '#!/listed': 'Listed'};

@@ -6,10 +6,11 @@
   const QUIET = 100;  // Milliseconds with no change.
   const FOR_TIMERS = 1500;  // How long after its last change a page may be waiting for a timer,
   const FOR_CONTENT = 5000;  // and how long while it shows nothing, or says that it is loading.
+  const FOR_LOAD = 3000;  // After a `document.write` that is left open, no load event comes.
   const later = setTimeout.bind(window), cancel = clearTimeout.bind(window);
   const now = performance.now.bind(performance);
   const timers = new Map(), outlines = new Set();
-  let changedAt = 0, isDirty = true, isUnfilled = true;
+  let changedAt = 0, touchedAt = 0, isDirty = true, isUnfilled = true, calls = 0;
 
   window.setTimeout = (action, delay, ...rest) => {
     const id = later(action, delay, ...rest);
@@ -25,17 +26,35 @@
     log(...parts);
   };
   const changes = {subtree: true, childList: true, characterData: true, attributeFilter: ["href"]};
-  new MutationObserver(() => { isDirty = true; }).observe(document, changes);
+  const touch = () => { isDirty = true; touchedAt = now(); };
+  const observer = new MutationObserver(touch), attachShadow = Element.prototype.attachShadow;
+  Element.prototype.attachShadow = function (options) {
+    touch();
+    return attachShadow.call(this, {...options, mode: "open"});
+  };
+
+  // Those of web components too, which are watched from here on.
+  function elementsIn(root) {
+    observer.observe(root, changes);
+    const all = Array.from(root.querySelectorAll("*"));
+    return all.concat(all.flatMap(each => each.shadowRoot ? elementsIn(each.shadowRoot) : []));
+  }
+
+  function textOf(node) {
+    if (node.nodeType === Node.TEXT_NODE) return node.data;
+    return node instanceof HTMLElement && getComputedStyle(node).display !== "none" ? node.innerText : "";
+  }
 
   // A clock or an animation changes the document for ever, but comes to no new outline.
-  function look() {
+  function look(since) {
     if (!isDirty) return;
     isDirty = false;
-    const words = (document.body?.innerText ?? "").replace(/[\d\s]+/g, " ").trim();
+    const all = elementsIn(document), parts = all.flatMap(each => [...each.shadowRoot?.childNodes ?? []]);
+    const words = [document.body?.innerText, ...parts.map(textOf)].join(" ").replace(/[\d\s]+/g, " ").trim();
     isUnfilled = !words || (words.length < 2000 && /\bloading(\.\.\.|…|$)|please wait/i.test(words));
-    const links = Array.from(document.links, link => link.href);
-    const seen = [location.href, document.querySelectorAll("*").length, words.length, links].join();
-    if (!outlines.has(seen)) changedAt = now();
+    const links = all.filter(each => each.matches(":any-link")).map(link => link.href);
+    const seen = [location.href, all.length, words.length, links].join();
+    if (!outlines.has(seen)) changedAt = Math.max(touchedAt, since);
     outlines.add(seen);
   }
 
@@ -67,24 +86,26 @@
     for (const link of copy.querySelectorAll('a[href*="?id="]')) {
       link.setAttribute("href", plain(link.getAttribute("href")));
     }
+    // Swagger UI spells one as a route.
+    for (const link of copy.querySelectorAll('.swagger-ui a.nostyle[href^="#/"]')) {
+      const name = link.getAttribute("href").slice(1);
+      try { link.id ||= decodeURIComponent(name); } catch { link.id ||= name; }
+    }
     const html = `<!DOCTYPE html>${copy.outerHTML}`.toWellFormed();
     return {url: plain(location.href), html, isSettled, logged: logged.map(text => text.toWellFormed())};
   }
 
+  // The caller asks again after each request that the page makes.
   async function settled(milliseconds) {
-    const end = now() + milliseconds, earliest = now() + QUIET;
-    // What it asks for while it loads would void a snapshot, so the caller asks again after that.
-    if (document.readyState !== "complete" && milliseconds) {
-      await new Promise(resolve => { addEventListener("load", resolve); later(resolve, 10 * QUIET); });
-      return null;
-    }
-    look();
+    const asked = now(), call = ++calls;
+    let since = asked;
     do {
-      await new Promise(resolve => later(resolve, QUIET / 2));
-      look();
-      const isLoaded = document.readyState === "complete";
-      if (isLoaded && now() >= earliest && !isWaiting()) return snapshot(true);
-    } while (now() < end);
+      await new Promise(resolve => later(resolve, QUIET / 4));
+      if (call !== calls) return null;
+      if (document.readyState !== "complete" && now() < asked + FOR_LOAD) since = now();
+      else look(since);
+      if (now() >= since + QUIET && !isWaiting()) return snapshot(true);
+    } while (now() < asked + milliseconds);
     return snapshot(false);
   }
 

@@ -14,7 +14,7 @@ from webweft.crawlers.download.browser.rendering import Rendering
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.parsing.barriers import is_shell
 from webweft.crawlers.parsing.error_pages import may_say_missing
-from webweft.crawlers.parsing.rendered import read_rendered
+from webweft.crawlers.parsing.rendered import lacks_content, read_rendered
 from webweft.crawlers.parsing.replies import Reading, read_reply
 from webweft.crawlers.parsing.routes import has_route
 from webweft.crawlers.parsing.templates import Template
@@ -28,12 +28,13 @@ MOST_SETS = 30
 LARGE_BYTES = 200_000  # Such a page is slow to render, so others are tried in its place.
 CHECKED_MOVES = 3  # In each app, and then one for each form of URL, and one in `CHECK_EVERY`.
 CHECK_EVERY = 50
+_IS_LOADING = re.compile(r"\bloading\b").search
 _MADE_UP_ID = re.compile(r"\d|^[_:]")
 
 
 @dataclass
 class _Trial:
-    """Whether a template's scripts add links or anchors."""
+    """Whether a template's scripts add content, links or anchors."""
 
     to_begin: int
     to_end: int
@@ -75,7 +76,7 @@ class Renderer:
         """As `read`, of a reply that has been parsed."""
         if not reading.page or self.mode == "never" or reading.refreshes_to:
             return reading
-        template = reading.page.template
+        template = _template_of(reading)
         if (
             self.mode == "always"
             or template in (known or ())
@@ -103,7 +104,7 @@ class Renderer:
 
     def may_need_browser(self, reading: Reading) -> bool:
         """For a page that has scripts and is no shell: False once its like are known not to."""
-        template = reading.page and reading.page.template
+        template = _template_of(reading)
         if not template or self.mode == "never" or self.browser.is_absent:
             return False
         if (
@@ -179,6 +180,14 @@ class Renderer:
         return read_rendered(replace(raw), response, final, rendering.html, errors, mishaps)
 
 
+def _template_of(reading: Reading) -> Template | None:
+    """Pages that say that they are loading have a trial of their own."""
+    template = reading.page.template if reading.page else None
+    if template and reading.excerpt and _IS_LOADING(reading.excerpt.short_text or ""):
+        return template._replace(details=template.details ^ 1)
+    return template
+
+
 def _is_plain(reading: Reading) -> bool:
     """Anything unusual is seen again in a fresh load."""
     content = reading.visit.content
@@ -206,11 +215,16 @@ def _essence(reading: Reading) -> object:
 
 
 def _adds_something(raw: Reading, rendered: Reading) -> bool:
-    """Links to the site, or anchors that a link could be meant for: not a widget's own ids."""
+    """Its content, links to the site, or anchors that a link could be meant for (no widget's)."""
     before, after = raw.visit.content, rendered.visit.content
     assert before
     if after is None or after.scripts is None:
         return rendered.next_url is not None
+    was_empty = lacks_content(raw)
+    if was_empty != lacks_content(rendered) and (was_empty or after.scripts.errors):
+        return True  # They fill it in, or fail and wipe it.
+    if was_empty and may_say_missing(rendered) and not may_say_missing(raw):
+        return True
     site = f"{origin_of(raw.visit.url)}/"
     if any(url.startswith(site) and url != raw.visit.url for url in after.scripts.links):
         return True

@@ -36,6 +36,7 @@ class _Load:
     result: Rendering
     asked: Counter[tuple[str, bytes]] = field(default_factory=Counter)
     pending: set["asyncio.Task[None]"] = field(default_factory=set)
+    has_asked: asyncio.Event = field(default_factory=asyncio.Event)
     has_refused: bool = False
     times: dict[str, list[float]] = field(default_factory=dict)  # Of the requests for each path.
     unanswered: set[str] = field(default_factory=set)  # Paths.
@@ -56,6 +57,7 @@ class _Load:
         if self.asked[key] >= MOST_REPEATS or self.asked.total() >= MOST_REQUESTS:
             return False
         self.asked[key] += 1
+        self.has_asked.set()
         return True
 
 
@@ -160,16 +162,31 @@ class Tab:
             if load.pending:
                 await asyncio.wait(load.pending)
                 continue
-            began, asked = time.monotonic(), load.asked.total()
-            found = await self._evaluate(f"__webweft.settled({max(left, 0) * 1000})")
+            began = time.monotonic()
+            found = await self._snapshot(load, left)
             left -= time.monotonic() - began
-            if found and (left <= 0 or asked == load.asked.total()):
+            if found:
                 result.url, result.html = found["url"], found["html"]
                 result.logged = [said for said in found["logged"] if load.is_at_fault(said)]
                 if left <= 0 or not found["isSettled"]:
                     self.is_sound = False
                     result.errors.append(f"it does not settle in {SETTLE_SECONDS} s")
                 return
+
+    async def _snapshot(self, load: _Load, seconds: float) -> Any:
+        """None as soon as the page makes a request, unless its time is up."""
+        if seconds <= 0:
+            return await self._evaluate("__webweft.settled(0)")
+        load.has_asked.clear()
+        found = asyncio.create_task(self._evaluate(f"__webweft.settled({seconds * 1000})"))
+        asked = asyncio.create_task(load.has_asked.wait())
+        try:
+            await asyncio.wait([found, asked], return_when=asyncio.FIRST_COMPLETED)
+            snapshot = found.result() if found.done() else None
+            return None if load.has_asked.is_set() else snapshot
+        finally:
+            found.cancel()
+            asked.cancel()
 
     async def _watch(self, load: _Load) -> None:
         """Ends when the tab has crashed, or its page has had its time."""
@@ -196,7 +213,7 @@ class Tab:
         return answer["result"].get("value")
 
     def _raised(self, error: Error) -> None:
-        said = f"{error.name or 'Error'}: {error.message}"
+        said = f"{error.name or 'Error'}: {error.message}".removeprefix("Uncaught (in promise) ")
         if self._load and self._load.is_at_fault(said):
             self._load.result.errors.append(f"uncaught {said}")
 
@@ -226,6 +243,8 @@ class Tab:
                 result.leaves_for = result.leaves_for if is_reload else request.url
             load.has_refused |= request.kind in (*CODE, "XHR", "Fetch")
             return _NO_CONTENT if request.kind == "Document" else None
+        if "next-router-prefetch" in request.headers:  # Next.js, for each link in view.
+            return _NO_CONTENT
         if not load.admits(request):
             load.has_refused = True
             return None
