@@ -231,6 +231,19 @@ def test_an_idle_browser_is_closed_and_started_again(cli, serve, browser):
     assert rendered(cli, site) == {"/", "/app"}
 
 
+def test_a_request_that_is_slow_to_cross_the_browser_is_awaited(cli, serve, browser):
+    app = shows(WORDS, "setTimeout(() => fetch('/menu').then(r => r.json()).then(show), 50)")
+    site = serve({"/": app, "/menu": data(WORDS + links("/end")), "/end": "End"})
+    busy = f"""if True:
+        import asyncio, {pool.__package__}.tab as t, {main.__name__} as m
+        paused = t.Tab._paused
+        t.Tab._paused = lambda *given: asyncio.get_running_loop().call_later(0.4, paused, *given)
+        m.main()"""
+    words = [sys.executable, "-c", busy, *cli.map_command(site.url)]
+    subprocess.run(words, cwd=cli.folder, env=cli.env, check=True, timeout=120)
+    assert "/end" in cli.pages(site)
+
+
 def has_ended(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE

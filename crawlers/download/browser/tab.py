@@ -19,9 +19,11 @@ from webweft.crawlers.download.browser.rules import CODE, is_allowed
 from webweft.crawlers.download.credentials import BrowserState
 from webweft.crawlers.download.errors import NO_REPLY, AddressRefused, Disallowed
 from webweft.crawlers.parsing.statuses import describe_status
+from webweft.crawlers.parsing.urls import WEB
 
 SETTLE_SECONDS = 10  # Not counting the wait for our own downloader, which has its own limits.
 ANSWER_SECONDS = 5  # After that.
+TRANSIT_SECONDS = 2  # For a request or its reply to cross a busy browser.
 MOST_REQUESTS = 1000
 MOST_REPEATS = 3  # Of one request, as by a page that polls.
 MOST_POLLS = 6  # Of one path with any query, once it has been asked for over `SETTLE_SECONDS`.
@@ -36,7 +38,8 @@ class _Load:
     result: Rendering
     asked: Counter[tuple[str, bytes]] = field(default_factory=Counter)
     pending: set["asyncio.Task[None]"] = field(default_factory=set)
-    has_asked: asyncio.Event = field(default_factory=asyncio.Event)
+    in_transit: set[str] = field(default_factory=set)  # Ids of requests that the page awaits.
+    traffic: asyncio.Event = field(default_factory=asyncio.Event)  # A request or a reply.
     has_refused: bool = False
     times: dict[str, list[float]] = field(default_factory=dict)  # Of the requests for each path.
     unanswered: set[str] = field(default_factory=set)  # Paths.
@@ -57,7 +60,7 @@ class _Load:
         if self.asked[key] >= MOST_REPEATS or self.asked.total() >= MOST_REQUESTS:
             return False
         self.asked[key] += 1
-        self.has_asked.set()
+        self.traffic.set()
         return True
 
 
@@ -73,6 +76,9 @@ class Tab:
         self._answers: set[asyncio.Task[None]] = set()
         self._crashed = asyncio.Future[None]()
         session.on("Fetch.requestPaused", self._paused)
+        session.on("Network.requestWillBeSent", self._sent)
+        session.on("Network.responseReceived", self._ended)
+        session.on("Network.loadingFailed", self._ended)
         page.on("pageerror", self._raised)
         page.once("crash", lambda _: self._crashed.set_result(None))
 
@@ -97,6 +103,7 @@ class Tab:
         tree = await session.send("Page.getFrameTree")
         tab = cls(page, session, tree["frameTree"]["frame"]["id"], network)
         await session.send("Fetch.enable")
+        await session.send("Network.enable", {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})
         return tab
 
     async def close(self) -> None:
@@ -174,19 +181,23 @@ class Tab:
                 return
 
     async def _snapshot(self, load: _Load, seconds: float) -> Any:
-        """None as soon as the page makes a request, unless its time is up."""
+        """None as soon as the page makes a request or gets a reply, unless its time is up."""
         if seconds <= 0:
             return await self._evaluate("__webweft.settled(0)")
-        load.has_asked.clear()
+        load.traffic.clear()
         found = asyncio.create_task(self._evaluate(f"__webweft.settled({seconds * 1000})"))
-        asked = asyncio.create_task(load.has_asked.wait())
+        traffic = asyncio.create_task(load.traffic.wait())
         try:
-            await asyncio.wait([found, asked], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([found, traffic], return_when=asyncio.FIRST_COMPLETED)
             snapshot = found.result() if found.done() else None
-            return None if load.has_asked.is_set() else snapshot
+            # The page has been still, but may be waiting for what we have not seen, or have sent.
+            awaited, end = set(load.in_transit), time.monotonic() + TRANSIT_SECONDS
+            while awaited & load.in_transit and not traffic.done() and time.monotonic() < end:
+                await asyncio.wait([traffic], timeout=0.02)
+            return None if load.traffic.is_set() else snapshot
         finally:
             found.cancel()
-            asked.cancel()
+            traffic.cancel()
 
     async def _watch(self, load: _Load) -> None:
         """Ends when the tab has crashed, or its page has had its time."""
@@ -216,6 +227,20 @@ class Tab:
         said = f"{error.name or 'Error'}: {error.message}".removeprefix("Uncaught (in promise) ")
         if self._load and self._load.is_at_fault(said):
             self._load.result.errors.append(f"uncaught {said}")
+
+    def _sent(self, event: dict[str, Any]) -> None:
+        """The page tells of this in order with its snapshots, and `_paused` may come later."""
+        is_awaited = (
+            event.get("type") in (*CODE, "XHR", "Fetch") and event["loaderId"]
+        )  # No worker.
+        if self._load and is_awaited and event["request"]["url"].startswith(WEB):
+            self._load.in_transit.add(event["requestId"])
+
+    def _ended(self, event: dict[str, Any]) -> None:
+        if self._load and event["requestId"] in self._load.in_transit:
+            self._load.in_transit.remove(event["requestId"])
+            if "response" in event:
+                self._load.traffic.set()
 
     def _paused(self, event: dict[str, Any]) -> None:
         self._answers.add(answer := asyncio.create_task(self._answer(event, self._load)))
