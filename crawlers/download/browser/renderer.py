@@ -28,7 +28,7 @@ MOST_SETS = 30
 LARGE_BYTES = 200_000  # Such a page is slow to render, so others are tried in its place.
 CHECKED_MOVES = 3  # In each app, and then one for each form of URL, and one in `CHECK_EVERY`.
 CHECK_EVERY = 50
-_IS_LOADING = re.compile(r"\bloading\b").search
+_IS_LOADING = re.compile(r"loading(?: \w+){0,3} ?(?:\.\.\.|…|$)").search
 _MADE_UP_ID = re.compile(r"\d|^[_:]")
 
 

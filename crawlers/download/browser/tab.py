@@ -230,9 +230,8 @@ class Tab:
 
     def _sent(self, event: dict[str, Any]) -> None:
         """The page tells of this in order with its snapshots, and `_paused` may come later."""
-        is_awaited = (
-            event.get("type") in (*CODE, "XHR", "Fetch") and event["loaderId"]
-        )  # No worker.
+        is_a_workers = not event["loaderId"]
+        is_awaited = event.get("type") in (*CODE, "XHR", "Fetch") and not is_a_workers
         if self._load and is_awaited and event["request"]["url"].startswith(WEB):
             self._load.in_transit.add(event["requestId"])
 
