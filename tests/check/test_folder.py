@@ -140,6 +140,16 @@ def test_the_base_is_found_and_named(cli, build, source):
     assert source in result.err
 
 
+@pytest.mark.parametrize("own", [f"{LIVE}/docs/", ""])
+def test_links_name_the_base_only_if_the_site_writes_its_own_in_full(cli, build, own):
+    hrefs = [f"{start}{name}.html" for start in (own, f"{LIVE}/docs/") for name in "ab"]
+    home = page("home", *hrefs, f"{LIVE}/docs/gone", "https://other.test/")
+    build({"index.html": home, "a.html": page("a"), "b.html": page("b")})
+    result = cli("check", "public")
+    assert (result.status, "/docs/gone" in result.out) == ((1, True) if own else (0, False))
+    assert (f"{LIVE}/docs/, by its links" in result.err) == bool(own)
+
+
 def test_each_finding_is_printed_once_at_its_line(cli, build):
     link = '<a href="instal.html">it</a>'
     build(

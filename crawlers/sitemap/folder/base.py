@@ -36,8 +36,22 @@ def find_base(folder: Folder, most_bytes: int) -> tuple[str, str] | None:
                 return base, name
     spread = folder.pages[:: max(1, len(folder.pages) // PAGES_ASKED)]
     visits = [read_page_file(str(folder.root / path), UNKNOWN_BASE, most_bytes) for path in spread]
-    base = _base([visit.content.canonical or "" for visit in visits if visit.content], folder)
-    return (base, "its canonical links") if base else None
+    pages = [visit.content for visit in visits if visit.content]
+    if base := _base([page.canonical or "" for page in pages], folder):
+        return base, "its canonical links"
+    base = _base_of_links(list(dict.fromkeys(link[0] for p in pages for link in p.links)), folder)
+    return (base, "its links") if base else None
+
+
+def _base_of_links(urls: list[str], folder: Folder) -> str | None:
+    """Some generators write every link in full. A few may be to another version of the site."""
+
+    def files_under(base: str) -> int:
+        paths = (url.removeprefix(base) for url in urls if url.startswith(base) and url != base)
+        return sum(path in _Paths(folder) for path in paths)
+
+    base = _base(urls, folder)
+    return base if base and files_under(base) > max(1, files_under(UNKNOWN_BASE)) else None
 
 
 def _base(urls: list[str], folder: Folder) -> str | None:
