@@ -22,14 +22,17 @@ class Duplicates:
         self._db = Scratch(
             "CREATE TABLE pages (key, fingerprint, title, description)",
             "CREATE TABLE sketches (key, sketch)",
+            "CREATE TABLE translated (key, versions, title, description)",
             "CREATE TABLE copied (key PRIMARY KEY) WITHOUT ROWID",
             "CREATE TABLE spare (key PRIMARY KEY) WITHOUT ROWID",
         )
         self._db.create_function("without_index", 1, lambda key: without_index(key[_DIGITS:]))
 
-    def add(self, page: MapRow, sketch: bytes) -> None:
-        key = by_length(page.url)
-        self._db.add("pages", (key, page.fingerprint, page.title or "", page.description or ""))
+    def add(self, page: MapRow, sketch: bytes, translations: set[int]) -> None:
+        key, words = by_length(page.url), (page.title or "", page.description or "")
+        self._db.add("pages", (key, page.fingerprint, *words))
+        if translations:  # Pages with the same versions name each other.
+            self._db.add("translated", (key, str(sorted({page.number, *translations})), *words))
         if sketch:
             self._db.add("sketches", (key, sketch))
 
@@ -38,7 +41,12 @@ class Duplicates:
         yield from self._copies()
         yield from self._near_copies()
         for part in ("title", "description"):
-            rows = f"SELECT {part} AS value, key, key AS place FROM pages WHERE key NOT IN spare"
+            # A name may be the same in several languages, so one translation stands for all.
+            rows = (
+                f"SELECT {part} AS value, key, key AS place FROM pages WHERE key NOT IN spare"
+                " AND key NOT IN (SELECT key FROM translated EXCEPT SELECT min(key) FROM translated"
+                f" WHERE key NOT IN spare GROUP BY versions, {part})"
+            )
             for text, key, others in self._alike(part, rows):
                 yield finding(f"duplicate_{part}", key[_DIGITS:], f"also on {others}", text=text)
 

@@ -60,7 +60,9 @@ class PageAudit:
     def _of_original(self, page: MapRow) -> list[Finding]:
         """Of one that needs a title and text of its own: not noindex, and no copy of another."""
         found, url, traits = [], page.url, page.traits
-        self._duplicates.add(page, traits.sketch)
+        versions = self._site.versions_of(page, "hreflang") if page.resources else []
+        translations = {target for target, language in versions if language != "x-default"}
+        self._duplicates.add(page, traits.sketch, translations)
         if not page.title:
             found.append(finding("missing_title", url, "it has no title"))
         if not page.description:

@@ -130,6 +130,29 @@ def test_hreflang(cli, serve):
     assert {kind for kind, _, _ in problems(cli, site)} == {"hreflang"}
 
 
+def test_translations_may_share_a_title_and_a_description(cli, serve):
+    def hotel(name, **versions):
+        return page(name, head=languages(**versions), title=name[0], description=name[0])
+
+    pages = {
+        "/a": hotel("a", en="/a", de="/de/a"),
+        "/de/a": hotel("a auf Deutsch", en="/a"),
+        "/b": hotel("b", de="/de/b"),
+        "/de/b": hotel("b auf Deutsch", en="/b"),
+        "/b2": hotel("b again"),
+        # A template that names the home page everywhere makes no translations.
+        "/c": hotel("c", en="/"),
+        "/c2": hotel("c again", en="/"),
+    }
+    site = serve(pages | {"/": page("home", *pages)})
+    cli.map(site)
+    assert [(kind, url) for kind, url, _ in problems(cli, site) if kind != "hreflang"] == [
+        (f"duplicate_{part}", url)
+        for part in ("description", "title")
+        for url in ("/b", "/b2", "/c", "/c2")
+    ]
+
+
 def test_the_faults_of_a_sitemap(cli, serve):
     pages = {
         "/moved": redirect("/a", 301),
