@@ -11,6 +11,7 @@ from webweft.crawlers.parsing.urls import path_of
 
 FEW_WORDS = 3
 SUGGESTED_WORDS = 50  # Under a heading that says it all, a page may go on to suggest others.
+ARTICLE_WORDS = 150
 
 _WORD = re.compile(r"[^\W_]+")
 
@@ -70,6 +71,13 @@ class ErrorPage:
         is_steady = self._is_same(first, second, frozenset(), numbers=False)
         # An app with no view for unknown routes shows only its menus.
         return (len(words) >= FEW_WORDS or first.is_rendered) and is_steady and not is_named
+
+    @property
+    def may_be_article(self) -> bool:
+        """Whether it says so only in passing, in a long text."""
+        first = self._samples[0]
+        words = sum(len(line.split()) for line in first.lines)
+        return words > ARTICLE_WORDS and not says_missing(first.headline)
 
     def matches(self, page: Wording) -> bool:
         if not self.says_so:

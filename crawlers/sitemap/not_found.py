@@ -47,6 +47,7 @@ class NotFound:
         self._origin = origin_of(facts.way_in[-1])
         self._any_url = f"{self._origin}{facts.folder}{MADE_UP_NAME}"
         self._answers: dict[str, asyncio.Task[Answer]] = {}
+        self._articles: set[tuple[str, str | None]] = set()  # Pages in such words, with titles.
 
     async def for_any_url(self) -> Answer:
         return await self._answer("", self._any_url)
@@ -67,14 +68,24 @@ class NotFound:
         if not reading.page or not content:
             return None
         pages = [answers[0].page] if answers[0].page else []
-        if may_say_missing(reading):
-            pages += [a.page for a in await self._for_its_like(url) if a.page and a.page.says_so]
+        if has_the_words := may_say_missing(reading):
+            pages += await self._error_pages_beside(url, reading.visit.title)
         wording = pages and Wording.of(reading)
         error = next((page for page in pages if wording and page.matches(wording)), None)
         if error and error.says_so and content.fingerprint != self._facts.fingerprint:
             return NOT_FOUND
+        if has_the_words:
+            self._articles.add((url, reading.visit.title))
         has_failed = content.scripts and content.scripts.errors  # That may leave as little.
         return LIKE_UNKNOWN if error and not has_failed and not self._may_be_home(url) else None
+
+    async def _error_pages_beside(self, url: str, title: str | None) -> list[ErrorPage]:
+        """A parameter that chooses only a view gives the same article, whatever its value."""
+        ids = [pair for pair in pairs_of(url) if _CHOOSES_A_PAGE.match(f"?{pair}")]
+        if "?" in url and (with_pairs(url, ids), title) in self._articles:
+            return []
+        pages = [a.page for a in await self._for_its_like(url) if a.page and a.page.says_so]
+        return [page for page in pages if "?" not in url or not page.may_be_article]
 
     def _sent_home(self, reading: Reading) -> tuple[int | None, str] | None:
         visit = reading.visit

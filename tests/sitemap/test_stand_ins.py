@@ -64,6 +64,17 @@ def test_a_section_or_a_script_with_an_error_page_of_its_own(cli, serve):
     assert broken(cli, site) == {"/shop/cap", "/item.php?id=2&lang=en"}
 
 
+def test_a_view_of_an_article_in_the_words_of_an_error_is_a_page(cli, serve):
+    articles = {
+        "/bugs/7": page("File not found", "/bugs/7?tab=all"),
+        "/diff": page("Diff", body=f"<p>It was not found.<p>{'So we looked again. ' * 40}"),
+    }
+    site = serve({"/": links("/bugs/7", "/diff?style=wide")})
+    site.pages["*"] = lambda request: articles.get(request.path.partition("?")[0], status(404))
+    views = ["/bugs/7", "/bugs/7?tab=all", "/diff?style=wide"]
+    assert cli.map(site).outcomes == dict.fromkeys(["/", *views], "page")
+
+
 def test_a_missing_url_that_is_sent_home_as_every_unknown_one_is(cli, serve):
     pages = {"/index.html": redirect("/"), "/old": redirect("/", 301), "/moved": redirect("/a")}
     pages |= {"/page/1/": redirect("/"), "/language/de": redirect("/", Set_Cookie="language=de")}
