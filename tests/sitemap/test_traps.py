@@ -31,6 +31,12 @@ def day_calendar(request):
     return links(f"/day/{day + timedelta(1):%Y/%m/%d}", title=f"No events on {day:%A %d %B %Y}")
 
 
+def timeline(request):
+    day = date.fromisoformat(request.path.rpartition("=")[2])
+    periods = [day - timedelta(31), *[day + timedelta(31)][: day.year < 2026]]
+    return links(*(f"/log?from={start}" for start in periods))
+
+
 def overflowing_calendar(request):
     return status(500) if number(request) > 96_000 else links(f"/month/{number(request) + 1}")
 
@@ -56,6 +62,7 @@ TRAPS = {
     "catch-all with relative links": ("/a/", lambda request: links(*(f"{c}/" for c in "abcdefgh"))),
     "months": ("/cal?m=2026-01", month_calendar),
     "days": ("/day/2026/01/01", day_calendar),
+    "timeline that ends today": ("/log?from=2026-01-01", timeline),
     "counter": ("/n/1", lambda request: links(f"/n/{number(request) + 1}")),
     "counter, going down": ("/n?w=0", lambda request: links(f"/n?w={number(request) - 1}")),
     "counter that overflows": ("/month/1", overflowing_calendar),

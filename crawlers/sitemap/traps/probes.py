@@ -29,18 +29,19 @@ def probes_for(paths: Sequence[str], links_each: int) -> list[Probe]:
     >>> probes_for(["/cal/2031/12", "/cal/2032/01"], 2)[0].path
     '/cal/2432/01'
     """
-    found = [_far_year(paths, links_each), _far_number(paths)]
+    # The calendar repeats every 400 years, so a date stays valid. A timeline ends today.
+    found = [*(_far_year(paths, links_each, step) for step in (400, -400)), _far_number(paths)]
     return [probe for probe in found if probe] or _made_up(paths, links_each)
 
 
-def _far_year(paths: Sequence[str], links_each: int) -> Probe | None:
+def _far_year(paths: Sequence[str], links_each: int, step: int) -> Probe | None:
     last = paths[-1]
     year = _YEAR.search(last)
     if not year or not all(map(_YEAR.search, paths)):
         return None
     if _NUMBER.findall(last) == [year[0]] and not re.search(r"year|cal", last, re.IGNORECASE):
         return None  # Page 2031 of 5,000 is no date.
-    far = int(year[0]) + 400  # The calendar repeats every 400 years, so the date stays valid.
+    far = int(year[0]) + step
     years = re.compile(f"(?<!\\d)(?:{far - 1}|{far}|{far + 1})")
     return Probe(
         last[: year.start()] + str(far) + last[year.end() :],
