@@ -30,6 +30,7 @@ _VERB = (
     r"|unwatch|(?:un)?flag|mark(?:all)?(?:as)?(?:un)?(?:read|patrolled))"
 )
 _OBJECT = r"(?:all|(?:my)?account|user|item|product|post|comment|topic|thread|entry|page|file)"
+_FORUM_BUTTON = r"(?:un)?lock(?:topic|thread)|mark(?:all)?(?:forums?|topics?)(?:as)?read"
 
 _is_sign_out = re.compile(_SIGN_OUT).fullmatch
 _has_sign_out = re.compile(_SIGN_OUT).search
@@ -38,7 +39,9 @@ _has_verb = re.compile(
     r"(?:delete|destroy|remove)(?!d$|r$)\w{1,12}|\w{1,12}(?:delete|destroy)"
 ).fullmatch
 _is_cart_verb = re.compile(_CART_VERB).fullmatch
-_is_action = re.compile(f"{_SIGN_OUT}|{_CART_VERB}(?:to|from){_CART}").fullmatch
+_is_action = re.compile(f"{_SIGN_OUT}|{_CART_VERB}(?:to|from){_CART}|{_FORUM_BUTTON}").fullmatch
+_is_forum_button = re.compile(_FORUM_BUTTON).fullmatch
+_is_object = re.compile(_OBJECT).fullmatch
 _is_verb = re.compile(f"{_VERB}{_OBJECT}?").fullmatch
 _fills_cart = re.compile(
     f"{_CART_VERB}{_OBJECT}?(?:to|from)?{_CART}|{_CART}{_CART_VERB}{_OBJECT}?|buynow"
@@ -154,7 +157,9 @@ def _by_segment(link: _Link, place: int) -> str | None:
         return SIGNS_OUT if _signs_out(link, place) else None
     fills_cart = _fills_cart(name) or (_is_cart_verb(name) and any(map(_is_cart, before[-2:])))
     after = link.segments[place + 1 :]
-    has_id = any(map(_is_id, [*link.segments[max(place - 1, 0) : place], *after]))
+    has_id = any(map(_is_id, [*link.segments[max(place - 1, 0) : place], *after])) or (
+        link.signed_in and not after and _names_a_record(link.segments[:place])
+    )
     is_verb = _is_verb(name) or (
         _has_verb(name) and _is_one_name(link.segments[place]) and (has_id or link.query)
     )
@@ -181,6 +186,15 @@ def _by_segment(link: _Link, place: int) -> str | None:
     return effect if has_object or is_pressed or _needs_no_object(name) else None
 
 
+def _names_a_record(segments: list[str]) -> bool:
+    """As /topic/hats-7 and /7/post do."""
+    first, last = ["", "", *segments][-2:]
+    return bool(
+        (_is_id(first) and _is_object(last))
+        or (_is_object(first) and _is_id(last.rpartition("-")[2]))
+    )
+
+
 def _signs_out(link: _Link, place: int) -> bool:
     *before, name = map(_bare, link.segments[: place + 1])
     if name.startswith("special") or link.nofollow:
@@ -202,6 +216,8 @@ def _by_label(link: _Link) -> str | None:
         return FILLS_CART
     if link.query and link.nofollow and _is_verb(link.label):
         return CHANGES
+    if link.signed_in and _is_forum_button(link.label):
+        return None if any(map(_is_manual, link.segments)) else CHANGES
     if not _is_sign_out(link.label):
         return None
     folders = list(map(_bare, link.segments[:-1]))

@@ -66,6 +66,7 @@ def test_an_action(link):
             "/help/account/sign-out Sign out",
             "/wiki/Logout",
         ),
+        *("/16/sql/delete/ DELETE", "/mysql-8/delete/ DELETE", "/docs/lock/ Lock topic"),
         *("/blog/how-to-log-out", "/features/logout How signing out works", "/logout/guide/intro"),
         *(
             "/auth-api/logout.html",
@@ -102,6 +103,8 @@ def test_a_page(link):
         "/forum/logout Exit",
         "/support/logout Log out",
         "/posts/hello/delete/ Delete",
+        *("/topic/hats-7/27/post/delete/", "/moderation/topic/hats-7/delete/ Delete topic"),
+        *("/topic/hats-7/lock/ Lock topic", "/tracking/mark/forums/ Mark forums read"),
         *("/wp-admin/", "/blog/wp-admin/post-new.php", "/wp-admin/post.php?action=edit&post=7"),
     ],
 )
