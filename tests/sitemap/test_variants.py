@@ -46,6 +46,13 @@ def test_a_shop_ends_on_its_products(cli, serve, name):
     assert "partial" not in result.err
 
 
+def test_a_page_is_no_variant_of_its_own_view_that_came_first(cli, serve):
+    topic = page("Hats", body=f"<p>{prose('hats')}<a href=/forum/>Forum</a>")
+    site = serve({"/": links("/forum/hats/?post=9"), "/forum/hats/?post=9": topic})
+    site.pages |= {"/forum/": links("/forum/hats/"), "/forum/hats/": topic}
+    assert "/forum/hats/" in real_pages(cli.map(site))
+
+
 def test_what_is_left_is_one_family_and_raises_no_note(cli, serve):
     site = serve({"*": Shop(), "/robots.txt": ""})
     result = cli.map(site)

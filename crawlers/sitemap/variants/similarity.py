@@ -45,6 +45,7 @@ class Similarity:
         self._known = known
         self._text = SeenText()
         self._titles, self._fingerprints = HashSet(), HashSet()
+        self._met_with_query = HashSet()
 
     def why_variant(self, lead: Lead, clues: Clues, reading: Reading) -> str | None:
         content, title = reading.visit.content, reading.visit.title
@@ -60,6 +61,10 @@ class Similarity:
         has_query = "?" in lead.url
         if clues.is_vouched_for and not names_other:
             return None
+        if has_query and not is_copy:
+            self._met_with_query.add(lead.url.partition("?")[0] + content.fingerprint)
+        elif is_copy and not names_other and lead.url + content.fingerprint in self._met_with_query:
+            return None  # A view of it came first, such as a link to its last post.
         # A copy with relative links leads to ever more copies, and is reported as a trap.
         is_echo = bool(is_copy and reading.page and reading.page.outline)
         if is_copy and (has_query or (clues.about_finder and not is_echo)):
