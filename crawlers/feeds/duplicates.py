@@ -7,6 +7,7 @@ item is new, since a repeat does less harm than a loss.
 """
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -74,8 +75,9 @@ def recognise_items(
     if any(item.former for place, item in enumerate(items) if place not in pairs):
         formers = [_former(item) if item.former else mark for mark, item in shown.items()]
         _add(pairs, recognise(formers, stored))
-    if len(pairs) < len(marks):
-        _add(pairs, _relinked(marks, items, stored, pairs))
+    for more in (_relinked, _edited_and_relinked):
+        if len(pairs) < len(marks):
+            _add(pairs, more(marks, items, stored, pairs))
     return pairs
 
 
@@ -108,6 +110,32 @@ def _relinked(
                 sure[place] = entries[words]
     # Less will do where it holds for most of the reply: the feed changes its links at each poll.
     return likely if len(likely) > max(len(marks) / 2, 1) else sure
+
+
+def _edited_and_relinked(
+    marks: Sequence[Fingerprint],
+    items: Sequence[Item],
+    stored: Mapping[int, Fingerprint],
+    known: Mapping[int, int],
+) -> dict[int, int]:
+    """A link that is made of the title or the date changes with them.
+
+    Two of title, summary and date will do for an entry that went while an older one stayed, since
+    that one was not pushed out. The same words under a later date may be said again.
+    """
+    oldest = min((marks[place].published or math.inf for place in known), default=math.inf)
+    entries = _singled_out({entry: mark.text or mark.title for entry, mark in stored.items()})
+    pairs = {}
+    for key, place in _singled_out(dict(enumerate(m.text or m.title for m in marks))).items():
+        if key in entries and items[place].guid in ("", items[place].link):
+            now, then = marks[place], stored[entries[key]]
+            agreed = sum(
+                bool(a and a == b) for a, b in zip(_words(now), _words(then), strict=False)
+            )
+            is_later = (now.published or 0) > (then.published or 0)
+            if agreed > 1 and not is_later and (then.published or math.inf) > oldest:
+                pairs[place] = entries[key]
+    return pairs
 
 
 def _words(mark: Fingerprint) -> tuple[int | None, ...]:

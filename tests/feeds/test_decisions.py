@@ -60,6 +60,32 @@ def test_an_edit_is_no_new_entry(before, after):
 
 
 @pytest.mark.parametrize(
+    ("before", "after", "is_edit"),
+    [
+        ({}, {"title": "Edited"}, True),
+        ({}, {"date": NOW - 9 * DAY}, True),
+        ({"text": ""}, {"text": ""}, True),
+        ({"date": None}, {"date": None}, True),
+        ({}, {"date": NOW + DAY}, False),
+        ({}, {"title": "Other", "date": NOW - 1}, False),
+        ({}, {"title": "Other", "text": "other"}, False),
+        ({}, {"title": "Other", "guid": "its own"}, False),
+        ({"text": ""}, {"text": "", "date": NOW - 1}, False),
+        ({"text": "on all"}, {"text": "on all", "title": "Other"}, False),
+        ({"date": NOW - DAY}, {"date": NOW - DAY, "title": "Other"}, False),  # Pushed out.
+    ],
+)
+def test_a_link_that_changes_with_the_title_or_date(before, after, is_edit):
+    def post(slug, changes):
+        link = HOME + slug
+        return item("a", **{"date": NOW, "text": "t", "guid": link, "link": link, **changes})
+
+    old, new, older = post("a", before), post("b", after), item("z", date=NOW - 9, text="on all")
+    assert len(new_in_turn([old, older], [new, older])[1]) == (not is_edit)
+    assert len(new_in_turn([old, older], [new, old, older])[1]) == 1
+
+
+@pytest.mark.parametrize(
     "shared",
     [{"guid": "g"}, {"link": HOME}, {"guid": None, "link": HOME}, {"guid": None, "link": None}],
 )
