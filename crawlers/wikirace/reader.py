@@ -125,6 +125,8 @@ class Reader:
             return replace(reply, hides=Kind.FAILED, detail=f"it needs a browser: {advice}")
         if reading.next_url:
             return Reply(reply.url, Kind.REDIRECT, leads_to=reading.visit.redirect_to)
+        if (onward := reading.refreshes_to) in reply.links and onward != reply.url:
+            return Reply(reply.url, Kind.REDIRECT, leads_to=onward)  # A static site has no other.
         content = reading.visit.content
         if content and content.scripts and reading.page and reading.page.source:
             body, url, kind = reading.page.source

@@ -29,6 +29,22 @@ def test_a_race_with_redirects_and_link_text(race, serve):
     assert not elsewhere.seen
 
 
+def test_a_page_that_only_refreshes_is_a_redirect(race, serve):
+    def refresh(url):
+        return f'<title>Moved</title><meta http-equiv=refresh content="0; url={url}">'
+
+    pages = {
+        "/": refresh("/news") + links("/self", "/old"),
+        "/self": refresh("/self"),
+        "/new": links("/goal"),
+        "/goal": "The goal",
+        "/news": "The news",
+    }
+    site = serve(pages | {"/was": refresh("/"), "/old": refresh("/new"), "/aim": refresh("/goal")})
+    result = race(f"{site.url}/was", "/aim", shortest=True)
+    assert paths(result, site) == [["/", "/new", "/goal"]]
+
+
 def test_titles_fall_to_html_where_there_is_no_api(race, serve):
     def page(title, *hrefs):
         return f'<link rel=canonical href="/wiki/{title}">' + links(*hrefs, title=title)
