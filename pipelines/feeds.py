@@ -109,7 +109,7 @@ class FeedsPipeline(OutboxPipeline):
 
     def _alert(self, names: Sequence[str], entry: Entry) -> None:
         recipients = [self._recipients[name] for name in names if name in self._recipients]
-        if recipients and not self._writer.is_from_first_poll(entry):
+        if recipients and not self._writer.is_backlog(entry):
             self._outbox.queue(recipients, entry, time.time())
 
 

@@ -1,7 +1,7 @@
 """From the results of polls to entries and feeds in the store."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -69,6 +69,7 @@ class Updater:
         state, known = judge_new_date(feed.stored.state, marks, stored, known, answer.time)
         new = [mark for place, mark in enumerate(marks) if place not in known]
         edited = {entry: marks[at] for at, entry in known.items() if stored[entry] != marks[at]}
+        self._writer.ends[feed.id] = _known_end(marks, known)
         stamps = [shown[mark].stamp for mark in new]
         state, poll = after_answer(state, answer, stamps, len(known), self._schedule.policy)
         hide = _hider(feed)
@@ -84,6 +85,12 @@ class Updater:
         title, now = feed.stored.name or state.title, iso_time(answer.time)
         entries = [_entry(feed, title, shown[mark], mark, now, hide) for mark in new]
         return Update(feed, poll, state, entries, {} if state.new_date else edited)
+
+
+def _known_end(marks: Sequence[Fingerprint], known: Mapping[int, int]) -> int:
+    """The oldest date down to the last known item. 0 unless the feed puts its newest first."""
+    dates = [date for mark in marks[: max(known, default=-1) + 1] if (date := mark.published)]
+    return min(dates) if dates and dates[0] > dates[-1] else 0
 
 
 def _hider(feed: Feed) -> Callable[[str], str]:

@@ -103,6 +103,19 @@ def test_what_a_broken_first_reply_hid_is_not_sent_as_new(cli, serve, hook):
     assert (len(follower.entries()), hook.titles("bob")) == (4, ["new"])
 
 
+def test_old_posts_that_come_into_view_are_not_sent_as_new(cli, serve, hook):
+    a, b, c, d, e = (item(n, "all", date=1_700_000_000 - at) for at, n in enumerate("abcde"))
+    new, newer = (item(name, "all", date=time.time()) for name in ("new", "newer"))
+    replies = rss(a, b), rss(new, newer, a, b, c, d), rss(e, new, a, b)
+    site = serve({"/feed": in_turn(*replies)})
+    (cli.folder / "people.csv").write_text(f"id,label_ids,send_to\nbob,all,{hook.address('bob')}\n")
+    follower = Follower(cli, f"{site.url}/feed")
+    for _ in replies:
+        follower.poll(subscribers="people.csv", send=True, env={"WEBWEFT_WEBHOOK_SECRET": SECRET})
+    # One that is put at the top is news, whatever its date.
+    assert (len(follower.entries()), sorted(hook.titles("bob"))) == (7, ["e", "new", "newer"])
+
+
 def test_a_digest_waits_for_the_end_of_its_period(cli, serve, mail):
     paper = Paper(cli, serve, ("ann", "all", "", "ann@example.test", "3650d"))
     for name in "ab":

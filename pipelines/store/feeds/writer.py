@@ -41,6 +41,7 @@ class FeedWriter:
         self.run = run
         self.target = target
         self._db = run.store.db
+        self.ends: dict[int, int] = {}  # The date at which each feed ended before its last reply.
         self._has_erased = False
 
     def feed_at(self, digest: bytes) -> int | None:
@@ -189,14 +190,21 @@ class FeedWriter:
             self.mark(feed, number, entry.origin[1])
         self.run.add_rows(1)
 
-    def is_from_first_poll(self, entry: Entry) -> bool:
-        """A feed's state is saved after its entries, so this holds across a crash too."""
-        [[answered, unread_since]] = self._db.execute(
-            "SELECT json_extract(state, '$.answered'), json_extract(state, '$.unread_since')"
+    def is_backlog(self, entry: Entry) -> bool:
+        """Whether it was there when its feed was first polled.
+
+        A feed's state is saved after its entries, so this holds across a crash too.
+        """
+        [[feed, answered, unread_since]] = self._db.execute(
+            "SELECT feed, json_extract(state, '$.answered'), json_extract(state, '$.unread_since')"
             " FROM entries JOIN feeds ON feeds.id = feed WHERE entries.id = ?",
             (entry.number,),
         )
-        # What that poll could not read is known by its date, which may give only the day.
+        # Older posts come into view when a feed is made longer, or a post is withdrawn.
+        if entry.time < self.ends.get(feed, 0):
+            query = "SELECT first_seen FROM entries WHERE feed = ? ORDER BY id LIMIT 1"
+            [unread_since] = self._db.execute(query, (feed,)).fetchone()
+        # What that poll did not read is known by its date, which may give only the day.
         return not answered or entry.time < (unread_since or 0) - 86400
 
     def enqueue(self, queue: Queue, entry: int) -> None:
