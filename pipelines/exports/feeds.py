@@ -16,7 +16,7 @@ from webweft.pipelines.store.feeds.reader import StoredFeed, entry_counts, liste
 from webweft.pipelines.store.feeds.search import FILTERS, Search
 from webweft.pipelines.store.feeds.secret_urls import HIDDEN
 from webweft.pipelines.store.feeds.state import Fault
-from webweft.pipelines.store.runs import list_runs
+from webweft.pipelines.store.runs import State, list_runs
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 HIT_COLUMNS = (*Entry.columns, "snippet")
@@ -100,13 +100,16 @@ def _write_feeds(request: ExportRequest) -> None:
 
 
 def _write_advertised(request: ExportRequest) -> None:
-    feeds = StoredMap(request.store, request.run("sitemap").id).feeds()
+    run = request.run("sitemap")
+    feeds = StoredMap(request.store, run.id).feeds()
     if request.output.format == "opml" or not request.output.is_named:
         with request.output.open() as file:
             file.write(opml_of(Outline(*feed) for feed in feeds))
     else:
         request.output.write_table(SiteFeed._fields, map(tuple, feeds))
-    if not feeds:
+    if not feeds and run.state is not State.FINISHED:
+        request.say("That run is partial, and has listed no feed. Feeds are listed as a map ends.")
+    elif not feeds:
         request.say("No page of that run advertises a feed.")
 
 
