@@ -74,10 +74,10 @@ class ErrorPage:
 
     @property
     def may_be_article(self) -> bool:
-        """Whether it says so only in passing, in a long text."""
-        first = self._samples[0]
-        words = sum(len(line.split()) for line in first.lines)
-        return words > ARTICLE_WORDS and not says_missing(first.headline)
+        """Whether it says so only in passing, in a long text, under one title for both URLs."""
+        first, second = self._samples
+        is_long = sum(len(line.split()) for line in first.lines) > ARTICLE_WORDS
+        return is_long and first.headline == second.headline and not says_missing(first.headline)
 
     def matches(self, page: Wording) -> bool:
         if not self.says_so:

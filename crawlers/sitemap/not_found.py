@@ -84,8 +84,13 @@ class NotFound:
         ids = [pair for pair in pairs_of(url) if _CHOOSES_A_PAGE.match(f"?{pair}")]
         if "?" in url and (with_pairs(url, ids), title) in self._articles:
             return []
-        pages = [a.page for a in await self._for_its_like(url) if a.page and a.page.says_so]
-        return [page for page in pages if "?" not in url or not page.may_be_article]
+        pages = []
+        for key, probe in _probes_like(url):
+            page = (await self._answer(key, probe)).page
+            may_be_view = "?" in url and set(ids).issubset(pairs_of(probe))
+            if page and page.says_so and not (may_be_view and page.may_be_article):
+                pages.append(page)
+        return pages
 
     def _sent_home(self, reading: Reading) -> tuple[int | None, str] | None:
         visit = reading.visit

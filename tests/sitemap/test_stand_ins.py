@@ -64,6 +64,18 @@ def test_a_section_or_a_script_with_an_error_page_of_its_own(cli, serve):
     assert broken(cli, site) == {"/shop/cap", "/item.php?id=2&lang=en"}
 
 
+@pytest.mark.parametrize(("name", "title"), [("id", "Shop"), ("title", "Creating {}")])
+def test_a_long_error_page_of_a_script(cli, serve, name, title):
+    def script(request):
+        path, _, value = request.path.partition(f"?{name}=")
+        body = f"<p>This does not exist.<footer>{'All rights are ours. ' * 50}"
+        return page(title.format(value), body=body) if path == "/show" else status(404)
+
+    real, missing = f"/show?{name}=hat", f"/show?{name}=cap"
+    site = serve({"/": links(real, missing), real: page("Hat"), "*": script})
+    assert cli.map(site).outcomes == {"/": "page", real: "page", missing: "broken"}
+
+
 def test_a_view_of_an_article_in_the_words_of_an_error_is_a_page(cli, serve):
     articles = {
         "/bugs/7": page("File not found", "/bugs/7?tab=all"),
