@@ -28,6 +28,7 @@ class Frontier:
         self.aside: dict[str, tuple[Lead, str]] = {}
         self.unscheduled: set[str] = set()  # Waiting, while their requests pass the middlewares.
         self._requests: dict[str, tuple[Request, str]] = {}  # With the URL as it was then spelled.
+        self._clicks_before: dict[str, int] = {}  # Of forgotten URLs.
 
     def schedule(self, lead: Lead, request: Request | None) -> None:
         """A request is kept only if it could not be made again from its lead."""
@@ -54,6 +55,8 @@ class Frontier:
         self._requests.pop(url, None)
 
     def add(self, lead: Lead, *, first: bool = False) -> None:
+        if lead.url in self._clicks_before:
+            lead.clicks = min(lead.clicks, self._clicks_before.pop(lead.url))
         self._queue(lead, FIRST if first else WITH_QUERY if "?" in lead.url else PLAIN)
 
     def put_off(self, lead: Lead, rank: int) -> None:
@@ -97,7 +100,8 @@ class Frontier:
     def forget(self, url: str) -> None:
         """Make a URL that was not fetched unknown, for the link at hand to find it again."""
         if self.waiting.pop(url, None) or url in self.aside:
-            self.known.pop(url, None)
+            if lead := self.known.pop(url, None):
+                self._clicks_before[url] = lead.clicks
             self.unscheduled.discard(url)
 
     @property

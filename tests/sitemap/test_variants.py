@@ -149,6 +149,17 @@ def test_a_page_that_only_a_nofollow_link_or_an_index_or_a_sitemap_leads_to(cli,
     assert sum("print" in path for path in site.hits) < 20
 
 
+@pytest.mark.parametrize("finder", ["/b", "/c"])
+def test_a_real_page_s_link_is_followed_though_a_variant_had_it_first(cli, serve, finder):
+    """The link is still waiting when /b comes. From /c it is a click too far."""
+    views = [f"/show?id={n}" for n in range(60)]
+    site = serve({view: page(view, head=NOINDEX) for view in views} | {views[40]: status(404)})
+    site.pages |= {"/": page("home", "/a", "/b"), "/a": page("tools", *views, head=NOINDEX)}
+    site.pages |= {"/b": page("b", "/c"), finder: page(finder, "/c", views[40])}
+    result = cli.map(site, concurrency=1, max_depth=2)
+    assert [result.outcomes[view] for view in views[40:42]] == ["broken", "skipped"]
+
+
 def test_each_page_s_own_file_is_checked(cli, serve):
     paths = [f"/p/{n}" for n in range(50)]
     site = serve({path: page(path, body=anchor(f"{path}/manual.pdf", "PDF")) for path in paths})

@@ -25,7 +25,7 @@ class Variants:
         self._seen = Seen()
         self._classifier = Classifier(self._seen, self._sampler, self._similarity)
         self._under_way: dict[str, Sample] = {}
-        self._only_on_variants: set[str] = set()  # Of those that were put off.
+        self._only_on_variants: set[str] = set()  # Of those that may yet be left.
 
     def restore(self, visit: Visit) -> None:
         """Families are sampled afresh in a resumed run."""
@@ -98,6 +98,10 @@ class Variants:
     def found_links(self, reading: Reading) -> None:
         visit = reading.visit
         assert visit.content
+        if visit.url in self._seen.variants:
+            queued = filter(self._frontier.is_coming, (lead.url for lead in visit.leads))
+            real_forms = self._seen.real_forms
+            self._only_on_variants.update(url for url in queued if form_of(url) not in real_forms)
         if (canonical := visit.content.canonical) and canonical != visit.url:
             self.vouch_for(canonical)
         if "?" not in visit.url and any("?" in lead.url for lead in visit.leads):
