@@ -129,9 +129,9 @@ def _edited_and_relinked(
     for key, place in _singled_out(dict(enumerate(m.text or m.title for m in marks))).items():
         if key in entries and items[place].guid in ("", items[place].link):
             now, then = marks[place], stored[entries[key]]
-            agreed = sum(
-                bool(a and a == b) for a, b in zip(_words(now), _words(then), strict=False)
-            )
+            # Two releases may share a day and their notes, so a day alone is no evidence.
+            words = _words(now)[: 2 if items[place].stamp.day_only else 3]
+            agreed = sum(bool(a and a == b) for a, b in zip(words, _words(then), strict=False))
             is_later = (now.published or 0) > (then.published or 0)
             if agreed > 1 and not is_later and (then.published or math.inf) > oldest:
                 pairs[place] = entries[key]

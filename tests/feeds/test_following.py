@@ -62,6 +62,16 @@ def test_an_entry_has_its_columns_and_the_list_survives_a_round_trip(cli, serve)
     assert len(site.seen) == 2
 
 
+def test_a_release_that_replaces_one_of_the_same_day_is_new(cli, serve):
+    def reply(version):
+        latest = item(version, guid=None, text="Bug fixes.", date="2023-11-14")
+        return rss(latest, item("1.9", guid=None, text="The last of 1.x.", date="2023-05-02"))
+
+    site = serve({"/feed": in_turn(reply("2.0.1"), reply("2.0.2"))})
+    follower = Follower(cli, f"{site.url}/feed")
+    assert [follower.poll(), follower.poll()] == [["1.9", "2.0.1"], ["2.0.2"]]
+
+
 def test_once_polls_only_what_is_due(cli, serve):
     site = serve({"*": lambda request: rss(*range(request.nth + 1))})
     follower = Follower(cli, f"{site.url}/a")
