@@ -88,9 +88,9 @@ class Updater:
 
 
 def _known_end(marks: Sequence[Fingerprint], known: Mapping[int, int]) -> int:
-    """The oldest date down to the last known item. 0 unless the feed puts its newest first."""
+    """The oldest date down to the last known item. 0 unless they all run from new to old."""
     dates = [date for mark in marks[: max(known, default=-1) + 1] if (date := mark.published)]
-    return min(dates) if dates and dates[0] > dates[-1] else 0
+    return dates[-1] if len(set(dates)) > 1 and dates == sorted(dates, reverse=True) else 0
 
 
 def _hider(feed: Feed) -> Callable[[str], str]:

@@ -116,6 +116,17 @@ def test_old_posts_that_come_into_view_are_not_sent_as_new(cli, serve, hook):
     assert (len(follower.entries()), sorted(hook.titles("bob"))) == (7, ["e", "new", "newer"])
 
 
+@pytest.mark.parametrize("days", [(2, 1, 5, 3, 9), (5, 4, 3, 8, 9)], ids=["ranked", "appended"])
+def test_the_last_post_is_news_in_a_feed_that_is_not_in_order_of_date(cli, serve, hook, days):
+    posts = [item(str(age), "all", date=time.time() - age * 86400) for age in days]
+    site = serve({"/feed": in_turn(rss(*posts[:-1]), rss(*posts))})
+    (cli.folder / "people.csv").write_text(f"id,label_ids,send_to\nbob,all,{hook.address('bob')}\n")
+    follower = Follower(cli, f"{site.url}/feed")
+    for _ in range(2):
+        follower.poll(subscribers="people.csv", send=True, env={"WEBWEFT_WEBHOOK_SECRET": SECRET})
+    assert hook.titles("bob") == ["9"]
+
+
 def test_a_digest_waits_for_the_end_of_its_period(cli, serve, mail):
     paper = Paper(cli, serve, ("ann", "all", "", "ann@example.test", "3650d"))
     for name in "ab":
