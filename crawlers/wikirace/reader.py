@@ -1,5 +1,6 @@
 """Fetching pages for a race, each at most once."""
 
+import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
@@ -20,7 +21,7 @@ from webweft.crawlers.download.errors import (
 from webweft.crawlers.download.fetch import fetch
 from webweft.crawlers.parsing.actions import action_of
 from webweft.crawlers.parsing.barriers import LOGIN_FORM, barrier_in, is_shell
-from webweft.crawlers.parsing.headers import HTML, redirect_target
+from webweft.crawlers.parsing.headers import HTML, header_text, redirect_target
 from webweft.crawlers.parsing.html import HtmlDocument, read_html
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.pages import text_in
@@ -106,7 +107,7 @@ class Reader:
             html = read_html(response.body, response.url, response.headers, wiki_pages.ARTICLE_BODY)
             reply = self._summarize(key, html)
             if not reply.wiki and len(reply.links) <= FEW_LINKS:
-                return await self._look_behind(reply, response)
+                return await self._look_behind(reply, response, html)
             return reply
         except (Disallowed, AddressRefused, Dropped) as error:
             return Reply(key, Kind.FORBIDDEN, str(error))
@@ -117,7 +118,7 @@ class Reader:
         except ValueError:
             return Reply(key, Kind.MISSING, "it redirects to an invalid URL")
 
-    async def _look_behind(self, reply: Reply, response: Response) -> Reply:
+    async def _look_behind(self, reply: Reply, response: Response, html: HtmlDocument) -> Reply:
         """A login form closes a page, and a challenge leaves it unread. A shell is rendered."""
         try:
             reading = await self._renderer.read(response, known=[])
@@ -125,7 +126,8 @@ class Reader:
             return replace(reply, hides=Kind.FAILED, detail=f"it needs a browser: {advice}")
         if reading.next_url:
             return Reply(reply.url, Kind.REDIRECT, leads_to=reading.visit.redirect_to)
-        if (onward := reading.refreshes_to) in reply.links and onward != reply.url:
+        onward = reading.refreshes_to if _refreshes_at_once(html, response) else None
+        if onward in reply.links and onward != reply.url and not self.would_act(onward):
             return Reply(reply.url, Kind.REDIRECT, leads_to=onward)  # A static site has no other.
         content = reading.visit.content
         if content and content.scripts and reading.page and reading.page.source:
@@ -163,6 +165,14 @@ class Reader:
     def _spell(self, key: str, url: str) -> None:
         if key != url:
             self._spellings.setdefault(key, url)
+
+
+def _refreshes_at_once(html: HtmlDocument, response: Response) -> bool:
+    """A page that waits, such as a slide, is there to be read. So is one that asks for scripts."""
+    metas = html.tree.css("meta[http-equiv=refresh i]:not(noscript *)")
+    values = [meta.attributes.get("content") or "" for meta in metas]
+    values += map(header_text, response.headers.getlist("Refresh"))
+    return any(re.match(r"\s*[0-2]\b", value) for value in values)
 
 
 def _kind_of(status: int) -> Kind:

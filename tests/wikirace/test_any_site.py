@@ -40,9 +40,26 @@ def test_a_page_that_only_refreshes_is_a_redirect(race, serve):
         "/goal": "The goal",
         "/news": "The news",
     }
-    site = serve(pages | {"/was": refresh("/"), "/old": refresh("/new"), "/aim": refresh("/goal")})
+    aim = Reply("<title>Moved</title>", headers={"Refresh": "2;url=/goal"})
+    site = serve(pages | {"/was": refresh("/"), "/old": refresh("/new"), "/aim": aim})
     result = race(f"{site.url}/was", "/aim", shortest=True)
     assert paths(result, site) == [["/", "/new", "/goal"]]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        '<meta http-equiv=refresh content="10; url=/">',
+        '<meta http-equiv=refresh content="5; url=/slide">',
+        '<noscript><meta http-equiv=refresh content="0; url=/"></noscript>',
+        '<meta http-equiv=refresh content="0; url=/logout">',
+    ],
+)
+def test_a_page_that_is_read_before_it_refreshes_is_no_redirect(race, serve, head):
+    slide = '<meta http-equiv=refresh content="5; url=/talk">Another slide'
+    site = serve({"/": links("/talk"), "/talk": f"{head}<h1>A talk</h1>", "/slide": slide})
+    assert paths(race(site.url + "/", "/talk"), site) == [["/", "/talk"]]
+    assert "/logout" not in site.hits
 
 
 def test_titles_fall_to_html_where_there_is_no_api(race, serve):
