@@ -1,7 +1,7 @@
 """Endless sites end, and long ones are mapped whole."""
 
 import hashlib
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from urllib.parse import quote
 
 import pytest
@@ -168,6 +168,19 @@ def test_a_probe_keeps_to_exclude(cli, serve):
 def test_a_daily_archive_is_no_calendar(cli, serve):
     days = [f"/day/{date(2020, 1, 1) + timedelta(n):%Y/%m/%d}" for n in range(400)]
     site = serve({"/": links(days[0])} | dict.fromkeys(days[:-1], day_calendar) | {days[-1]: "<p>"})
+    assert cli.map(site).outcomes == dict.fromkeys(["/", *days], "page")
+
+
+@pytest.mark.parametrize("form", ["/day/%Y/%m/%d", "/comic?on=%d.%m.%Y"])
+def test_an_archive_that_leads_up_to_today_is_no_timeline(cli, serve, form):
+    def archive(request):
+        if not request.path.startswith(form[:4]):
+            return status(404)
+        day = datetime.strptime(f"{request.path} Z", f"{form} %z").date()
+        return links(*[f"{day + timedelta(1):{form}}"][: day < date(2020, 7, 1)], title=f"{day}")
+
+    days = [f"{date(2020, 7, 1) - timedelta(n):{form}}" for n in range(150)]
+    site = serve({"/": links(days[-1]), "*": archive})
     assert cli.map(site).outcomes == dict.fromkeys(["/", *days], "page")
 
 

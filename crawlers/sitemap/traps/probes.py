@@ -42,11 +42,21 @@ def _far_year(paths: Sequence[str], links_each: int, step: int) -> Probe | None:
     if _NUMBER.findall(last) == [year[0]] and not re.search(r"year|cal", last, re.IGNORECASE):
         return None  # Page 2031 of 5,000 is no date.
     far = int(year[0]) + step
-    years = re.compile(f"(?<!\\d)(?:{far - 1}|{far}|{far + 1})")
-    return Probe(
-        last[: year.start()] + str(far) + last[year.end() :],
-        lambda links: len(links) >= links_each and any(map(years.search, links)),
-    )
+    years = re.compile(f"(?<!\\d)({far - 1}|{far}|{far + 1})")
+    path = last[: year.start()] + str(far) + last[year.end() :]
+
+    def date_in(link: str) -> tuple[str, ...]:
+        """The year, then the numbers after it, or those before it backwards."""
+        before, found, after = years.split(link, maxsplit=1)
+        numbers = _NUMBER.findall(after) + _NUMBER.findall(before)[::-1]
+        return found, *(number.zfill(20) for number in numbers)
+
+    def goes_on(links: Sequence[str]) -> bool:
+        dates = map(date_in, filter(years.search, links))
+        # Any day before an archive's first may link to the next, towards the real ones.
+        return len(links) >= links_each and any(step > 0 or d <= date_in(path) for d in dates)
+
+    return Probe(path, goes_on)
 
 
 def _far_number(paths: Sequence[str]) -> Probe | None:
