@@ -69,7 +69,9 @@ _is_account = re.compile(
 _is_one_name = re.compile(r"\w+").fullmatch  # Not a title, nor a file such as delete.png.
 _is_id = re.compile(r"\d+|[0-9a-f-]{16,}").fullmatch
 # Merely opening WordPress's screens locks posts and makes drafts. Its public pages use the rest.
-_is_back_office = re.compile(r"/wp-admin/(?:network/)?(?:(?!admin-ajax|load-)[\w-]+\.php)?$").search
+_is_back_office = re.compile(
+    r"(?<!/tag)(?<!/tags)(?<!/category)/wp-admin/(?:network/)?(?:(?!admin-ajax|load-)[\w-]+\.php)?$"
+).search
 _OF_A_FORUM = ("topic", "topics", "forum", "forums")
 _DATE = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){1,2}/|(?<=vote)/(?:19|20)\d\d/?$")
 _SCRIPT = re.compile(r"\.(?:php|aspx?|ashx|jsp|do|action|cgi|cfm|pl)$")
@@ -187,9 +189,9 @@ def _by_segment(link: _Link, place: int) -> str | None:
 
 
 def _names_a_record(segments: list[str]) -> bool:
-    """As /topic/hats-7 and /7/post do."""
+    """As /topic/hats-7 and /7/post do. In a manual, the number is a version or a step."""
     first, last = ["", "", *segments][-2:]
-    return bool(
+    return not any(map(_is_manual, segments)) and bool(
         (_is_id(first) and _is_object(last))
         or (_is_object(first) and _is_id(last.rpartition("-")[2]))
     )

@@ -113,6 +113,12 @@ def test_what_may_be_either_is_left_alone_where_there_is_a_session_to_lose(link)
     assert not judge(link, signed_in=False)
 
 
+def test_an_intranet_s_manual_and_tags_are_mapped(cli, serve):
+    paths = ["/docs/2/user/delete", "/wiki/page/release-7/rollback", "/tag/wp-admin/"]
+    site = serve({path: page(path) for path in paths} | {"/": page("home", *paths)})
+    assert cli.map(site, env=COOKIE).outcomes == dict.fromkeys(["/", *paths], "page")
+
+
 def test_a_token_does_not_hide_that_a_link_signs_out():
     assert judge("/wp-login.php?_wpnonce=1&action=logout", signed_in=True) == SIGNS_OUT
 
