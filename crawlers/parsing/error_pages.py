@@ -49,6 +49,11 @@ class Wording:
             bool(content.scripts),
         )
 
+    @property
+    def telling(self) -> list[str]:
+        """The lines in the words of an error."""
+        return list(filter(says_missing, self.lines))
+
 
 class ErrorPage:
     """What the two have in common is the page. The rest shows how far it varies."""
@@ -56,7 +61,7 @@ class ErrorPage:
     def __init__(self, first: Wording, second: Wording) -> None:
         self._samples = first, second
         self._url_words = first.url_words | second.url_words
-        self._telling = [line for line in first.lines if says_missing(line)]
+        self._telling = first.telling
         self.says_so = bool(self._telling)
         self._has_numbers = not self._is_same(first, second, frozenset(), numbers=True)
 

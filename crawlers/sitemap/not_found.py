@@ -29,6 +29,7 @@ _INDEX = re.compile(
     r"(?:(?:index|default|home|start|main|README)(?:\.\w+)?|[a-z]{2}(?:-\w\w)?|page/1)?"
 )
 _CHOOSES_A_PAGE = re.compile(r"[?&](?:p|\w*id)=")
+_NAMES_A_RECORD = re.compile(r"(?i)(?:p|\w*id|slug|sku|item|product|article|name|title)=")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class NotFound:
         self._any_url = f"{self._origin}{facts.folder}{MADE_UP_NAME}"
         self._answers: dict[str, asyncio.Task[Answer]] = {}
         self._articles: set[tuple[str, str | None]] = set()  # Pages in such words, with titles.
+        self._telling: dict[str, list[str]] = {}  # Of pages that others may be views of.
 
     async def for_any_url(self) -> Answer:
         return await self._answer("", self._any_url)
@@ -69,7 +71,7 @@ class NotFound:
             return None
         pages = [answers[0].page] if answers[0].page else []
         if has_the_words := may_say_missing(reading):
-            pages += await self._error_pages_beside(url, reading.visit.title)
+            pages += await self._error_pages_beside(reading)
         wording = pages and Wording.of(reading)
         error = next((page for page in pages if wording and page.matches(wording)), None)
         if error and error.says_so and content.fingerprint != self._facts.fingerprint:
@@ -79,18 +81,28 @@ class NotFound:
         has_failed = content.scripts and content.scripts.errors  # That may leave as little.
         return LIKE_UNKNOWN if error and not has_failed and not self._may_be_home(url) else None
 
-    async def _error_pages_beside(self, url: str, title: str | None) -> list[ErrorPage]:
+    async def _error_pages_beside(self, reading: Reading) -> list[ErrorPage]:
         """A parameter that chooses only a view gives the same article, whatever its value."""
-        ids = [pair for pair in pairs_of(url) if _CHOOSES_A_PAGE.match(f"?{pair}")]
-        if "?" in url and (with_pairs(url, ids), title) in self._articles:
-            return []
-        pages = []
+        url, pages = reading.visit.url, []
+        ids = list(filter(_NAMES_A_RECORD.match, pairs_of(url)))
+        was_met = (with_pairs(url, ids), reading.visit.title) in self._articles
         for key, probe in _probes_like(url):
             page = (await self._answer(key, probe)).page
-            may_be_view = "?" in url and set(ids).issubset(pairs_of(probe))
-            if page and page.says_so and not (may_be_view and page.may_be_article):
+            if not page or not page.says_so or not page.matches(wording := Wording.of(reading)):
+                continue
+            rest = [pair for pair in pairs_of(url) if pair in pairs_of(probe)]
+            may_be_view = "?" in url and set(ids) <= set(rest) and (was_met or page.may_be_article)
+            if not (may_be_view and await self._says_so_too(with_pairs(url, rest), wording)):
                 pages.append(page)
         return pages
+
+    async def _says_so_too(self, plain_url: str, view: Wording) -> bool:
+        """An article has its words without the parameter too. If it cannot be asked, it may."""
+        if plain_url not in self._telling:
+            if not (readings := await self._prober.ask(plain_url)):
+                return True
+            self._telling[plain_url] = Wording.of(readings[-1]).telling if readings[-1].page else []
+        return not set(view.telling).isdisjoint(self._telling[plain_url])
 
     def _sent_home(self, reading: Reading) -> tuple[int | None, str] | None:
         visit = reading.visit

@@ -64,7 +64,10 @@ def test_a_section_or_a_script_with_an_error_page_of_its_own(cli, serve):
     assert broken(cli, site) == {"/shop/cap", "/item.php?id=2&lang=en"}
 
 
-@pytest.mark.parametrize(("name", "title"), [("id", "Shop"), ("title", "Creating {}")])
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [("id", "Shop"), ("title", "Creating {}"), ("ItemID", "Shop"), ("sku", "Shop")],
+)
 def test_a_long_error_page_of_a_script(cli, serve, name, title):
     def script(request):
         path, _, value = request.path.partition(f"?{name}=")
@@ -74,6 +77,19 @@ def test_a_long_error_page_of_a_script(cli, serve, name, title):
     real, missing = f"/show?{name}=hat", f"/show?{name}=cap"
     site = serve({"/": links(real, missing), real: page("Hat"), "*": script})
     assert cli.map(site).outcomes == {"/": "page", real: "page", missing: "broken"}
+
+
+@pytest.mark.parametrize("footer", ["", "All rights are ours. " * 50], ids=["short", "long"])
+def test_a_script_that_gives_every_page_under_one_title(cli, serve, footer):
+    def guild(words, *hrefs):
+        return page("Guild", *hrefs, body=f"<p>{words}<footer>{footer}")
+
+    news = guild("We no longer close on Mondays.", "/en?go=hats", "/en?go=caps")
+    site = serve({"/": links("/en"), "/en": news, "/en?go=hats": guild("Hats of straw.")})
+    site.pages["*"] = lambda r: guild("This does not exist.") if "?" in r.path else status(404)
+    assert [path for path, got in cli.map(site).outcomes.items() if got != "page"] == [
+        "/en?go=caps"
+    ]
 
 
 def test_a_view_of_an_article_in_the_words_of_an_error_is_a_page(cli, serve):
