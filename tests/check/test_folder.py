@@ -150,6 +150,12 @@ def test_links_name_the_base_only_if_the_site_writes_its_own_in_full(cli, build,
     assert (f"{LIVE}/docs/, by its links" in result.err) == bool(own)
 
 
+def test_links_to_its_repository_do_not_name_the_base(cli, build):
+    sources = [f"{LIVE}/hats/blob/main/{name}" for name in ("README.md", "LICENSE", "src/hats.py")]
+    build({"index.html": page("home", *sources), "README.md": "Hats", "LICENSE": "Free"})
+    assert cli("check", "public").status == 0
+
+
 def test_each_finding_is_printed_once_at_its_line(cli, build):
     link = '<a href="instal.html">it</a>'
     build(

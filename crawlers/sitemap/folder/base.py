@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.urls import identity
 from webweft.crawlers.parsing.xml_sitemaps import read_sitemap
-from webweft.crawlers.sitemap.folder.files import Folder
+from webweft.crawlers.sitemap.folder.files import Folder, page_type
 from webweft.crawlers.sitemap.folder.host import file_at
 from webweft.crawlers.sitemap.folder.reader import read_page_file
 from webweft.crawlers.sitemap.listings import MAX_BYTES
@@ -22,8 +22,11 @@ class _Paths:
     folder: Folder
 
     def __contains__(self, path: object) -> bool:
-        name = unquote(str(path))
-        return bool(file_at(self.folder, name) or file_at(self.folder, f"{name}/"))
+        return bool(self.file(str(path)))
+
+    def file(self, path: str) -> str | None:
+        name = unquote(path)
+        return file_at(self.folder, name) or file_at(self.folder, f"{name}/")
 
 
 def find_base(folder: Folder, most_bytes: int) -> tuple[str, str] | None:
@@ -46,12 +49,13 @@ def find_base(folder: Folder, most_bytes: int) -> tuple[str, str] | None:
 def _base_of_links(urls: list[str], folder: Folder) -> str | None:
     """Some generators write every link in full. A few may be to another version of the site."""
 
-    def files_under(base: str) -> int:
+    def pages_under(base: str) -> int:
+        """Other files, such as a README, are as likely to be linked in their repository."""
         paths = (url.removeprefix(base) for url in urls if url.startswith(base) and url != base)
-        return sum(path in _Paths(folder) for path in paths)
+        return sum(bool(page_type(_Paths(folder).file(path) or "")) for path in paths)
 
     base = _base(urls, folder)
-    return base if base and files_under(base) > max(1, files_under(UNKNOWN_BASE)) else None
+    return base if base and pages_under(base) > max(1, pages_under(UNKNOWN_BASE)) else None
 
 
 def _base(urls: list[str], folder: Folder) -> str | None:
