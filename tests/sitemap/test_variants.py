@@ -160,6 +160,13 @@ def test_a_real_page_s_link_is_followed_though_a_variant_had_it_first(cli, serve
     assert [result.outcomes[view] for view in views[40:42]] == ["broken", "skipped"]
 
 
+def test_a_button_that_deletes_a_page_does_not_cancel_a_variant_s_link_to_it(cli, serve):
+    site = serve({"/": page("home", "/a", "/b"), "/posts/7": page("7")})
+    site.pages["/a"] = page("list", "/x/1", "/x/2", "/x/3", "/posts/7", head=NOINDEX)
+    site.pages["/b"] = page("b", body="<a href=/posts/7 data-method=delete>x</a>")
+    assert cli.map(site, concurrency=1).outcomes["/posts/7"] == "page"
+
+
 def test_each_page_s_own_file_is_checked(cli, serve):
     paths = [f"/p/{n}" for n in range(50)]
     site = serve({path: page(path, body=anchor(f"{path}/manual.pdf", "PDF")) for path in paths})

@@ -12,6 +12,7 @@ from webweft.crawlers.sitemap.resuming import SiteFacts
 from webweft.crawlers.sitemap.variants.families import Classifier, Sample, Seen
 from webweft.crawlers.sitemap.variants.sampling import Sampler, room_in
 from webweft.crawlers.sitemap.variants.similarity import Clues, Similarity
+from webweft.pipelines.content import ACTION
 from webweft.pipelines.items import LATER_PAGE, VARIANT, Lead, Outcome, Visit
 
 
@@ -178,8 +179,14 @@ class Variants:
 
     def _forget_links_on_variants(self, reading: Reading) -> None:
         """What a real page links to is judged anew, by that link."""
-        if self._only_on_variants:
-            for url in self._only_on_variants.intersection(reading.targets):
+        if self._only_on_variants and (
+            urls := self._only_on_variants.intersection(reading.targets)
+        ):
+            assert reading.visit.content
+            # A button that deletes a page has that page's URL, and is no way there.
+            for url in urls & {
+                link[0] for link in reading.visit.content.links if link[3] != ACTION
+            }:
                 self._only_on_variants.remove(url)
                 self._frontier.forget(url)
 
