@@ -189,9 +189,9 @@ def _by_segment(link: _Link, place: int) -> str | None:
 
 
 def _names_a_record(segments: list[str]) -> bool:
-    """As /topic/hats-7 and /7/post do. In a manual, the number is a version or a step."""
+    """As /topic/hats-7 and /7/post do."""
     first, last = ["", "", *segments][-2:]
-    return not any(map(_is_manual, segments)) and bool(
+    return bool(
         (_is_id(first) and _is_object(last))
         or (_is_object(first) and _is_id(last.rpartition("-")[2]))
     )

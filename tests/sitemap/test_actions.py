@@ -79,6 +79,7 @@ def test_an_action(link):
         *("/watch?v=7", "/cart", "/cart Cart", "/subscribe Subscribe", "/login", "/vote Vote"),
         *("/p/hat Add to cart", "/docs/cart/add", "/w?title=X&action=edit", "/list?star=5"),
         *("/wp-admin/admin-ajax.php?action=more", "/wp-admin/css/login.css", "/docs/wp-admin/faq"),
+        "/tag/wp-admin/",
         *("/compare?ids=1,2", "/news/vote/2024", "/news/7/follow-up", "/del/about"),
         *("/Web/JavaScript/Operators/delete delete", "/api/users/delete DELETE", "/en/subscribe"),
         *("/en/vote How to vote", "/features/add-to-cart", "/define?word=logout"),
@@ -102,7 +103,7 @@ def test_a_page(link):
         "/shop/logout/ Logout",
         "/forum/logout Exit",
         "/support/logout Log out",
-        "/posts/hello/delete/ Delete",
+        *("/posts/hello/delete/ Delete", "/wiki/7/page/delete"),
         *("/topic/hats-7/27/post/delete/", "/moderation/topic/hats-7/delete/ Delete topic"),
         *("/topic/hats-7/lock/ Lock topic", "/tracking/mark/forums/ Mark forums read"),
         *("/wp-admin/", "/blog/wp-admin/post-new.php", "/wp-admin/post.php?action=edit&post=7"),
@@ -111,12 +112,6 @@ def test_a_page(link):
 def test_what_may_be_either_is_left_alone_where_there_is_a_session_to_lose(link):
     assert judge(link, signed_in=True)
     assert not judge(link, signed_in=False)
-
-
-def test_an_intranet_s_manual_and_tags_are_mapped(cli, serve):
-    paths = ["/docs/2/user/delete", "/wiki/page/release-7/rollback", "/tag/wp-admin/"]
-    site = serve({path: page(path) for path in paths} | {"/": page("home", *paths)})
-    assert cli.map(site, env=COOKIE).outcomes == dict.fromkeys(["/", *paths], "page")
 
 
 def test_a_token_does_not_hide_that_a_link_signs_out():

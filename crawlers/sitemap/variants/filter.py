@@ -179,14 +179,11 @@ class Variants:
 
     def _forget_links_on_variants(self, reading: Reading) -> None:
         """What a real page links to is judged anew, by that link."""
-        if self._only_on_variants and (
-            urls := self._only_on_variants.intersection(reading.targets)
-        ):
-            assert reading.visit.content
+        assert reading.visit.content
+        if urls := self._only_on_variants and self._only_on_variants.intersection(reading.targets):
             # A button that deletes a page has that page's URL, and is no way there.
-            for url in urls & {
-                link[0] for link in reading.visit.content.links if link[3] != ACTION
-            }:
+            plain = {url for url, _, _, kind in reading.visit.content.links if kind != ACTION}
+            for url in urls & plain:
                 self._only_on_variants.remove(url)
                 self._frontier.forget(url)
 
