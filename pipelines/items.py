@@ -123,6 +123,9 @@ class Check(NamedTuple):
     status: int | None = None
     size_bytes: int | None = None
     checked_at: int | None = None  # In Unix seconds, if it was good over the network.
+    final_url: str | None = None  # Where its redirects end, if it has any.
+    is_permanent: bool | None = None  # Whether all of them are.
+    anchors: str | None = None  # JSON, for another site's page that was read for its fragments.
 
 
 class SiteFeed(NamedTuple):

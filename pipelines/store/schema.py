@@ -346,6 +346,18 @@ _DELIVERIES_2 = (
 _SITEMAP_3 = (
     # MessagePack: the headline, the runs, and the place of each distinct target in `links`.
     "ALTER TABLE contents ADD COLUMN signature BLOB",
+    # Where the redirects of a checked URL end, and whether they are all permanent.
+    "ALTER TABLE checks ADD COLUMN final_url TEXT",
+    "ALTER TABLE checks ADD COLUMN is_permanent INTEGER",
+    # JSON: the anchors of another site's page, if a link names a fragment of it.
+    "ALTER TABLE checks ADD COLUMN anchors TEXT",
+    # The hreflang links that XML sitemaps give their pages.
+    """CREATE TABLE translations (
+        run INTEGER NOT NULL REFERENCES runs,
+        source INTEGER NOT NULL REFERENCES urls,  -- the page
+        link_list INTEGER NOT NULL REFERENCES link_lists,  -- language, sitemap
+        PRIMARY KEY (run, source)
+    ) WITHOUT ROWID""",
 )
 
 _FEEDS_3 = (

@@ -59,7 +59,7 @@ def write_checks(run: ActiveRun, checks: Sequence[Check]) -> None:
 def _add_checks(run: ActiveRun, checks: Sequence[Check]) -> None:
     ids = run.store.url_ids()
     run.store.db.executemany(
-        "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [(run.id, ids[url], outcome.value, *rest) for url, outcome, *rest in checks],
     )
 
