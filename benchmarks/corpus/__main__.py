@@ -5,20 +5,18 @@ recorded there. To build a site again, delete its folder. The webweft on PATH is
 """
 
 import argparse
-import os
 import shutil
-import subprocess
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
 from benchmarks.corpus import crawl
 from benchmarks.corpus.held_out import HELD_OUT
+from benchmarks.corpus.runs import prepare, work_folder
 from benchmarks.corpus.score import RealPages, by_pattern, score
 from benchmarks.corpus.site import Unavailable
 from benchmarks.corpus.sites import TUNING
-from benchmarks.measure import SCRIPTS, print_header, print_row
+from benchmarks.measure import print_header, print_row
 
 COLUMNS = (
     "Site",
@@ -33,31 +31,18 @@ COLUMNS = (
     "Faults found",
 )
 WGET2_COLUMNS = ("wget2's requests", "wget2 lost")
-_ISOLATED = "WEBWEFT_CORPUS_ISOLATED"
 _MOST_LISTED = 25
 
 
 def main():
     options = parse_arguments()
-    os.environ["PATH"] += f"{os.pathsep}{SCRIPTS}{os.pathsep}/usr/sbin"
-    if _ISOLATED not in os.environ:
-        for site in options.sites:
-            try:
-                site.install()
-            except Unavailable as error:
-                print(f"{site.name}: {error}", file=sys.stderr)
-        restart_on_loopback()
+    prepare(options.sites)
     print_header(*COLUMNS, *(WGET2_COLUMNS if options.wget2 else ()))
     details, failures = [], []
     for site in options.sites:
         try:
-            site.check()
-            with site.built(), tempfile.TemporaryDirectory() as folder:
-                try:
-                    details += measure(site, Path(folder), options)
-                finally:
-                    if options.keep:
-                        shutil.copytree(folder, options.keep / site.name, dirs_exist_ok=True)
+            with work_folder(site, options.keep, site.name) as folder:
+                details += measure(site, folder, options)
         except Unavailable as error:
             print_row(site.name, "not measured")
             failures.append(f"{site.name}: {error}")
@@ -87,17 +72,6 @@ def parse_arguments():
         parser.error("--wget2 needs Debian's wget2")
     options.sites = [known[name] for name in options.names] or default
     return options
-
-
-def restart_on_loopback():
-    """Run this command again in a network namespace that has only loopback, if Linux allows it."""
-    unshare = ["unshare", "--net"]
-    if os.geteuid():
-        unshare += ["--map-current-user", "--keep-caps"]
-    isolated = [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    if shutil.which("unshare") and subprocess.run([*isolated, "true"]).returncode == 0:
-        os.execvpe("unshare", [*isolated, *sys.orig_argv], os.environ | {_ISOLATED: "1"})
-    print("No network namespace: only their settings keep the programs offline.", file=sys.stderr)
 
 
 def measure(site, folder, options):

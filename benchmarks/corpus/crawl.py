@@ -1,4 +1,4 @@
-"""Crawls a site through its proxy, with webweft's command line or with wget2."""
+"""Crawls a site through its proxy, with webweft's command line or with wget2, or checks a build."""
 
 import asyncio
 import os
@@ -22,14 +22,16 @@ def with_webweft(site, folder, limit, jitter_ms):
     if status and len(log) < limit:
         said = (folder / "webweft.log").read_text()
         raise Unavailable(f"webweft ended with {status} after {len(log)} requests:\n{said[-1500:]}")
-    tables = []
-    for name in ("pages", "problems"):
-        export = ["webweft", "export", name, "-O", f"{name}.csv"]
-        done = subprocess.run(export, cwd=folder, env=env, capture_output=True, text=True)
-        if done.returncode:
-            raise Unavailable(f"webweft could not export its {name}:\n{done.stderr[-1500:]}")
-        tables.append(read_csv(folder / f"{name}.csv"))
-    return log, *tables
+    return log, _export("pages", folder), _export("problems", folder)
+
+
+def with_check(site, folder):
+    """Return the rows of the problems that `webweft check` finds in a static site's build."""
+    done = _webweft(folder, "check", site.output)
+    (folder / "webweft.log").write_text(done.stdout + done.stderr)
+    if done.returncode not in (0, 1):
+        raise Unavailable(f"webweft check ended with {done.returncode}:\n{done.stderr[-1500:]}")
+    return _export("problems", folder)
 
 
 def with_wget2(site, folder, limit, jitter_ms):
@@ -60,6 +62,18 @@ async def _crawl(site, name, command, folder, env, limit, jitter_ms):
     lines = (f"{entry.status} {entry.method} {entry.target}\n" for entry in proxy.log)
     (folder / f"{name}-requests.log").write_text("".join(lines))
     return proxy.log, status
+
+
+def _export(table, folder):
+    done = _webweft(folder, "export", table, "-O", f"{table}.csv")
+    if done.returncode:
+        raise Unavailable(f"webweft could not export its {table}:\n{done.stderr[-1500:]}")
+    return read_csv(folder / f"{table}.csv")
+
+
+def _webweft(folder, *arguments):
+    command = ["webweft", *arguments]
+    return subprocess.run(command, cwd=folder, env=_environment(), capture_output=True, text=True)
 
 
 def _environment():

@@ -56,9 +56,7 @@ class DjangoSite(Site):
     def build(self):
         settings = f"SECRET_KEY = {secrets.token_hex(32)!r}{_SETTINGS}{self.settings}"
         files = self.files | {"settings.py": settings, "fill.py": _PREAMBLE + self.files["fill.py"]}
-        for name, text in files.items():
-            (self.folder / name).parent.mkdir(exist_ok=True)
-            (self.folder / name).write_text(text)
+        self.write(files)
         here = {"cwd": self.folder, "env": _ENVIRONMENT}
         run(self.bin / "python", "-m", "django", "migrate", "--run-syncdb", **here)
         run(self.bin / "python", "fill.py", stdin=json.dumps(self.content(), default=str), **here)

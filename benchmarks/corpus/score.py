@@ -53,16 +53,21 @@ def score(site, real, pages, problems):
         elif not real.is_optional(url):
             wrongly_real.append(url)
 
-    serious = [row for row in problems if row["severity"] in ("error", "warning")]
-    others = [row for row in serious if not any(fault in row["url"] for fault in site.faults)]
+    missed, others = judge_problems(site, problems)
     on_variants = []
     for row in others:
         url = row["found_on"] or row["url"]
         if not real.find(url) and not real.is_optional(url):
             on_variants.append(row)
-    dead = [row["url"] for row in serious if row["kind"] in ("broken", "fragment")]
-    missed = [fault for fault in site.faults if not any(fault in url for url in dead)]
     return Score(lost, demoted, sorted(wrongly_real), others, on_variants, missed)
+
+
+def judge_problems(site, problems):
+    """Return the planted faults that were missed, and the other errors and warnings."""
+    serious = [row for row in problems if row["severity"] in ("error", "warning")]
+    missed = [fault.name for fault in site.faults if not any(map(fault.matches, serious))]
+    others = [row for row in serious if not any(fault.matches(row) for fault in site.faults)]
+    return missed, others
 
 
 def normalize(target, ignored=()):

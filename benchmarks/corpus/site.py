@@ -10,6 +10,7 @@ import sys
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.support.cli import wait_until
 from tests.support.manuals import is_listening
@@ -25,6 +26,18 @@ class Unavailable(Exception):
     """A site cannot be built or served. The message says what it needs."""
 
 
+class Fault(NamedTuple):
+    """A fault that was planted, and the rows of `export problems` that report it."""
+
+    name: str
+    text: str  # It is in the row's url, detail, text or found_on.
+    kinds: tuple[str, ...] = ("broken",)
+
+    def matches(self, row):
+        columns = ("url", "detail", "text", "found_on")
+        return row["kind"] in self.kinds and any(self.text in row[name] for name in columns)
+
+
 class Site:
     """A program with its content. A subclass's docstring defines its real pages."""
 
@@ -35,7 +48,12 @@ class Site:
     debian = {}  # The packages that it needs, each with a file that shows it to be installed.
     pypi = ()
     conda = ()
-    faults = (*DEAD_LINKS, MISSING_IMAGE)  # A part of each broken URL that was planted.
+    npm = ()
+    faults = (
+        Fault("a dead link", DEAD_LINKS[0]),
+        Fault("a second dead link", DEAD_LINKS[1]),
+        Fault("a missing image", MISSING_IMAGE),
+    )
     optional = ()  # Patterns of the pages that a crawl may count as real, but need not find.
     ignored_parameters = ()  # Those with which a real page's URL is still acceptable.
     cookie = None  # The `name=value` that signs a visitor in.
@@ -64,16 +82,23 @@ class Site:
         return CACHE / self.name
 
     @property
+    def prefix(self):
+        return CACHE / "programs" / self.name
+
+    @property
     def bin(self):
-        return CACHE / "programs" / self.name / "bin"
+        return self.prefix / ("node_modules/.bin" if self.npm else "bin")
 
     def install(self):
         """Install the program into the cache. This is the only step that uses the network."""
         if self._is_installed():
             return
-        prefix = self.bin.parent
+        prefix = self.prefix
         if self.conda:
             run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *self.conda)
+        elif self.npm:
+            options = ("--no-audit", "--no-fund", "--no-package-lock", "--no-update-notifier")
+            run("npm", "install", "--prefix", prefix, *options, *self.npm)
         else:
             run(sys.executable, "-m", "venv", prefix)
             run(self.bin / "pip", "install", *self.pypi)
@@ -87,7 +112,7 @@ class Site:
             raise Unavailable("its program could not be installed")
 
     def _is_installed(self):
-        return not (self.pypi or self.conda) or (self.bin.parent / "installed").exists()
+        return not (self.pypi or self.conda or self.npm) or (self.prefix / "installed").exists()
 
     @contextmanager
     def built(self):
@@ -101,6 +126,12 @@ class Site:
                 self.build()
                 (self.folder / "built").touch()
             yield
+
+    def write(self, files):
+        """Write a dictionary of path to text into the site's folder."""
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text)
 
     def planted(self, numbers, markup=HTML):
         """Return the markup of two dead links and a missing image, by the numbers of records."""

@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from benchmarks.corpus.site import Site
+from benchmarks.corpus.site import Fault, Site
 from tests.support.dokuwiki import DOKUWIKI, dokuwiki
 from tests.support.php import php_server
 from tests.support.wikis import TOPICS
@@ -15,7 +15,11 @@ class DokuWiki(Site):
     name = "dokuwiki"
     port = 18009
     debian = {"dokuwiki": DOKUWIKI, "php-cli": "/usr/bin/php"}
-    faults = ("id=missing", "lost.png", "weft#nowhere")
+    faults = (
+        Fault("a dead link", "id=missing"),
+        Fault("a missing image", "lost.png"),
+        Fault("a dead anchor", "weft#nowhere", ("fragment",)),
+    )
 
     def build(self):
         with dokuwiki(TOPICS, savedir=str(self.folder / "data"), updatecheck=0) as wiki:

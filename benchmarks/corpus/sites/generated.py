@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from benchmarks.corpus.site import Site
+from benchmarks.corpus.site import Fault, Site
 from tests.support import server
 from tests.support.products import Docs, FilesAtCommits, FolderShop
 from tests.support.shops import Shop
@@ -49,7 +49,7 @@ class DocsSite(Generated):
 class HatShop(Generated):
     """The real pages are the home page, the unfiltered list and the products."""
 
-    faults = ("/gone",)
+    faults = (Fault("a dead link", "/gone"),)
     optional = (r"/cart", r"/list\?page=\d+")
 
     def __init__(self, name, port, shop):

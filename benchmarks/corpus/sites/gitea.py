@@ -7,7 +7,7 @@ import secrets
 import urllib.request
 
 from benchmarks.corpus import repository
-from benchmarks.corpus.site import MARKDOWN, Site, date_of, query, run
+from benchmarks.corpus.site import MARKDOWN, Fault, Site, date_of, query, run
 from tests.support.products import Prose
 
 _SETTINGS = """
@@ -37,6 +37,13 @@ LEVEL = Warn
 """
 _REPO = "/ann/loom"
 _NOBODY = 65534
+_README_LINK = "See [the guide](docs/planted-guide.md)."
+# Gitea gives the heading "Steps" the id `user-content-steps`, and a script makes `#steps` work.
+_ISSUE_LINKS = """
+Follow [the steps]({wiki}#steps), and then [the checklist]({wiki}#planted-anchor).
+It is [in the standard](htps://example.com/planted-scheme) too.
+"""
+_WIKI_HOME = "## Steps\n\nBegin with [[Planted wiki page]]."
 
 
 class Gitea(Site):
@@ -49,6 +56,13 @@ class Gitea(Site):
     budget = 900
     conda = ("gitea=1.25",)
     debian = {"git": "/usr/bin/git"}
+    faults = (
+        *Site.faults,
+        Fault("a dead wiki link", "Planted"),
+        Fault("a dead relative link in the README", "planted-guide"),
+        Fault("a dead anchor", "planted-anchor", ("fragment",)),
+        Fault("a link to htps://", "planted-scheme"),
+    )
     optional = (
         r"/(ann|explore/\w+|user/\w+|api/swagger)",
         _REPO + r"/(pulls|actions|packages|projects|releases|tags|branches|labels|milestones)",
@@ -60,7 +74,7 @@ class Gitea(Site):
     def build(self):
         prose = Prose("gitea")
         work = self.folder / "repository"
-        repository.create(work, "# Loom\n\n" + "\n\n".join(prose.paragraphs()))
+        repository.create(work, "\n\n".join(["# Loom", *prose.paragraphs(), _README_LINK]))
         settings = _SETTINGS.format(folder=self.folder, port=self.program_port, origin=self.origin)
         (self.folder / "app.ini").write_text(settings)
         if os.geteuid() == 0:
@@ -108,6 +122,8 @@ class Gitea(Site):
     def _add_issues_and_wiki(self, prose):
         api = f"/repos{_REPO}"
         planted = self.planted((4, 23, "wiki 5"), MARKDOWN)
+        planted[11] = _ISSUE_LINKS.format(wiki=f"{self.origin}{_REPO}/wiki/Home")
+        planted["wiki 0"] = _WIKI_HOME
         labels = [
             self._post(f"{api}/labels", name=name, color="#336699")["id"]
             for name in ("bug", "feature", "question")

@@ -2,7 +2,7 @@
 
 import os
 
-from benchmarks.corpus.site import Site, Unavailable, query
+from benchmarks.corpus.site import Fault, Site, Unavailable, query
 from benchmarks.measure import outside_data
 from tests.support import mediawiki
 from tests.support.php import php_server
@@ -60,7 +60,10 @@ class SmallMediaWiki(MediaWiki):
     name = "mediawiki-small"
     port = 18007
     budget = None
-    faults = ("Missing_thread", "Weft#Nowhere")
+    faults = (
+        Fault("a dead link", "Missing_thread"),
+        Fault("a dead anchor", "Weft#Nowhere", ("fragment",)),
+    )
 
     def articles(self):
         return ARTICLES
