@@ -1,5 +1,6 @@
 """What a page holds. The processes that parse pages need only this, and start without Scrapy."""
 
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -11,6 +12,8 @@ from urllib.parse import quote, unquote
 import msgspec
 
 _KEPT_IN_A_FRAGMENT = "".join(set(map(chr, range(0x21, 0x7F))) - set('"<>`'))
+_LINE_RANGE = re.compile(r"(L?)(\d+)(?:C\d+)?-L?(\d+)(?:C\d+)?")
+_PARAMETER = re.compile(r"\w+=")
 
 
 Link: TypeAlias = tuple[str, str, str, str]
@@ -22,8 +25,10 @@ ASSET_KINDS = (*NEVER_HTML, "object", "preload", "manifest", "feed", "link")
 FORM = "form"  # Where one is sent by GET. A crawl never requests it, but a folder can be asked.
 OTHER_VERSIONS = ("canonical", "hreflang")  # The text of the latter is its language.
 
+UNCHECKED = "data-proofer-ignore"  # An attribute, which is stored among its link's `rel` words.
+
 RUN = struct.Struct("<III")
-PARSER = 4  # Raised when `PageContent` comes to hold more, so that no 304 passes an older one on.
+PARSER = 5  # Raised when `PageContent` comes to hold more, so that no 304 passes an older one on.
 
 
 @dataclass(slots=True)
@@ -73,6 +78,12 @@ class SeoFields(NamedTuple):
     first_without_alt: str | None = None
     json_ld_fault: str | None = None
     text_hash: str | None = None  # Of all its text, without its links. Earlier maps have none.
+    titles: int | None = None  # How many it has. In maps before version 3, this is None.
+    h1_count: int = 0
+    duplicate_ids: int = 0
+    first_duplicate_id: str | None = None
+    empty_links: Sequence[tuple[str, str]] = ()  # What each lacks, and its text.
+    keeps_fragment: bool | None = None  # Whether its refresh does. None if that is not known.
 
 
 class Scripts(NamedTuple):
@@ -122,11 +133,13 @@ class PageContent:
 def leads_somewhere(fragment: str, anchors: Container[str]) -> bool:
     """Return whether a browser finds a fragment among a page's ids and anchor names.
 
-    This is the HTML standard's "select the indicated part". A route, such as #/inbox, is for the
-    page's scripts to find.
+    This is the HTML standard's "select the indicated part", and what pages' scripts commonly add.
 
     >>> [leads_somewhere(name, {"é"}) for name in ("%C3%A9", "É", "TOP", ":~:text=x", "!/inbox")]
     [True, False, True, True, True]
+    >>> anchors = {"user-content-steps", "L2", "L3"}
+    >>> [leads_somewhere(name, anchors) for name in ("steps", "L2-L3", "L2-L4", "tab=2")]
+    [True, True, False, True]
     """
     name = fragment.partition(":~:")[0].rstrip().translate({9: None, 10: None, 13: None})
     decoded = unquote(name)
@@ -134,5 +147,16 @@ def leads_somewhere(fragment: str, anchors: Container[str]) -> bool:
         decoded in anchors
         or quote(name, safe=_KEPT_IN_A_FRAGMENT) in anchors
         or decoded.lower() in ("", "top")
-        or name.startswith(("/", "!"))
+        or _is_for_a_script(decoded, anchors)
     )
+
+
+def _is_for_a_script(name: str, anchors: Container[str]) -> bool:
+    """Return whether a name is a route, a parameter, a range of lines or a forge's heading."""
+    if lines := _LINE_RANGE.fullmatch(name):
+        prefix, first, last = lines.groups()
+        return prefix + first in anchors and prefix + last in anchors
+    if name.startswith(("/", "!")) or _PARAMETER.match(name):
+        return True
+    # GitHub and Gitea give this prefix to the ids in users' text, so that none can be their own.
+    return f"user-content-{name}" in anchors

@@ -111,6 +111,7 @@ LIMIT = "limit: "  # How the detail begins of what a limit kept us from reading.
 INVALID_URL = "invalid URL"
 NOT_FETCHED = "not fetched: the run is unfinished"
 IS_HTML = "it comes back as an HTML page"
+SEEMS_GONE = "it seems gone: "  # How the detail begins of such a page of another site.
 SITEMAP_FAULT = "sitemap: "  # How the detail of its check begins.
 
 

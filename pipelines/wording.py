@@ -1,5 +1,8 @@
 """Phrases that the terminal and the report share."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     """Return a number followed by its noun, in the singular or the plural.
@@ -17,3 +20,11 @@ def counted_entries(number: int, adjective: str = "") -> str:
     ('1 entry', '2 new entries')
     """
     return counted(number, f"{adjective} entry".lstrip(), f"{adjective} entries".lstrip())
+
+
+def suggestion(wrong: str, choices: Iterable[str]) -> str:
+    """Return the end of a message about an unknown name: the nearest choice, or all of them."""
+    names = list(choices)
+    if near := get_close_matches(wrong.lower(), names, n=1):
+        return f": did you mean {near[0]!r}?"
+    return f": choose from {', '.join(names)}"

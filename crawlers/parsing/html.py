@@ -138,7 +138,7 @@ def _rel_and_kind(anchor: Element) -> tuple[str, str]:
 def _label_of(anchor: Element) -> str:
     """Return what stands for the text of a link that has none."""
     image = anchor.select_one("img[alt]")
-    if label := (image and image.attr("alt")) or anchor.attr("aria-label"):
+    if label := (image and image.attr("alt")) or anchor.attr("aria-label") or anchor.attr("title"):
         return label.strip()
     # Unclosed tags can put a whole list this deep, and a link's text tells whether it acts.
     following = anchor.next_sibling
@@ -170,6 +170,20 @@ def _other_links(document: HtmlDocument, headers: PageHeaders) -> Iterator[Link]
     refreshes += map(header_text, headers.getlist(b"Refresh"))
     for href in filter(None, map(_refresh_href, refreshes)):
         yield href, "", "", "refresh"
+
+
+def refresh_keeps_fragment(tree: Document) -> bool | None:
+    """Return whether a visitor's fragment outlasts a page's refresh, or None if that is unknown.
+
+    A browser drops it, unless a script gets there first and passes it on.
+    """
+    metas = tree.select("meta[http-equiv=refresh i]")
+    if not metas or any("#" in (meta.attr("content") or "") for meta in metas):
+        return None
+    scripts = tree.find_all("script")
+    if any(".hash" in script.text for script in scripts):
+        return True
+    return None if any(script.attr("src") for script in scripts) else False
 
 
 def _refresh_href(content: str) -> str | None:

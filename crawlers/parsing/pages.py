@@ -3,18 +3,21 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
 import msgspec
-from turbohtml import Document, Element
+from turbohtml import Document, Element, Namespace
 
+from webweft.crawlers.parsing.empty_links import empty_links_in, mark_unchecked
 from webweft.crawlers.parsing.extraction import Extraction, extract
 from webweft.crawlers.parsing.headers import PageHeaders, PlainHeaders
-from webweft.crawlers.parsing.html import HtmlDocument, PageLinks, links_in
+from webweft.crawlers.parsing.html import HtmlDocument, PageLinks, links_in, refresh_keeps_fragment
 from webweft.crawlers.parsing.markup import TooComplex, parse_html
 from webweft.crawlers.parsing.processes import serve_requests
 from webweft.crawlers.parsing.resources import (
@@ -34,9 +37,10 @@ from webweft.crawlers.parsing.visible import (
     may_be_error_page,
     take_main_content,
 )
-from webweft.pipelines.content import Link, Links, PageContent, Scripts, SeoFields, leads_somewhere
+from webweft.pipelines.content import NEVER_HTML, Link, Links, PageContent, Scripts, SeoFields, leads_somewhere
 
 SHORT_TEXT = 4000  # Characters, with the page's indentation.
+MAX_EMPTY_LINKS = 100  # Of one page.
 
 _HEADING_ANCHORS = ":is(h1, h2, h3, h4, h5, h6, section, dt)[id], :is(h1, h2, h3, h4, h5, h6) [id]"
 _CODE_TYPES = ("", "module", "text/javascript", "application/javascript")
@@ -158,6 +162,7 @@ class _Draft(NamedTuple):
 def _read_and_remove_code(document: HtmlDocument, headers: PageHeaders, name: str) -> _Draft:
     """Read what the store keeps, and take the scripts and styles out of the tree."""
     tree, title = document.tree, document.title
+    mark_unchecked(tree)
     links = links_in(document, headers)
     images = list(images_in(tree))
     written = [*other_versions(tree, headers), *other_resources_in(tree), *images]
@@ -167,13 +172,16 @@ def _read_and_remove_code(document: HtmlDocument, headers: PageHeaders, name: st
     anchors = dict.fromkeys(ids + [anchor.attr("name") or "" for anchor in tree.select("a[name]")])
     description, noindex = _description(tree), is_noindex(tree, headers)
     asks_password = bool(tree.select("input[type=password i]"))
-    without_alt, json_ld_fault = _images_without_alt(tree), _json_ld_fault(tree)
+    seo = _markup_faults(tree, ids)
+    if len(links.request_urls) == 1:  # Only such a page is taken for a redirect.
+        seo = seo._replace(keeps_fragment=refresh_keeps_fragment(tree))
 
     # Searches come first, since the parser rebuilds its index after each change to the tree.
-    body, h1s, styles = tree.find("body"), tree.find_all("h1")[:3], tree.find_all("style")
+    body, h1s, styles = tree.find("body"), tree.find_all("h1"), tree.find_all("style")
     _remove(tree.find_all("script"))  # Their text often differs on each visit.
     body_text = body.text.strip() if body else ""  # Stored hashes include the body's styles.
-    h1, h1_texts = next(filter(None, map(_heading_text, h1s)), None), [h1.text for h1 in h1s]
+    h1 = next(filter(None, map(_heading_text, h1s[:3])), None)
+    h1_texts = [heading.text for heading in h1s[:3]]
     _remove(styles)
 
     # Pages that scripts fill in are all empty, and only their titles tell them apart.
@@ -188,13 +196,8 @@ def _read_and_remove_code(document: HtmlDocument, headers: PageHeaders, name: st
         noindex=noindex,
         asks_password=asks_password,
         fingerprint=_digest(fingerprint),
-        seo=SeoFields(
-            h1=h1,
-            lang=_language(tree),
-            images_without_alt=len(without_alt),
-            first_without_alt=clean_text(without_alt[0])[:200] if without_alt else None,
-            json_ld_fault=json_ld_fault,
-            text_hash=_digest([body_text]),
+        seo=seo._replace(
+            h1=h1, h1_count=len(h1s), lang=_language(tree), text_hash=_digest([body_text])
         ),
     )
     return _Draft(title, content, links, h1_texts, body_text)
@@ -230,7 +233,7 @@ def _remove(elements: list[Element]) -> None:
 def _resolve_resources(
     document: HtmlDocument, written: list[Link], found: PageLinks
 ) -> dict[Link, str]:
-    """Return each resource on the web with the URL to request, which is "" if it is invalid."""
+    """Return each resource with the URL to request, which is "" if it is invalid."""
     targets = Targets(document.base, document.url, document.codec)
     resources = {}
     for href, text, rel, kind in written:
@@ -238,7 +241,8 @@ def _resolve_resources(
             continue
         url, request_url = target
         is_checked_as_link = kind == "link" and url in found.request_urls
-        if (request_url.startswith(WEB) or not request_url) and not is_checked_as_link:
+        can_be_judged = request_url.startswith(WEB) or not request_url or kind in NEVER_HTML
+        if can_be_judged and not is_checked_as_link:
             resources[url, text, rel, kind] = request_url
     return resources
 
@@ -290,6 +294,24 @@ def _heading_text(heading: Element) -> str:
         return text
     logo = heading.select_one("img[alt]")
     return clean_text(logo.attr("alt") or "") if logo else ""
+
+
+def _markup_faults(tree: Document, ids: list[str]) -> SeoFields:
+    """Return the fields that say what is wrong with a page's markup."""
+    without_alt = _images_without_alt(tree)
+    repeated = []
+    if len(set(ids)) < len(ids):
+        repeated = [name for name, count in Counter(ids).items() if name and count > 1]
+    empty_links = islice(empty_links_in(tree), MAX_EMPTY_LINKS)
+    return SeoFields(
+        images_without_alt=len(without_alt),
+        first_without_alt=clean_text(without_alt[0])[:200] if without_alt else None,
+        json_ld_fault=_json_ld_fault(tree),
+        titles=sum(title.namespace is Namespace.HTML for title in tree.find_all("title")),
+        duplicate_ids=len(repeated),
+        first_duplicate_id=clean_text(repeated[0]) if repeated else None,
+        empty_links=list(dict.fromkeys((link.detail, link.text) for link in empty_links)),
+    )
 
 
 def _images_without_alt(tree: Document) -> list[str]:

@@ -7,13 +7,13 @@ parameters, into the pattern that it shares with others, or into an app's route 
 
 import re
 from functools import lru_cache
-from ipaddress import ip_address
 from typing import NamedTuple, TypeAlias
 from urllib.parse import quote, unquote_plus
 
 from ada_url import join_url
 
 from webweft.crawlers.parsing.text import clean_text
+from webweft.pipelines.addresses import is_loopback as is_loopback
 from webweft.pipelines.masking import PLACEHOLDER
 
 WEB = ("http://", "https://")
@@ -144,14 +144,6 @@ def section_of(url: str) -> str:
     """
     folder, slash, _ = path_of(url).partition("?")[0][1:].rstrip("/").partition("/")
     return folder if slash else ""
-
-
-@lru_cache(maxsize=4096)
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return f".{host.removesuffix('.')}".endswith(".localhost")
 
 
 @lru_cache(maxsize=4096)

@@ -1,8 +1,9 @@
 """Parse a sitemap or a sitemap index, in XML, RSS, Atom or plain text, gzipped or not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import date
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -12,9 +13,11 @@ from scrapy.exceptions import DownloadFailedError
 from webweft.crawlers.parsing.codings import Decoder
 from webweft.crawlers.parsing.loose_xml import LOST, decode_utf8, escape_ampersands, in_utf8, repair
 from webweft.crawlers.parsing.markup import TooComplex, check_size
-from webweft.crawlers.parsing.urls import ROUTE_MARKS, WEB, resolve, to_request
+from webweft.crawlers.parsing.text import clean_text
+from webweft.crawlers.parsing.urls import ROUTE_MARKS, WEB, resolve, to_request, unfetchable
 
 MAX_URLS = 500_000  # Ten times what the protocol allows.
+PROTOCOL_URLS = 50_000
 
 _ENTRIES = {  # By the name of the root.
     "sitemapindex": "sitemap",
@@ -24,6 +27,11 @@ _ENTRIES = {  # By the name of the root.
     "feed": "entry",
 }
 _ROOT = re.compile(rb"(?s)<!--.*?(?:-->|\Z)|<([\w.-]+:|)([\w.-]+)")
+_NAMESPACE = re.compile(rb"xmlns(?::[\w.-]+)?\s*=\s*[\"']https?://www\.\w+\.\w+/schemas/sitemap/")
+_ABSOLUTE = re.compile(r"(?i)[a-z][a-z\d+.-]*:")
+_W3C_DATETIME = re.compile(
+    r"\d{4}(?:-\d\d(?:-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?)?)?"
+)
 
 
 class Listing(NamedTuple):
@@ -32,6 +40,15 @@ class Listing(NamedTuple):
     is_index: bool
     urls: list[str]
     fault: str | None = None  # What would stop a strict reader.
+    lapses: Sequence[str] = ()  # Where it departs from the protocol in other ways.
+    not_on_the_web: Sequence[str] = ()  # The URLs that have another scheme.
+    translations: Sequence[tuple[str, str, str]] = ()  # A page, an hreflang link's URL, its code.
+
+
+class _Entry(NamedTuple):
+    url: str  # As it is written.
+    lastmod: str | None = None
+    translations: Sequence[tuple[str, str]] = ()  # Each URL and language.
 
 
 def read_sitemap(body: bytes, url: str, max_bytes: int) -> Listing | None:
@@ -92,7 +109,8 @@ def _read_xml(body: bytes, url: str) -> Listing | None:
         remove_pis=True,
         resolve_entities=False,
     )
-    written = list(_urls_in(events, url))
+    entries = list(_entries_in(events, url))
+    written = [entry.url for entry in entries]
     readable = [text for text in written if LOST not in text and "</" not in text]
     fault = None
     if not is_whole:
@@ -103,7 +121,48 @@ def _read_xml(body: bytes, url: str) -> Listing | None:
         fault = f"{len(written) - len(readable):,} of its URLs cannot be read"
     elif escape_ampersands(body) != body:
         fault = 'it has an "&" that is not written as "&amp;"'
-    return Listing(root == "sitemapindex", web_urls(readable, url), fault)
+    listing = Listing(root == "sitemapindex", web_urls(readable, url), fault)
+    if root not in ("urlset", "sitemapindex"):
+        return listing
+    others = (text for text in readable if not text.startswith(WEB) and _ABSOLUTE.match(text))
+    return listing._replace(
+        lapses=list(_lapses(entries, body[start.start() : body.find(b">", start.end())])),
+        not_on_the_web=[unfetchable(text) for text in others if not web_urls([text], url)],
+        translations=list(_translations(entries, url)),
+    )
+
+
+def _lapses(entries: list[_Entry], root_tag: bytes) -> Iterator[str]:
+    """Yield each way in which a sitemap breaks the rules at sitemaps.org."""
+    if not _NAMESPACE.search(root_tag):
+        yield "it lacks the namespace of sitemaps"
+    if len(entries) > PROTOCOL_URLS:
+        yield f"it has {len(entries):,} entries, and at most {PROTOCOL_URLS:,} are allowed"
+    urls = (entry.url for entry in entries if entry.url and LOST not in entry.url)
+    if relative := next((url for url in urls if not _ABSOLUTE.match(url)), None):
+        yield f"it has a relative URL, {clean_text(relative)[:100]!r}"
+    dates = dict.fromkeys(entry.lastmod for entry in entries)
+    if wrong := [text for text in dates if text is not None and not _is_w3c_datetime(text)]:
+        yield f"it has a lastmod that is no W3C date, {clean_text(wrong[0])[:100]!r}"
+
+
+def _is_w3c_datetime(text: str) -> bool:
+    """
+    >>> [_is_w3c_datetime(text) for text in ("2024-05", "2024-05-01T10:00+02:00", "2024-13-01")]
+    [True, True, False]
+    """
+    try:
+        date.fromisoformat(f"{text}-01-01"[:10])
+    except ValueError:
+        return False
+    return bool(_W3C_DATETIME.fullmatch(text))
+
+
+def _translations(entries: list[_Entry], url: str) -> Iterator[tuple[str, str, str]]:
+    for entry in entries:
+        for href, language in entry.translations:
+            if len(pair := web_urls([entry.url, href], url)) == 2:
+                yield pair[0], pair[1], clean_text(language)
 
 
 def _to_last_end_tag(body: bytes, root_start: int) -> bytes:
@@ -121,22 +180,29 @@ def _unzip(body: bytes, max_bytes: int) -> bytes:
     return plain
 
 
-def _urls_in(events: Iterator[tuple[str, Any]], url: str) -> Iterator[str]:
-    """Yield each entry's URL. A feed parser would take minutes over a file as large as these."""
+def _entries_in(events: Iterator[tuple[str, Any]], url: str) -> Iterator[_Entry]:
+    """Yield each entry. A feed parser would take minutes over a file as large as these."""
     for _, node in events:
         name = _name_of(node)
         if name in ("url", "sitemap") and _name_of(node.getparent()) in ("urlset", "sitemapindex"):
-            loc = node.find("{*}loc")
-            if loc is None:
-                yield (node.text or "").strip()
-            elif len(loc):  # Markup inside a URL is damage.
-                yield LOST
-            else:
-                yield (loc.text or "").strip()
+            yield _read_entry(node)
             node.clear()
         elif name in ("item", "entry"):
-            yield from _pages_of_item(node, url)
+            yield from map(_Entry, _pages_of_item(node, url))
             node.clear()
+
+
+def _read_entry(node: Any) -> _Entry:
+    loc = node.find("{*}loc")
+    if loc is not None and len(loc):  # Markup inside a URL is damage.
+        return _Entry(LOST)
+    lastmod = node.findtext("{*}lastmod")
+    links = [link for link in node.iterchildren("{*}link") if link.get("hreflang") is not None]
+    return _Entry(
+        ((node if loc is None else loc).text or "").strip(),
+        lastmod and lastmod.strip(),
+        [(link.get("href", "").strip(), link.get("hreflang")) for link in links],
+    )
 
 
 def _pages_of_item(item: Any, url: str) -> Iterator[str]:

@@ -7,13 +7,13 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, field, fields
 from datetime import timedelta
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from scrapy.settings import BaseSettings
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.durations import duration as duration
+from webweft.pipelines.wording import suggestion as suggestion
 
 if TYPE_CHECKING:
     from webweft.pipelines.matching.timestamps import Since
@@ -86,14 +86,6 @@ def describe_arguments(schema: type) -> str:
         )
         for item in fields(schema)
     )
-
-
-def suggestion(wrong: str, choices: Iterable[str]) -> str:
-    """Return the end of a message about an unknown name: the nearest choice, or all of them."""
-    names = list(choices)
-    if near := get_close_matches(wrong.lower(), names, n=1):
-        return f": did you mean {near[0]!r}?"
-    return f": choose from {', '.join(names)}"
 
 
 def flag(text: str) -> bool:

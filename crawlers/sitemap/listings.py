@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import closing
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from webweft.crawlers.parsing.urls import WEB, Origin, identity, resolve, to_req
 from webweft.crawlers.parsing.xml_sitemaps import Listing, read_sitemap, web_urls
 from webweft.crawlers.sitemap.assets import check_of_error, check_of_response
 from webweft.crawlers.sitemap.probes import AppRoutes
+from webweft.pipelines.addresses import is_local
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.layout import Column
 from webweft.pipelines.inputs.source import Source, shown
@@ -28,7 +29,7 @@ from webweft.pipelines.items import LIMIT, SITEMAP_FAULT, Check, FrontierEntry, 
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import ActiveRun, choose_run
 from webweft.pipelines.store.sitemap.contents import MapContents
-from webweft.pipelines.store.sitemap.writer import write_checks, write_listing
+from webweft.pipelines.store.sitemap.writer import write_checks, write_listing, write_translations
 
 logger = logging.getLogger(__name__)
 MAX_SITEMAPS = 10_000
@@ -79,20 +80,39 @@ async def listed_entries(
             write_checks(run, [listing])  # It is a problem only if something names it.
             continue
         listing = listing._replace(urls=list(map(rename, listing.urls)))
-        if listing.fault:
-            write_checks(run, [Check(identity(url), Outcome.FILE, SITEMAP_FAULT + listing.fault)])
+        if faults := "; ".join(filter(None, [listing.fault, *listing.lapses])):
+            write_checks(run, [Check(identity(url), Outcome.FILE, SITEMAP_FAULT + faults)])
         if listing.is_index:
             write_listing(run, identity(url), list(map(identity, listing.urls)))
             queue.extend(child for child in dict.fromkeys(listing.urls) if child not in seen)
             seen.update(listing.urls)
         else:
             entries = [await _frontier_entry(page, identity(url), apps) for page in listing.urls]
-            entries = [entry for entry in entries if entry.url in scope]
-            write_listing(run, identity(url), [entry.url for entry in entries])
+            # The audit reports the URLs that can work for no visitor.
+            kept = [entry.url for entry in entries if entry.url in scope or is_local(entry.url)]
+            write_listing(run, identity(url), [*kept, *listing.not_on_the_web])
+            entries += _store_translations(run, identity(url), listing, rename)
             for entry in entries:
-                yield entry
+                if entry.url in scope:
+                    yield entry
     reason = f"{LIMIT}only {MAX_SITEMAPS:,} sitemaps are read"
     write_checks(run, [Check(identity(url), Outcome.UNREACHABLE, reason) for url in queue])
+
+
+def _store_translations(
+    run: ActiveRun, sitemap: str, listing: Listing, rename: Callable[[str], str]
+) -> list[FrontierEntry]:
+    """Store a sitemap's hreflang links, and return an entry for each target that it lacks."""
+    links = defaultdict(list)
+    unlisted = {}
+    listed = set(listing.urls) if listing.translations else set()
+    for page, href, language in listing.translations:
+        target = rename(href)
+        links[identity(rename(page))].append((identity(target), language, sitemap))
+        if target not in listed:
+            unlisted[target] = FrontierEntry(identity(target), to_request(target), sitemap)
+    write_translations(run, links)
+    return list(unlisted.values())
 
 
 async def _frontier_entry(page: str, sitemap: str, apps: AppRoutes | None) -> FrontierEntry:
@@ -157,7 +177,13 @@ async def _fetch_sitemap(crawler: Crawler, url: str) -> Listing | Check:
     if not listing:
         return unreadable(url)
     # A compressed sitemap could not be masked as it arrived.
-    return listing._replace(urls=list(map(credentials_of(crawler).secrets.mask, listing.urls)))
+    mask = credentials_of(crawler).secrets.mask
+    return listing._replace(
+        urls=list(map(mask, listing.urls)),
+        lapses=list(map(mask, listing.lapses)),
+        not_on_the_web=list(map(mask, listing.not_on_the_web)),
+        translations=[(mask(page), mask(url), code) for page, url, code in listing.translations],
+    )
 
 
 def _past_limit(url: str, error: Exception) -> Check:

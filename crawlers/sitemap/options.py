@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from webweft.crawlers.download.browser.rules import ABOUT_ALLOW_POST, parse_endpoint
 from webweft.crawlers.parsing.extraction import Extraction, parse_extraction
 from webweft.crawlers.parsing.scope import Domain, parse_domain
-from webweft.crawlers.parsing.urls import path_of
 from webweft.crawlers.runtime.arguments import (
     argument,
     duration,
@@ -14,24 +13,14 @@ from webweft.crawlers.runtime.arguments import (
     one_of,
     pattern,
     positive_number,
-    suggestion,
     whole_number,
 )
 from webweft.crawlers.sitemap.renaming import parse_base
-from webweft.pipelines.audit.problems import KINDS, SEVERITIES
+from webweft.pipelines.addresses import SERVED_BY_HOST, is_served_by_host
+from webweft.pipelines.audit.policy import matches_url
+from webweft.pipelines.audit.problems import parse_kinds as parse_kinds
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.items import PAGE_COLUMNS, Visit
-
-
-def parse_kinds(text: str) -> list[str]:
-    """Parse a list of kinds or severities of problem. Raises ValueError."""
-    names = [name for name in re.split(r"[\s,|]+", text.lower()) if name]
-    for name in names or [""]:
-        if name not in (*KINDS, *SEVERITIES):
-            raise ValueError(
-                f"{name!r} is no kind of problem{suggestion(name, [*KINDS, *SEVERITIES])}"
-            )
-    return names
 
 
 def _parse_column(text: str) -> Extraction:
@@ -113,19 +102,15 @@ class Options:
         return f"{self.domain.target} (list)" if self.urls else self.domain.target
 
     def exclusion(self, url: str) -> str | None:
-        """Return the reason why `include` or `exclude` leaves a URL out of the map, or None."""
+        """Return the reason why a URL is left out of the map whatever links to it, or None."""
+        if is_served_by_host(url):
+            return SERVED_BY_HOST
         if rule := self.excluding_rule(url):
             return f"excluded by exclude={rule}"
-        if self.include and not any(_matches(rule, url) for rule in self.include):
+        if self.include and not any(matches_url(rule, url) for rule in self.include):
             return "excluded: it matches no include"
         return None
 
     def excluding_rule(self, url: str) -> str | None:
         """Return the first `exclude` pattern that matches a URL, or None."""
-        return next((rule.pattern for rule in self.exclude if _matches(rule, url)), None)
-
-
-def _matches(rule: re.Pattern[str], url: str) -> bool:
-    """Return whether a pattern matches a whole URL, its path and query, or its route."""
-    route = url.partition("#")[2].removeprefix("!")
-    return bool(rule.search(url) or rule.search(path_of(url)) or (route and rule.search(route)))
+        return next((rule.pattern for rule in self.exclude if matches_url(rule, url)), None)

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from webweft.pipelines.audit import find_problems
-from webweft.pipelines.audit.pages import NEARLY
+from webweft.pipelines.audit.duplicates import NEARLY
 from webweft.pipelines.audit.problems import KINDS, Finding, Problems
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.runs import State, run_numbered
@@ -28,10 +28,16 @@ _NEED_WHOLE_MAP = (
     "duplicate_title",
     "duplicate_description",
     "duplicate_content",
+    "duplicate_h1",
     "orphan",
     "trap",
 )
-_SEO_COLUMNS = ("missing_h1", "missing_alt", "json_ld")
+# The fields that these kinds rest on. Each is None for a page that an earlier version read.
+_NEEDED_FIELDS = {
+    **dict.fromkeys(("missing_h1", "duplicate_h1", "missing_alt", "json_ld"), "word_count"),
+    **dict.fromkeys(("multiple_titles", "multiple_h1", "duplicate_id", "empty_link"), "titles"),
+    "thin_page": "word_count",
+}
 
 # What a map knows of a URL, as the bits of one byte.
 _MAPPED = 1
@@ -168,9 +174,10 @@ class _ComparedMap:
         """Return whether this run would have found the other's problem, had it been there."""
         if problem.kind in _NEED_WHOLE_MAP and not self.covers(other):
             return False
-        if problem.kind in _SEO_COLUMNS or problem.detail.startswith(NEARLY):
+        is_near_copy = problem.detail.startswith(NEARLY)
+        if field := "word_count" if is_near_copy else _NEEDED_FIELDS.get(problem.kind):
             page = self.contents.rows.get(self.number(problem.url))
-            if page and page.content and page.seo.word_count is None:
+            if page and page.content and getattr(page.seo, field) is None:
                 return False  # An earlier version read it, and did not look.
         if problem.kind == "trap":
             return True
@@ -404,7 +411,7 @@ def _changed_part(was: MapRow, now: MapRow, old: _ComparedMap, new: _ComparedMap
 
 
 def _canonical(page: MapRow, site: _ComparedMap) -> str:
-    number = site.contents.canonical_of(page)
+    number = site.contents.named_canonical(page)
     return site.normalise(site.contents.url(number) if number else None)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from webweft.pipelines.addresses import SERVED_BY_HOST
 from webweft.pipelines.audit.problems import Finding, finding
 from webweft.pipelines.items import (
     DROPPED,
@@ -24,7 +25,7 @@ FEW_LINKS = 5
 _IS_UNHEALTHY = f"outcome IN ('{Outcome.BROKEN}', '{Outcome.UNREACHABLE}', '{Outcome.REDIRECT}')"
 # A limit of one word, such as max_pages, is one that the user set for the whole run.
 _LEFT_BY_CHOICE = re.compile(
-    rf"{VARIANT}|action: |trap: |excluded|{DROPPED}|{SITEMAP_FAULT}|{LIMIT}\S+$"
+    rf"{VARIANT}|action: |trap: |excluded|{DROPPED}|{SERVED_BY_HOST}|{SITEMAP_FAULT}|{LIMIT}\S+$"
 )
 
 

@@ -13,18 +13,13 @@ from webweft.pipelines.store.sitemap.contents import MapContents, without_index
 
 Key = tuple[str, str, str]  # See `Finding.key`.
 
-_MAY_BE_UNREAD = ("broken", "forbidden", "unchecked")
+_MAY_BE_UNREAD = ("broken", "certificate", "forbidden", "unchecked")
 _LOSES_ENTRIES = re.compile("breaks off|cannot be read")
 
 
 def read_baseline(path: str) -> Iterable[Key]:
     """Return the keys in a file that `export problems` wrote. They can be iterated many times."""
     return _KeySet(_read_keys(path))
-
-
-def kinds_named(names: Collection[str]) -> list[str]:
-    """Return the kinds of problem that some names of kinds and severities stand for."""
-    return [kind for kind in KINDS if kind in names or KINDS[kind].severity in names]
 
 
 def unread(

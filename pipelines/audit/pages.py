@@ -1,20 +1,57 @@
-"""Problems with a page itself: what it lacks, what it duplicates, its scripts and its depth."""
+"""Problems with a page itself: what it lacks, its markup, its scripts and its place in the site."""
 
-from collections.abc import Iterator
-from itertools import chain, islice
-from operator import itemgetter
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 from webweft.pipelines.audit.destinations import Destinations
-from webweft.pipelines.audit.problems import DEEPEST, Finding, finding
+from webweft.pipelines.audit.duplicates import Duplicates, by_length
+from webweft.pipelines.audit.policy import Policy
+from webweft.pipelines.audit.problems import Finding, finding
+from webweft.pipelines.content import OTHER_VERSIONS, SeoFields
 from webweft.pipelines.graph import measures_of
 from webweft.pipelines.items import DROPPED, SCRIPT_FAILED, Outcome
-from webweft.pipelines.store.scratch import Scratch, no_room
+from webweft.pipelines.store.scratch import Scratch
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow, without_index
 from webweft.pipelines.store.sitemap.reader import StoredMap
 from webweft.pipelines.wording import counted
 
-NEARLY = "nearly the same as "
-_DIGITS = 8  # The width of the length with which a key from `_by_length` begins.
+FEW_PAGES = 3  # It is not worth a remark that so few are left out.
+_ERROR_PAGE = re.compile(r"/(?:[2-5]\d[\dx]|offline)(?:\.html?|/)?$")  # A host serves it unasked.
+_WHY_LEFT_OUT = {
+    "noindex": "are noindex, so they are left out of `export sitemap` and of the checks on titles"
+    " and text",
+    "canonical": "name another URL as canonical, so they are left out of `export sitemap` and of"
+    " the checks on titles and text",
+    "elsewhere": "name another site's URL as canonical, so they are left out of `export sitemap`",
+}
+
+
+class _Rule(NamedTuple):
+    """A page has this kind of problem if a number of it is past the kind's threshold."""
+
+    kind: str
+    measure: Callable[[MapRow, SeoFields], int | None]
+    detail: str
+    noun: str
+    is_minimum: bool = False
+
+
+_RULES = (
+    _Rule("long_title", lambda page, _: len(page.title or ""), "its title has {}", "character"),
+    _Rule(
+        "long_description",
+        lambda page, _: len(page.description or ""),
+        "its description has {}",
+        "character",
+    ),
+    _Rule("multiple_titles", lambda _, seo: seo.titles, "it has {}", "title"),
+    _Rule("multiple_h1", lambda _, seo: seo.h1_count, "it has {}", "h1 heading"),
+    _Rule("duplicate_id", lambda _, seo: seo.duplicate_ids, "it repeats {}", "id"),
+    _Rule("thin_page", lambda _, seo: seo.word_count, "it has {} of its own", "word", True),
+)
 
 
 class PageAudit:
@@ -23,35 +60,52 @@ class PageAudit:
     Call `check_page` for each page, and then `finish`.
     """
 
-    def __init__(self, site: MapContents, whole: bool) -> None:
+    def __init__(self, site: MapContents, whole: bool, policy: Policy) -> None:
         self._site = site
         self._whole = whole
-        self._depths = measures_of(StoredMap(site.store, site.run)).depths()
-        self._duplicates = _Duplicates()
+        self._thresholds = policy.thresholds
+        measures = measures_of(StoredMap(site.store, site.run))
+        self._depths = measures.depths()
+        self._has_no_inlinks = site.marks(measures.table["url"][measures.table["inlinks"] == 0])
+        self._duplicates = Duplicates(policy)
         self._claims = Scratch("CREATE TABLE claims (target, merit, page)")
+        self._page_count = 0
+        self._left_out: Counter[str] = Counter()  # By a key of `_WHY_LEFT_OUT`.
 
     def check_page(self, page: MapRow) -> list[Finding]:
         if page.number in self._site.refreshes or (page.detail and page.is_variant):
             return []
-        found = []
+        seo = page.seo
+        found = [finding("empty_link", page.url, why, text=text) for why, text in seo.empty_links]
+        if page.is_markdown:
+            return found
+        self._page_count += 1
         if page.noindex:
+            self._left_out["noindex"] += 1
             found.append(finding("noindex", page.url, "it asks not to be indexed"))
         elif (target := self._site.canonical_of(page)) and target != page.number:
             self._claim(page, target)
         else:
-            found = self._check_original(page)
-        if (depth := self._depths[page.number]) > DEEPEST:
+            found += self._check_original(page, seo)
+        if (depth := self._depths[page.number]) > self._thresholds["deep"]:
             found.append(finding("deep", page.url, f"{depth} clicks from the start"))
         return found
+
+    def remarks(self) -> Iterator[str]:
+        """Say so if one cause keeps most pages out of the checks, or out of a sitemap."""
+        for reason, count in self._left_out.items():
+            if count > max(FEW_PAGES, self._page_count / 2):
+                yield f"{count:,} of {self._page_count:,} pages {_WHY_LEFT_OUT[reason]}."
 
     def finish(self) -> Iterator[Finding]:
         self._claims.flush()
         for page, _ in self._claims.execute("SELECT page, min(merit) FROM claims GROUP BY target"):
-            yield from self._check_original(self._site.rows[page])
+            row = self._site.rows[page]
+            yield from self._check_original(row, row.seo)
         yield from self._duplicates.findings()
         yield from self._traps()
         # In a partial map, a page that was not read may link to what seems an orphan.
-        if self._whole and self._site.listings:
+        if self._whole:
             yield from self._orphans()
 
     def _claim(self, page: MapRow, target: int) -> None:
@@ -62,19 +116,23 @@ class PageAudit:
         """
         named, own = self._site.url(target).split("/", 3), page.url.split("/", 3)
         if named[:3] == own[:3]:
+            # A folder's index under its other name is no page lost.
+            if without_index(page.url) != without_index(self._site.url(target)):
+                self._left_out["canonical"] += 1
             return
+        self._left_out["elsewhere"] += 1
         mapped = self._site.rows.get(target)
         if not (mapped and mapped.content):
-            merit = f"{named[3:] != own[3:]:d}{_by_length(page.url)}"
+            merit = f"{named[3:] != own[3:]:d}{by_length(page.url)}"
             self._claims.add("claims", (target, merit, page.number))
 
-    def _check_original(self, page: MapRow) -> list[Finding]:
+    def _check_original(self, page: MapRow, seo: SeoFields) -> list[Finding]:
         """Check a page that needs its own title and text, being neither noindex nor a copy."""
         found = []
-        url, seo = page.url, page.seo
-        versions = self._site.versions_of(page, "hreflang") if page.resources else []
-        translations = {target for target, language in versions if language != "x-default"}
-        self._duplicates.add(page, seo.sketch, translations)
+        url = page.url
+        versions = self._site.translations_of(page)
+        translations = {target for target, language, _ in versions if language != "x-default"}
+        self._duplicates.add(page, seo, translations)
         if not page.title:
             found.append(finding("missing_title", url, "it has no title"))
         if not page.description:
@@ -86,6 +144,11 @@ class PageAudit:
             found.append(finding("missing_alt", url, detail, text=seo.first_without_alt))
         if fault := seo.json_ld_fault:
             found.append(finding("json_ld", url, f"its JSON-LD does not parse: {fault}"))
+        for kind, measure, detail, noun, is_minimum in _RULES:
+            number, threshold = measure(page, seo), self._thresholds[kind]
+            if number is not None and (number < threshold if is_minimum else number > threshold):
+                text = seo.first_duplicate_id if kind == "duplicate_id" else None
+                found.append(finding(kind, url, detail.format(counted(number, noun)), text=text))
         return found
 
     def _traps(self) -> Iterator[Finding]:
@@ -106,13 +169,43 @@ class PageAudit:
         unread = sum(1 for _ in closed)
         doubt = f", though {unread:,} of its URLs could not be read" if unread else ""
         detail = f"no link of the site leads to it{doubt}"
+        is_listed = site.by_number()
         for source, listed in site.listings.items():
-            for page in (site.rows[number] for number in listed if self._is_unlinked(number)):
-                if page.content and page.number not in site.refreshes:
-                    yield finding("orphan", page.url, detail, site.url(source))
+            for number in listed:
+                # A sitemap may list a page under a URL that redirects to it.
+                row = site.rows[number] if self._is_unreached(number) else None
+                if row and row.outcome == Outcome.REDIRECT:
+                    row = site.rows.get(row.redirect_to or 0)
+                if row and row.content and self._is_unreached(row.number):
+                    is_listed[row.number] = True
+                    if row.number not in site.refreshes:
+                        yield finding("orphan", row.url, detail, site.url(source))
+        for page in site.rows_where("content AND found_on IS NULL"):
+            if not is_listed[page.number] and self._is_stray_file(page):
+                yield finding("orphan", page.url, detail)
 
-    def _is_unlinked(self, number: int) -> bool:
+    def _is_unreached(self, number: int) -> bool:
         return number < len(self._depths) and self._depths[number] < 0
+
+    def _is_stray_file(self, page: MapRow) -> bool:
+        """Return whether a file of a build is a page for visitors, to which nothing refers."""
+        if not (self._has_no_inlinks[page.number] and self._is_unreached(page.number)):
+            return False
+        # A file with no title is a part of a page, or a token that proves who owns the site.
+        if page.is_markdown or not page.title or _ERROR_PAGE.search(page.url):
+            return False
+        return self._site.is_indexable(page) and not self._is_resource[page.number]
+
+    @cached_property
+    def _is_resource(self) -> memoryview:
+        """The URLs that a form, a `link` element or the like refers to."""
+        site = self._site
+        return site.marks(
+            target
+            for links in map(site.link_list, site.list_numbers("resources"))
+            for target, _, _, kind in links
+            if kind not in OTHER_VERSIONS
+        )
 
 
 def script_problems(site: MapContents, destinations: Destinations) -> Iterator[Finding]:
@@ -140,112 +233,3 @@ def script_problems(site: MapContents, destinations: Destinations) -> Iterator[F
             yield finding("needs_script", row.url, "only links that scripts add lead to it")
 
 
-class _Duplicates:
-    """Collects a map's pages in a temporary database, and then reports those that are alike.
-
-    The table `copied` has the exact copies that were reported. `spare` has every exact copy but
-    the one with the shortest URL, which stands for them in the other comparisons.
-    """
-
-    def __init__(self) -> None:
-        self._db = Scratch(
-            "CREATE TABLE pages (key, fingerprint, title, description)",
-            "CREATE TABLE sketches (key, sketch)",
-            "CREATE TABLE translated (key, versions, title, description)",
-            "CREATE TABLE copied (key PRIMARY KEY) WITHOUT ROWID",
-            "CREATE TABLE spare (key PRIMARY KEY) WITHOUT ROWID",
-        )
-        self._db.create_function("without_index", 1, lambda key: without_index(key[_DIGITS:]))
-
-    def add(self, page: MapRow, sketch: bytes, translations: set[int]) -> None:
-        key = _by_length(page.url)
-        texts = page.title or "", page.description or ""
-        self._db.add("pages", (key, page.fingerprint, *texts))
-        if translations:  # Pages with the same versions name each other.
-            self._db.add("translated", (key, str(sorted({page.number, *translations})), *texts))
-        if sketch:
-            self._db.add("sketches", (key, sketch))
-
-    def findings(self) -> Iterator[Finding]:
-        self._db.flush()
-        yield from self._copies()
-        yield from self._near_copies()
-        for part in ("title", "description"):
-            # A name may be the same in several languages, so one translation stands for all.
-            rows = (
-                f"SELECT {part} AS value, key, key AS place FROM pages WHERE key NOT IN spare"
-                " AND key NOT IN (SELECT key FROM translated EXCEPT SELECT min(key) FROM translated"
-                f" WHERE key NOT IN spare GROUP BY versions, {part})"
-            )
-            for text, key, others in self._alike(part, rows):
-                yield finding(f"duplicate_{part}", key[_DIGITS:], f"also on {others}", text=text)
-
-    def _copies(self) -> Iterator[Finding]:
-        db = self._db
-        db.execute(
-            "CREATE TABLE copies AS SELECT key, fingerprint FROM pages WHERE fingerprint IN"
-            " (SELECT fingerprint FROM pages GROUP BY fingerprint HAVING count(*) > 1)"
-        )
-        # Copies share their title and description as a matter of course, so one stands for all.
-        db.execute(
-            "INSERT INTO spare SELECT key FROM copies"
-            " EXCEPT SELECT min(key) FROM copies GROUP BY fingerprint"
-        )
-        # Every server gives a folder's index under both of its names.
-        db.execute(
-            "CREATE TABLE apart AS SELECT fingerprint AS value, min(key) AS key, max(key) AS place"
-            " FROM copies GROUP BY fingerprint, without_index(key)"
-        )
-        for _, key, others in self._alike("text", "SELECT * FROM apart"):
-            db.add("copied", (key,))
-            yield finding("duplicate_content", key[_DIGITS:], f"the same as {others}")
-        db.flush()
-
-    def _near_copies(self) -> Iterator[Finding]:
-        from webweft.analysis.duplicates import near_duplicates
-
-        db = self._db
-        rest = "FROM sketches WHERE key NOT IN spare ORDER BY key"
-        try:
-            groups = near_duplicates(map(itemgetter(0), db.execute(f"SELECT sketch {rest}")))
-        except OSError as error:
-            raise no_room(error.strerror) from error
-        if not groups:
-            return
-        db.execute(f"CREATE TABLE places AS SELECT key, key IN copied AS is_copied {rest}")
-        query = f"SELECT substr(key, {_DIGITS + 1}), is_copied FROM places WHERE rowid = ? + 1"
-        for places in groups:
-            rows = (db.execute(query, (place,)).fetchone() for place in places)
-            first, second = next(rows), next(rows)
-            for url, is_copied in chain((first, second), rows):
-                if not is_copied:
-                    other = second[0] if url == first[0] else first[0]
-                    yield finding("duplicate_content", url, NEARLY + other + _more(len(places)))
-
-    def _alike(self, name: str, rows: str) -> Iterator[tuple[str, str, str]]:
-        """Yield the value and key of each row that shares its value, and text naming the rest."""
-        db = self._db
-        db.execute(f"CREATE TABLE {name}_sizes (value PRIMARY KEY, size) WITHOUT ROWID")
-        added = db.execute(
-            f"INSERT INTO {name}_sizes SELECT value, count(*) FROM ({rows}) WHERE value != ''"
-            " GROUP BY value HAVING count(*) > 1"
-        )
-        if not added.rowcount:
-            return
-        query = f"SELECT value, key, size FROM ({rows}) CROSS JOIN {name}_sizes USING (value)"
-        shared = db.execute(f"{query} ORDER BY value, place")
-        for value, first, size in shared:
-            second = next(shared)[1]
-            yield value, first, second[_DIGITS:] + _more(size)
-            others = first[_DIGITS:] + _more(size)
-            for key in chain([second], map(itemgetter(1), islice(shared, size - 2))):
-                yield value, key, others
-
-
-def _by_length(url: str) -> str:
-    """Return a key that sorts the shortest URL first, and ends with the URL."""
-    return str(len(url)).zfill(_DIGITS) + url
-
-
-def _more(size: int) -> str:
-    return f" and {size - 2:,} more" if size > 2 else ""

@@ -31,7 +31,7 @@ _REGIONS = """
 """
 _CODE = (
     rf"x-default|(?:{'|'.join(_LANGUAGES.split())})(?:-[a-z]{{4}})?"
-    rf"(?:-(?:{'|'.join(_REGIONS.split())}|\d{{3}}))?"
+    rf"(?:-(?:{'|'.join(_REGIONS.split())}))?"
 )
 
 
@@ -49,9 +49,10 @@ class SearchAudit:
     def check_page(self, page: MapRow) -> list[Finding]:
         if self._site.listings:
             self._fits_sitemap[page.number] = not self._unfit_for_sitemap(page)
-        if not page.resources or page.is_variant:
+        if page.is_variant:
             return []
-        return [*self._canonical(page), *self._hreflang(page)]
+        found = list(self._canonical(page)) if page.resources else []
+        return [*found, *self._hreflang(page)]
 
     def finish(self) -> Iterator[Finding]:
         site = self._site
@@ -119,7 +120,12 @@ class SearchAudit:
 
     def _hreflang(self, page: MapRow) -> Iterator[Finding]:
         site, destinations = self._site, self._destinations
-        for target, language in site.versions_of(page, "hreflang"):
+        links = site.translations_of(page)
+        if links and self._lacks_itself(page, [target for target, _, _ in links]):
+            yield finding("hreflang", page.url, "its set has no link to the page itself", links[0][2])
+        for target, language, source in links:
+            if self._is_named_by_its_page(target):
+                target = destinations.end_of(target)
             row = page if target == page.number else site.rows.get(target)
             faults = [_why_not_there(destinations.get(target))]
             if row and row.noindex and not page.noindex:
@@ -128,13 +134,34 @@ class SearchAudit:
                 faults.append(f"{language!r} is no language code, as en or de-AT is")
             is_other_page = row is not page and not faults[0]
             if row and row.content and is_other_page and not self._links_back(row, page):
-                faults.append("it has no hreflang link back to this page")
+                this = "this page" if source == page.url else page.url
+                faults.append(f"it has no hreflang link back to {this}")
             for fault in filter(None, faults):
-                yield finding("hreflang", site.url(target), fault, page.url, language)
+                yield finding("hreflang", site.url(target), fault, source, language)
+
+    def _lacks_itself(self, page: MapRow, targets: list[int]) -> bool:
+        """Return whether a page that is to be indexed is missing from its own set of versions."""
+        site = self._site
+        if not site.is_indexable(page) or self._links_back(page, page):
+            return False
+        urls = [site.url(target) for target in targets]
+        if page.url.partition("?")[0] in urls:
+            return False
+        # A preview's links name the live site, whose URLs cannot be told from others.
+        return site.is_public or any(url.startswith(f"{site.origin}/") for url in urls)
+
+    def _is_named_by_its_page(self, number: int) -> bool:
+        """Return whether a URL redirects to a page whose canonical link names it.
+
+        That is one mistake, such as a missing final slash, and it is reported as `canonical`.
+        """
+        destination = self._destinations.get(number)
+        end = self._site.rows.get(destination.end) if destination and destination.hops else None
+        return bool(end and self._site.named_canonical(end) == number)
 
     def _links_back(self, other: MapRow, page: MapRow) -> bool:
         site = self._site
-        ends = [self._destinations.end_of(back) for back, _ in site.versions_of(other, "hreflang")]
+        ends = [self._destinations.end_of(back) for back, _, _ in site.translations_of(other)]
         return (
             page.number in ends
             # A copy has the links of its original, to which they return.
@@ -147,6 +174,8 @@ class SearchAudit:
             return "robots.txt blocks it"
         destination = self._destinations.get(row.number)
         if destination and destination.hops and destination.outcome != Outcome.BROKEN:
+            if self._is_named_by_its_page(row.number):
+                return None
             return f"redirects to {self._site.url(destination.end)}"
         if row.noindex and not self._is_staging:
             return "is noindex"
@@ -164,6 +193,8 @@ def _why_not_there(destination: Destination | None) -> str | None:
 
 def _is_language(code: str) -> bool:
     """Return whether a code is valid in hreflang: a language, and perhaps a script and a region.
+
+    Google's documentation rules out regions that are numbers, such as that of es-419.
 
     >>> [_is_language(code) for code in ("de", "zh-Hant-TW", "x-default", "en-UK", "en_US", "jp")]
     [True, True, True, False, False, False]

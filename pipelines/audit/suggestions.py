@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 from webweft.analysis.names import Anchors, Guess, Paths, Renames, only, words_of
 from webweft.pipelines.audit.destinations import Destinations
-from webweft.pipelines.audit.links import NO_ANCHOR
+from webweft.pipelines.audit.links import DROPPED_BY_REFRESH, NO_ANCHOR
 from webweft.pipelines.audit.problems import OF_A_TARGET, Finding, Problems
 from webweft.pipelines.content import NEVER_HTML
 from webweft.pipelines.graph import measures_of
@@ -84,6 +84,8 @@ class _Guesser:
                     self._broken[url] = number
             elif destination.hops and destination.outcome != Outcome.UNREACHABLE:
                 yield url, self._site.url(destination.end)
+            elif end := self._site.check_ends.get(number):
+                yield url, end[0]
         for page, missing in fragments.items():
             yield from self._anchors_meant(page, missing)
         gone: defaultdict[MapContents, list[MapRow]] = defaultdict(list)
@@ -157,9 +159,12 @@ class _Guesser:
         old_names = then.anchors(page) if then else None
         anchors = Anchors(names, self._fragments_wanted(page))
         renames = Renames(old_names or [], names)
+        anchors_now = set(names)
         for url, name in missing:
             had_it = then if name in renames.before else None
-            if had_it:
+            if name in anchors_now:  # A refresh on the way had dropped it.
+                found: str | None = name
+            elif had_it:
                 found = renames.successor(name)
             else:
                 found = anchors.meant_by(name, self._links_to(url).words)
@@ -207,9 +212,7 @@ class _Guesser:
         )
         pages = site.numbers_where(f"content AND {there}")
         unlinked = (site.url(n) for n in pages if is_unlinked[n] and n not in site.refreshes)
-        query = "SELECT json_extract(memo, '$.folder') FROM runs WHERE id = ?"
-        [folder] = site.store.db.execute(query, (site.run,)).fetchone()
-        return Paths(urls, unlinked, folder or "/")
+        return Paths(urls, unlinked, site.facts.get("folder", "/"))
 
     @cached_property
     def _texts_of_guessed(self) -> defaultdict[int, set[str]]:
@@ -271,7 +274,7 @@ def _address_and_fragment(problem: Finding) -> tuple[str, str | None]:
     """Split a problem's URL. The address keeps a "#" of its own if it is an app's route."""
     if problem.kind != "fragment":
         return problem.url, None
-    name = problem.detail.removeprefix(NO_ANCHOR)
+    name = problem.detail.removeprefix(NO_ANCHOR).removeprefix(DROPPED_BY_REFRESH)
     return problem.url.removesuffix(f"#{name}"), unquote(name)
 
 

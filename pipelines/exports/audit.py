@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape
 
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.destinations import Move, follow, moves_of
-from webweft.pipelines.audit.problems import Finding
+from webweft.pipelines.audit.problems import PROBLEM_COLUMNS, kinds_named, parse_kinds
 from webweft.pipelines.content import ASSET_KINDS
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table

@@ -51,7 +51,7 @@ def _search_columns(site: MapContents, row: MapRow) -> tuple[Any, ...]:
     """Return the cells from `description` to `word_count`."""
     seo = row.seo
     why_not = site.why_not_indexable(row)
-    canonical = site.canonical_of(row) if row.content else None
+    canonical = site.named_canonical(row) if row.content else None
     canonical_url = site.url(canonical) if canonical else None
     return (
         row.description,

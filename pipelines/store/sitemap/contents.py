@@ -11,10 +11,12 @@ from functools import cached_property, lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec import msgpack
 from msgspec.json import decode
 
+from webweft.pipelines.addresses import is_local
 from webweft.pipelines.content import SeoFields
-from webweft.pipelines.items import LATER_PAGE, VARIANT
+from webweft.pipelines.items import LATER_PAGE, VARIANT, Outcome
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.scratch import Lookup
 
@@ -22,7 +24,8 @@ T = TypeVar("T")
 
 _ROWS = (
     "SELECT pages.url, urls.url, outcome, detail, status, redirect_to, found_on, title, size_bytes,"
-    " content, links, resources, jumps, description, noindex, asks_password, fingerprint, traits"
+    " content, links, resources, jumps, description, noindex, asks_password, fingerprint, traits,"
+    " content_type"
     " FROM pages JOIN urls ON urls.id = pages.url LEFT JOIN contents ON contents.id = content"
 )
 # The same test as `MapRow.is_sample`, in SQL.
@@ -54,6 +57,13 @@ class LinkList:
         last_column = self._labels.rfind("[")
         return self._labels.find(kind, last_column) >= 0
 
+    def may_lack_text(self) -> bool:
+        """Return False if every link has a text, without parsing the labels."""
+        return self._labels.find('""', 0, self._labels.find('"],["') + 1) >= 0
+
+    def may_have_rel(self, rel: str) -> bool:
+        return rel in self._labels
+
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         return zip(self.targets, *self.columns, strict=True)
 
@@ -79,10 +89,16 @@ class MapRow(NamedTuple):
     asks_password: bool | None
     fingerprint: str | None
     stored_seo_fields: str | None
+    content_type: str | None
 
     @property
     def seo(self) -> SeoFields:
         return read_seo_fields(self.stored_seo_fields)
+
+    @property
+    def is_markdown(self) -> bool:
+        """Whether it is a source file, of which only the links are audited."""
+        return self.content_type == "text/markdown"
 
     @property
     def is_variant(self) -> bool:
@@ -109,6 +125,14 @@ class MapContents:
         self.checks = self._lookup("checks", "url", "outcome, detail", lambda row: row[1:])
         self.check_responses: Lookup[tuple[int | None, int | None]]
         self.check_responses = self._lookup("checks", "url", "status, size_bytes", lambda r: r[1:])
+        # Where each checked URL that redirects ends, and whether its redirects are permanent.
+        self.check_ends: Lookup[tuple[str | None, bool | None]]
+        self.check_ends = self._lookup("checks", "url", "final_url, is_permanent", lambda r: r[1:])
+        # The hreflang links that sitemaps give each page: target, language and sitemap.
+        self._listed_translations = self._lookup(
+            "translations", "source", "link_list", lambda row: _link_list(store, row[1])
+        )
+        self._places_on = lru_cache(4)(self._read_places)
         # What each stylesheet refers to.
         self.stylesheets = self._lookup(
             "stylesheets", "source", "link_list", lambda row: _link_list(store, row[1])
@@ -142,6 +166,54 @@ class MapContents:
     @cached_property
     def first_page(self) -> MapRow | None:
         return next(self.pages(), None)
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What the run worked out at its start, such as the site's `folder`."""
+        query = "SELECT memo FROM runs WHERE id = ?"
+        [memo] = self.store.db.execute(query, (self.run,)).fetchone()
+        return json.loads(memo) if memo else {}
+
+    @cached_property
+    def origin(self) -> str:
+        """The scheme, host and port at which the site's start page is."""
+        home = self.first_page.url if self.first_page else self.facts.get("way_in", [""])[-1]
+        return "/".join(home.split("/")[:3])
+
+    @property
+    def is_public(self) -> bool:
+        """Whether the site is for other people's machines, or is the preview of one that is."""
+        return bool(self.facts.get("base")) or not is_local(self.origin)
+
+    def urls_where(self, condition: str) -> Iterator[tuple[int, str]]:
+        """Yield the number and text of matching URLs, among those of every run in the store."""
+        return self.store.db.execute(f"SELECT id, url FROM urls WHERE {condition}")
+
+    def has_anything_under(self, folder: str) -> bool:
+        """Return whether the run found a page or a file whose URL begins with a folder's."""
+        found = " OR ".join(
+            f"EXISTS (SELECT 1 FROM {table} WHERE (run, url) = (?2, urls.id)"
+            f" AND outcome IN ('{Outcome.PAGE}', '{Outcome.FILE}'))"
+            for table in ("pages", "checks")
+        )
+        query = f"SELECT 1 FROM urls WHERE url >= ?1 AND url < ?1 || char(1114111) AND ({found})"
+        return bool(self.store.db.execute(query, (folder, self.run)).fetchone())
+
+    def link_place(self, page: str, target: str) -> int | None:
+        """Return a hash of where a page's link stands in its markup, if that was recorded."""
+        places = self._places_on(page)
+        return places.get(self.store.number_of(target) or 0) if places else None
+
+    def _read_places(self, page: str) -> dict[int, int]:
+        row = self.store.db.execute(
+            "SELECT signature, links FROM pages JOIN contents ON contents.id = content"
+            " WHERE run = ? AND url = (SELECT id FROM urls WHERE url = ?) AND signature NOT NULL",
+            (self.run, page),
+        ).fetchone()
+        if not row:
+            return {}
+        targets = dict.fromkeys(self.link_list(row[1]).targets)
+        return dict(zip(targets, msgpack.decode(row[0])[-1], strict=False))
 
     def numbers_where(self, condition: str, table: str = "pages") -> Iterator[int]:
         """Yield the numbers of the URLs that meet an SQL condition, in no particular order."""
@@ -228,9 +300,31 @@ class MapContents:
                     refreshes[page] = target
         return refreshes
 
-    def canonical_of(self, page: MapRow) -> int | None:
+    def named_canonical(self, page: MapRow) -> int | None:
+        """Return the URL that a page's first canonical link names."""
         versions = self.versions_of(page, "canonical") if page.resources else []
         return versions[0][0] if versions else None
+
+    def canonical_of(self, page: MapRow) -> int | None:
+        """Return a page's canonical URL. One that only redirects back to the page is its own."""
+        named = self.named_canonical(page)
+        if named and named != page.number:
+            row = self.rows.get(named)
+            if row and row.outcome == Outcome.REDIRECT and row.redirect_to == page.number:
+                return page.number
+        return named
+
+    def translations_of(self, page: MapRow) -> list[tuple[int, str, str]]:
+        """Return the target and language of each hreflang link, and the URL that has the link."""
+        links = self.versions_of(page, "hreflang") if page.resources else []
+        found = [(target, language, page.url) for target, language in links]
+        if self._has_listed_translations:
+            found += self._listed_translations.get(page.number, ())
+        return found
+
+    @cached_property
+    def _has_listed_translations(self) -> bool:
+        return bool(self._listed_translations)
 
     def versions_of(self, page: MapRow, kind: str) -> list[tuple[int, str]]:
         """Return the target and text of a page's links of a kind, such as canonical or hreflang."""
@@ -262,10 +356,11 @@ class MapContents:
         return (pair for [text] in rows for pair in json.loads(text).items())
 
     def anchors(self, number: int) -> list[str] | None:
-        """Return the names that a fragment can point to in a page, or None if it is no page."""
+        """Return the names that a fragment can point to in a page, or None if it was not read."""
         row = self.store.db.execute(
             "SELECT anchors FROM pages JOIN contents ON contents.id = content"
-            " WHERE run = ? AND url = ?",
+            " WHERE run = ?1 AND url = ?2 UNION ALL"
+            " SELECT anchors FROM checks WHERE run = ?1 AND url = ?2 AND anchors NOT NULL",
             (self.run, number),
         ).fetchone()
         return decode(row[0]) if row else None

@@ -34,7 +34,16 @@ _ADD_VISIT = """
 _RESPONSE_COLUMNS = (
     "outcome detail status content_type title size_bytes fetch_ms etag modified content"
 )
-_TABLES = ("pages", "measures", "checks", "listings", "stylesheets", "site_feeds", "url_lists")
+_TABLES = (
+    "pages",
+    "measures",
+    "checks",
+    "listings",
+    "translations",
+    "stylesheets",
+    "site_feeds",
+    "url_lists",
+)
 
 
 def write_visits(run: ActiveRun, visits: Sequence[Visit], dropped: Sequence[Visit] = ()) -> None:
@@ -64,18 +73,16 @@ def _add_checks(run: ActiveRun, checks: Sequence[Check]) -> None:
     )
 
 
-def reuse_good_checks(run: ActiveRun, urls: Sequence[str], since: float) -> set[str]:
-    """Copy the good checks that earlier runs made since a time, and return their URLs."""
+def good_checks_since(run: ActiveRun, since: float) -> dict[str, Check]:
+    """Return the latest good check of each URL that this site's runs have made since a time."""
     rows = run.store.db.execute(
-        "SELECT urls.url, outcome, status, size_bytes, max(checked_at) FROM checks"
-        " JOIN urls ON urls.id = checks.url WHERE checked_at BETWEEN ? AND ?"
+        "SELECT urls.url, outcome, status, size_bytes, max(checked_at), final_url, is_permanent,"
+        " anchors FROM checks JOIN urls ON urls.id = checks.url WHERE checked_at BETWEEN ? AND ?"
         " AND run IN (SELECT id FROM runs WHERE target = (SELECT target FROM runs WHERE id = ?))"
         " GROUP BY checks.url",
         (since, time.time(), run.id),
     )
-    good = {url: Check(url, Outcome(outcome), None, *rest) for url, outcome, *rest in rows}
-    write_checks(run, [good[url] for url in urls if url in good])
-    return good.keys() & urls
+    return {url: Check(url, Outcome(outcome), None, *rest) for url, outcome, *rest in rows}
 
 
 def write_url_list(run: ActiveRun, expected: Mapping[str, str | None]) -> None:
@@ -87,19 +94,26 @@ def write_url_list(run: ActiveRun, expected: Mapping[str, str | None]) -> None:
 
 
 def write_listing(run: ActiveRun, source: str, urls: Sequence[str]) -> None:
-    _write_references(run, "listings", source, [(url,) for url in urls])
+    _write_references(run, "listings", {source: [(url,) for url in urls]})
 
 
 def write_stylesheet(run: ActiveRun, source: str, references: Sequence[Link]) -> None:
-    _write_references(run, "stylesheets", source, references)
+    _write_references(run, "stylesheets", {source: references})
+
+
+def write_translations(run: ActiveRun, links: Mapping[str, Sequence[tuple[str, str, str]]]) -> None:
+    """Store each page's hreflang links from a sitemap, as target, language and that sitemap."""
+    _write_references(run, "translations", links)
 
 
 def _write_references(
-    run: ActiveRun, table: str, source: str, links: Sequence[tuple[str, ...]]
+    run: ActiveRun, table: str, links_of: Mapping[str, Sequence[tuple[str, ...]]]
 ) -> None:
-    if links:
-        with run.store.transaction() as db:
-            ids = run.store.url_ids()
+    if not any(links_of.values()):
+        return
+    with run.store.transaction() as db:
+        ids = run.store.url_ids()
+        for source, links in links_of.items():
             row = run.id, ids[source], _link_list(db, Links.of(links), ids)
             db.execute(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", row)
 
@@ -224,7 +238,7 @@ def delete_maps(store: Store, runs: Sequence[Run]) -> None:
         db.execute("DELETE FROM contents WHERE id NOT IN (SELECT coalesce(content, 0) FROM pages)")
         db.execute(
             "DELETE FROM link_lists WHERE id NOT IN (SELECT link_list FROM listings"
-            " UNION SELECT link_list FROM stylesheets"
+            " UNION SELECT link_list FROM stylesheets UNION SELECT link_list FROM translations"
             " UNION SELECT coalesce(links, 0) FROM contents"
             " UNION SELECT coalesce(resources, 0) FROM contents"
             " UNION SELECT coalesce(jumps, 0) FROM contents)"

@@ -1,0 +1,88 @@
+"""What a team has decided about the audit in `webweft.toml`: thresholds, and problems to ignore."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from webweft.pipelines.audit.problems import KINDS, kinds_named, parse_kinds
+from webweft.pipelines.config import Config
+
+_MATCHERS = ("kind", "url", "found_on")
+
+
+def matches_url(pattern: re.Pattern[str], url: str) -> bool:
+    """Return whether a pattern matches a whole URL, its path and query, or its route."""
+    path = "/" + url.split("/", 3)[-1] if url.startswith(("http://", "https://")) else url
+    route = url.partition("#")[2].removeprefix("!")
+    return bool(pattern.search(url) or pattern.search(path) or (route and pattern.search(route)))
+
+
+@dataclass(frozen=True, eq=False)
+class IgnoreRule:
+    """One `[[ignore]]` table. A problem must match every key that the rule has."""
+
+    description: str
+    kinds: Collection[str]
+    url: re.Pattern[str] | None
+    found_on: re.Pattern[str] | None
+
+    def matches(self, kind: str, url: str, found_on: str | None) -> bool:
+        if kind not in self.kinds or (self.url and not matches_url(self.url, url)):
+            return False
+        # A problem with a page itself is found on that page.
+        return not self.found_on or matches_url(self.found_on, found_on or url)
+
+
+class Policy:
+    """The thresholds and ignore rules of a config file. Raises `BadInput` for a mistake in them."""
+
+    def __init__(self, config: Config) -> None:
+        self.file = config.path
+        self.thresholds = _read_thresholds(config)
+        self.rules = [_read_rule(config, n, rule) for n, rule in enumerate(config.ignore, 1)]
+
+    def rules_for(self, kind: str, url: str, found_on: str | None = None) -> list[IgnoreRule]:
+        return [rule for rule in self.rules if rule.matches(kind, url, found_on)]
+
+
+def _read_thresholds(config: Config) -> dict[str, int]:
+    defaults = {name: kind.threshold for name, kind in KINDS.items() if kind.threshold is not None}
+    given = config.tables.get("thresholds", {})
+    config.check_keys("[thresholds]", given, defaults)
+    for name, value in given.items():
+        if type(value) is not int or value < 0:
+            raise config.error("[thresholds]", f"{name} must be a whole number, not {value!r}")
+    return defaults | given
+
+
+def _read_rule(config: Config, number: int, rule: dict[str, Any]) -> IgnoreRule:
+    where = f"ignore rule {number}"
+    config.check_keys(where, rule, [*_MATCHERS, "reason"])
+    given = {key: _texts(config, where, key, rule[key]) for key in _MATCHERS if key in rule}
+    if not given:
+        raise config.error(where, "it needs a kind, a url or a found_on")
+    try:
+        kinds = kinds_named(parse_kinds(",".join(given["kind"]))) if "kind" in given else KINDS
+        url, found_on = (_pattern(given.get(key)) for key in ("url", "found_on"))
+    except ValueError as error:
+        raise config.error(where, error) from None
+    keys = ", ".join(f"{key} = {' or '.join(texts)}" for key, texts in given.items())
+    return IgnoreRule(f"{where} ({keys})", frozenset(kinds), url, found_on)
+
+
+def _texts(config: Config, where: str, key: str, value: object) -> list[str]:
+    texts = value if isinstance(value, list) else [value]
+    if not texts or not all(text and isinstance(text, str) for text in texts):
+        raise config.error(where, f"{key} must be a text that is not empty, or a list of them")
+    return texts
+
+
+def _pattern(texts: list[str] | None) -> re.Pattern[str] | None:
+    if not texts:
+        return None
+    text = "|".join(texts)
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
