@@ -8,9 +8,10 @@ from urllib.parse import unquote
 from tests.support.cli import SCRIPTS
 
 
-def lychee_command(root, report):
+def lychee_command(root, report, suffix="html"):
     options = ["--offline", "--include-fragments", "--no-progress", "--format", "json"]
-    return [SCRIPTS / "lychee", *options, "--root-dir", root, "-o", report, f"{root}/**/*.html"]
+    files = f"{root}/**/*.{suffix}"
+    return [SCRIPTS / "lychee", *options, "--root-dir", root, "-o", report, files]
 
 
 def lychees_faults(root, report):

@@ -15,19 +15,26 @@ DEFAULT_FAIL_ON = ["error", "fragment"]
 
 
 class Command(BaseCommand):
-    about = "Check the links of a built site's folder, with no server"
-    usage = "FOLDER [--base URL] [options]"
+    about = "Check the links of a built site's folder or of Markdown, with no server"
+    usage = "FOLDER | MARKDOWN... [options]"
     example = "public/ --base https://example.com/docs/ --format github"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
+        from webweft.crawlers.sitemap.folder.providers import PROVIDERS
         from webweft.crawlers.sitemap.options import parse_kinds
         from webweft.crawlers.sitemap.renaming import parse_base
 
         super().add_options(parser)
         add = parser.add_argument
-        add("folder", metavar="FOLDER", help="the folder that the site was built into")
+        about = "the folder that a site was built into, or Markdown files and their folders"
+        add("paths", metavar="PATH", nargs="+", help=about)
         about = "where it is published (by its sitemap or canonical links), or none"
         add("--base", metavar="URL", type=option_type(parse_base), help=about)
+        about = "resolve paths and redirects as this host does (by the folder's files)"
+        add("--host", choices=list(PROVIDERS), help=about)
+        add(
+            "--markdown", action="store_true", help="check a folder's Markdown, even if it has HTML"
+        )
         about = f"exit with 1 on these kinds or severities of problem ({','.join(DEFAULT_FAIL_ON)})"
         add(
             "--fail-on", metavar="KINDS", type=option_type(parse_kinds), action="append", help=about
@@ -43,6 +50,7 @@ class Command(BaseCommand):
     def execute(self, options: argparse.Namespace) -> Exit:
         from webweft.crawlers.sitemap.folder.checking import check_folder
         from webweft.crawlers.sitemap.folder.formats import FORMATS
+        from webweft.crawlers.sitemap.folder.subject import Subject
         from webweft.crawlers.sitemap.options import Options
 
         path = None if options.output in (None, "-") else Path(options.output)
@@ -60,7 +68,8 @@ class Command(BaseCommand):
         console.format_log(self.settings)
         reduce_gc()
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's threads would only spin.
-        messages, summary, status = check_folder(options.folder, map_options, self.settings)
+        subject = Subject(options.paths, options.host, options.markdown)
+        messages, summary, status = check_folder(subject, map_options, self.settings)
         # A reader that stops early, such as `head`, must not turn a failure into a pass.
         with suppress(BrokenPipeError):
             output.write(FORMATS[format_name](messages).encode())

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -12,16 +13,19 @@ from webweft.analysis.names import paths_inside
 from webweft.crawlers.parsing.headers import REDIRECTS
 from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.parsing.urls import WEB, identity, origin_of, path_of, resolve
-from webweft.crawlers.sitemap.folder.redirects import RedirectRules
+from webweft.crawlers.sitemap.folder.providers import UNKNOWN, Endings, Provider
+from webweft.crawlers.sitemap.folder.redirects import RedirectRules, Rule
 from webweft.pipelines.audit.destinations import MAX_HOPS
 from webweft.pipelines.errors import BadInput, CannotFinish
-from webweft.pipelines.inputs.source import Source
 from webweft.pipelines.items import LIMIT
 
 PAGE_TYPES = {".html": "text/html", ".htm": "text/html", ".xhtml": "application/xhtml+xml"}
+MARKDOWN = "text/markdown"
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdown", ".mkd", ".mkdn")
 UNREADABLE = "it cannot be read: "
 
 INDEXES = ("index.html", "index.htm")
+_FUNCTIONS = ("/.netlify/", "/api/")  # Where Netlify and Vercel run code, which is not in a build.
 
 
 class NotRead(Exception):
@@ -33,6 +37,10 @@ def page_type(path: str) -> str | None:
     return PAGE_TYPES.get(path[path.rfind(".") :].lower())
 
 
+def is_markdown(path: str) -> bool:
+    return path.lower().endswith(MARKDOWN_SUFFIXES)
+
+
 class Folder:
     """The files of a build folder, listed once.
 
@@ -41,15 +49,7 @@ class Folder:
     """
 
     def __init__(self, given: str) -> None:
-        self.given = Path(given).expanduser()
-        if not self.given.is_dir():
-            cause = "is not a folder" if self.given.exists() else "does not exist"
-            raise BadInput(f"{given} {cause}: name the folder that a site was built into")
-        self.root = self.given.resolve()
-        self.sizes: dict[str, int] = {}  # By path, with "/" on every system.
-        self.folders = {""}  # Each of the others ends with "/".
-        self.unreadable: dict[str, str] = {}  # Other files and folders, and why.
-        self.loops: set[str] = set()  # Symbolic links to a folder above them.
+        self._set_up(Path(given).expanduser())
         try:
             self._list("", (self.root,))
         except OSError as error:
@@ -60,7 +60,26 @@ class Folder:
             path, reason = min(self.unreadable.items())
             raise CannotFinish(f"no page of {given} could be read: {path}: {reason}")
         if not self.pages:
-            raise BadInput(f"{given} has no HTML file: was the site built?")
+            raise BadInput(f"{given} has no HTML or Markdown file: was the site built?")
+
+    def _set_up(self, given: Path) -> None:
+        self.given = given
+        self.root = given.resolve()
+        self.sizes: dict[str, int] = {}  # By path, with "/" on every system.
+        self.folders = {""}  # Each of the others ends with "/".
+        self.unreadable: dict[str, str] = {}  # Other files and folders, and why.
+        self.loops: set[str] = set()  # Symbolic links to a folder above them.
+
+    def is_page(self, path: str) -> bool:
+        return bool(page_type(path))
+
+    def is_checked(self, path: str) -> bool:
+        """Return whether to report that a path cannot be read, even if nothing links to it."""
+        return True
+
+    def shown(self, path: str) -> str:
+        """Return a file's name for a message."""
+        return (self.given / path).as_posix()
 
     def read(self, path: str, max_bytes: int = 0) -> bytes:
         return read_file(str(self.root / path), max_bytes)
@@ -129,29 +148,37 @@ class HostResponse(NamedTuple):
 class Host:
     """Responds to URLs as a static host would, if the folder were published at `base`."""
 
-    def __init__(self, folder: Folder, base: str) -> None:
+    is_website = True  # It may have sitemaps, and is published as a whole.
+
+    def __init__(
+        self, folder: Folder, base: str, provider: Provider = UNKNOWN, rules: Iterable[Rule] = ()
+    ) -> None:
         self.folder = folder
         self.base = base
         self.scope = Scope([base], path_of(base), subdomains=False)
-        has_rules = "_redirects" in folder.sizes
-        self._rules = RedirectRules(
-            Source(folder.given / "_redirects") if has_rules else None, base
-        )
-        self._base_path = _decoded(path_of(base))
+        self._provider = provider
+        self._rules = RedirectRules(rules)
+        self._base_path = decoded_path(path_of(base))
         self.canonical_url = cache(self._canonical_url)
         self.intended_url = cache(self._intended_url)
 
     def url_of(self, path: str) -> str:
         """Return the URL of a file. That of an index page is its folder's."""
         folder, slash, name = path.rpartition("/")
-        if name in INDEXES and file_at(self.folder, folder + slash) in (path, None):
-            path = folder + slash
+        is_index = name in INDEXES and file_at(self.folder, folder + slash) in (path, None)
+        if is_index:
+            return self._url(folder + self._provider.index.served[0] if folder else "")
+        if name.endswith(".html"):
+            return self._url(path.removesuffix(".html") + self._provider.file.served[0])
+        return self._url(path)
+
+    def _url(self, path: str) -> str:
         return self.base + quote(os.fsencode(path), safe="/!$&'()*+,=:@")
 
     def _canonical_url(self, url: str) -> str:
         """Return the one URL of the page that a URL serves. Any other URL is unchanged."""
         path = self.respond(url).path if url in self.scope else None
-        return self.url_of(path) if path and page_type(path) else url
+        return self.url_of(path) if path and self.folder.is_page(path) else url
 
     def _intended_url(self, url: str) -> str | None:
         """Return the URL that a link meant, if it has left out the base's path, or else None.
@@ -177,25 +204,30 @@ class Host:
             response = self.respond(url)
         return url, response
 
-    def is_decided_by_rule(self, url: str) -> bool:
-        """Return whether `_redirects` decides the response to a URL in `scope`."""
-        return self.respond(url) != self._on_disk(url)
+    def deciding_rule(self, url: str) -> Rule | None:
+        """Return the rule that decides the response to a URL in `scope`, if one does."""
+        found = self._rule_for(url, self._on_disk(url))
+        return found[0] if found else None
+
+    def _rule_for(self, url: str, on_disk: HostResponse) -> tuple[Rule, str] | None:
+        path, _, query = path_of(url).partition("?")
+        return self._rules.first_for(decoded_path(path), query, has_file=on_disk.status != 404)
 
     def is_in_folder(self, url: str) -> bool:
         """Return whether the folder is to serve a URL, and not another project, proxy or app."""
         if url not in self.scope:
             return False
         end, response = self.follow_redirects(url)
-        return response.status is not None or not self.is_decided_by_rule(end)
+        return response.status is not None or not self.deciding_rule(end)
 
     def respond(self, url: str) -> HostResponse:
-        """Return the response to a URL in `scope`, by the files and `_redirects`."""
+        """Return the response to a URL in `scope`, by the files and the rules."""
         on_disk = self._on_disk(url)
-        path, _, query = path_of(url).partition("?")
-        found = self._rules.first_for(_decoded(path), query, has_file=on_disk.status != 404)
-        if not found:
+        if not (found := self._rule_for(url, on_disk)):
             return on_disk
         rule, target = found
+        if rule.doubt:
+            return HostResponse(None, detail=f"{rule.doubt}, in {rule.file}")
         if rule.status >= 400:
             return HostResponse(rule.status)
         with suppress(ValueError):
@@ -203,36 +235,78 @@ class Host:
             if rule.status in REDIRECTS:
                 return HostResponse(rule.status, location=target)
             if not target.startswith(WEB) or identity(target) not in self.scope:
-                return HostResponse(None, detail=f"_redirects passes it on to {target}")
+                return HostResponse(None, detail=f"{rule.file} passes it on to {target}")
             served = self._on_disk(identity(target))
             if served.location:
                 served = self._on_disk(served.location)
+            if served.status == 404 and path_of(target).startswith(_FUNCTIONS):
+                return HostResponse(None, detail=f"{rule.file} passes it on to a function")
             if rule.is_catch_all:
-                detail = "only a rule for any URL answers it, in _redirects"
+                detail = f"only a rule for any URL answers it, in {rule.file}"
                 return HostResponse(None, detail=detail, fallback=served.path)
             return served
-        return HostResponse(404, detail="_redirects sends it to an invalid URL")
+        return HostResponse(404, detail=f"{rule.file} sends it to an invalid URL")
 
     def _on_disk(self, url: str) -> HostResponse:
         """Return the response to a URL by the files alone."""
         address, mark, query = url.partition("?")
-        full_path = _decoded(path_of(address))
-        path = full_path[len(self._base_path) :]
-        folder = self.folder
-        if full_path.startswith(self._base_path) and (found := file_at(folder, path)):
-            return HostResponse(200, found)
-        if f"{full_path}/" == self._base_path or (path and file_at(folder, f"{path}/")):
-            return HostResponse(301, location=f"{address}/{mark}{query}")
-        above = [path[: slash.start()] for slash in re.finditer("/", path)]
-        for name in (*above, *_file_names_for(path), *_file_names_for(f"{path}/")):
-            if name in folder.unreadable:
-                return HostResponse(None, detail=folder.unreadable[name])
-            if name in folder.loops:
-                return HostResponse(None, detail="it is a symbolic link to a folder above it")
-        is_folder = path in folder.folders or f"{path}/" in folder.folders
+        full_path = decoded_path(path_of(address))
+        # From the slash that ends the base, or empty for the base without it.
+        rooted = full_path[len(self._base_path) - 1 :]
+        moved = None
+        for name, endings, ending in self._candidates(rooted):
+            if not (file := self._file_named(name)):
+                continue
+            if endings is None or ending in endings.served:
+                return HostResponse(200, file)
+            if ending in endings.redirected:
+                moved = moved or file
+        if moved:
+            location = f"{self.url_of(moved)}{mark}{query}"
+            return HostResponse(self._provider.redirect_status, location=location)
+        path = rooted[1:]
+        if unknown := self._unknown(path, [*_file_names_for(path), *_file_names_for(f"{path}/")]):
+            return unknown
+        is_folder = path in self.folder.folders or f"{path}/" in self.folder.folders
+        has_no_index = is_folder and not file_at(self.folder, f"{path.rstrip('/')}/")
         return HostResponse(
-            404, detail="the folder has no index.html" if is_folder else "no such file"
+            404, detail="the folder has no index.html" if has_no_index else "no such file"
         )
+
+    def _candidates(self, rooted: str) -> Iterator[tuple[str, Endings | None, str]]:
+        """Yield each file that may serve a path, the endings that it takes, and this path's."""
+        file, index = self._provider.file, self._provider.index
+        stem = rooted.removesuffix("/")
+        ending = rooted[len(stem) :]
+        if not ending:
+            if stem.endswith("/index.html"):
+                yield stem[1:], index, "/index.html"
+            else:
+                yield stem[1:], file if stem.endswith(".html") else None, ".html"
+            yield f"{stem}.html"[1:], file, ending
+        for name in INDEXES:
+            yield f"{stem}/{name}"[1:], None if rooted == "/" else index, ending
+        if ending:
+            yield f"{stem}.html"[1:], file, ending
+
+    def _file_named(self, name: str) -> str | None:
+        if name in self.folder.sizes:
+            return name
+        return self._by_lower_case.get(name.lower()) if self._provider.ignores_case else None
+
+    @cached_property
+    def _by_lower_case(self) -> dict[str, str]:
+        return {name.lower(): name for name in sorted(self.folder.sizes)}
+
+    def _unknown(self, path: str, names: list[str]) -> HostResponse | None:
+        """Return the response if one of the names, or a folder above the path, cannot be read."""
+        above = [path[: slash.start()] for slash in re.finditer("/", path)]
+        for name in (*above, *names):
+            if name in self.folder.unreadable:
+                return HostResponse(None, detail=self.folder.unreadable[name])
+            if name in self.folder.loops:
+                return HostResponse(None, detail="it is a symbolic link to a folder above it")
+        return None
 
 
 def file_at(folder: Folder, path: str) -> str | None:
@@ -246,6 +320,6 @@ def _file_names_for(path: str) -> list[str]:
     return [path + index for index in INDEXES] if is_folder else [path, f"{path}.html"]
 
 
-def _decoded(path: str) -> str:
+def decoded_path(path: str) -> str:
     path = unquote(path, errors="surrogateescape")
     return re.sub("//+", "/", path) if "//" in path else path

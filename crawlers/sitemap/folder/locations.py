@@ -15,7 +15,7 @@ from turbohtml import Document
 from webweft.crawlers.parsing.html import HtmlDocument, stylesheet_text
 from webweft.crawlers.parsing.markup import TooComplex, parse_html
 from webweft.crawlers.parsing.urls import target_of
-from webweft.crawlers.sitemap.folder.host import Host, NotRead, page_type
+from webweft.crawlers.sitemap.folder.host import Host, NotRead, is_markdown, page_type
 from webweft.pipelines.audit.problems import Finding
 
 # Attributes whose whole value may be a URL, and those that may have URLs among other text.
@@ -43,8 +43,8 @@ class Locator:
         if source in host.scope:
             source, response = host.follow_redirects(source)
         if not response or not response.path:
-            return Location(str(host.folder.given), 1)
-        file = (host.folder.given / response.path).as_posix()
+            return Location(host.folder.shown(""), 1)
+        file = host.folder.shown(response.path)
         if problem.found_on:
             url, _, fragment = problem.url.partition("#")
             keys = [f"{url}#{fragment}" if fragment else url, _last_segment(url)]
@@ -73,6 +73,8 @@ class Locator:
         """Return a file's base URL, and each text in it that may be a link, with its line."""
         try:
             body = self._host.folder.read(path)
+            if is_markdown(path):
+                return url, sorted(_markdown_links(body, url))
             if not (kind := page_type(path)):
                 return url, _parts(stylesheet_text(body), 1)
             page = HtmlDocument(parse_html(body, kind.encode(), with_lines=True), url)
@@ -101,6 +103,17 @@ def _links_with_lines(tree: Document) -> Iterator[tuple[int, str]]:
                 yield span.start_line, value
             if name in _LIST_ATTRIBUTES:
                 yield from _parts(re.sub(r"(?i)url\s*=", " ", value), span.start_line)
+
+
+def _markdown_links(body: bytes, url: str) -> Iterator[tuple[int, str]]:
+    from webweft.crawlers.parsing.markdown import as_github_reads, written_links
+
+    for first_line, text, is_html in written_links(body):
+        links: Iterable[tuple[int, str]] = [(1, text)]
+        if is_html:
+            links = _links_with_lines(parse_html(text.encode(), with_lines=True))
+        for line, href in links:
+            yield first_line + line - 1, as_github_reads(href, url)
 
 
 def _parts(text: str, first_line: int) -> Iterator[tuple[int, str]]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
 from webweft.crawlers.parsing.headers import describe_status, outcome_of_error
@@ -13,13 +14,13 @@ from webweft.crawlers.parsing.markup import TooComplex
 from webweft.crawlers.parsing.robots import RobotsRules
 from webweft.crawlers.parsing.urls import WEB, identity, path_of, target_of, unfetchable
 from webweft.crawlers.parsing.xml_sitemaps import Listing, read_sitemap, web_urls
-from webweft.crawlers.sitemap.folder.host import UNREADABLE, Host, NotRead, page_type
+from webweft.crawlers.sitemap.folder.host import UNREADABLE, Host, NotRead
 from webweft.crawlers.sitemap.folder.reader import read_pages
 from webweft.crawlers.sitemap.listings import MAX_BYTES, listed_entries, unreadable
 from webweft.crawlers.sitemap.options import Options
 from webweft.crawlers.sitemap.renaming import renamed
 from webweft.pipelines.audit.destinations import MAX_HOPS, TOO_LONG
-from webweft.pipelines.content import NEVER_HTML, OTHER_VERSIONS, Link, PageContent
+from webweft.pipelines.content import NEVER_HTML, OTHER_VERSIONS, Link, Links, PageContent
 from webweft.pipelines.items import (
     INVALID_URL,
     IS_HTML,
@@ -61,6 +62,7 @@ class FolderMap:
         self._missing_base: set[str] = set()  # Links that have left out the base's path.
         self._not_read: dict[str, str] = {}  # Stylesheets and sitemaps by path, and why.
         self._invalid: set[str] = set()
+        self._jumped_to: set[str] = set()  # In a repository, the targets of links to fragments.
         self._settled: set[str] = set()  # URLs that need no further row or check.
         urls = {path: host.url_of(path) for path in host.folder.pages}
         self.pages = {
@@ -81,22 +83,43 @@ class FolderMap:
                     else:
                         self.unread.append(visit)
                 self._save(run, visits)
-        async for entry in self._sitemap_entries(run, max_bytes):
-            self._referrers.setdefault(entry.url, entry.found_on or "")
+        if host.is_website:
+            async for entry in self._sitemap_entries(run, max_bytes):
+                self._referrers.setdefault(entry.url, entry.found_on or "")
+        else:
+            await self._read_anchors(run, max_bytes)
         stored = MapContents(run.store, run.id)  # It has the sitemaps that are past their limit.
         self._settled.update(map(stored.url, stored.numbers_where(_IS_PAST_A_LIMIT, "checks")))
         self._read_stylesheets(run, max_bytes)
         self._save(run, list(self._other_visits([*self._referrers, *self._unopened_urls()])))
         write_checks(run, list(self._remaining_checks()))
 
+    async def _read_anchors(self, run: ActiveRun, max_bytes: int) -> None:
+        """Store the anchors, but not the links, of pages that are linked to and were not named."""
+        host = self._host
+        wanted = {}
+        for url in sorted(self._jumped_to - self._settled):
+            path = host.respond(url).path if url in host.scope else None
+            is_page = path and host.folder.is_page(path) and host.url_of(path) == url
+            if path and is_page and not self._options.exclusion(url):
+                wanted[path] = url
+        async with aclosing(read_pages(host.folder, wanted, max_bytes)) as batches:
+            async for visits in batches:
+                for visit in visits:
+                    visit.found_on = self._referrers.get(visit.url)
+                    if visit.content:
+                        none = Links.of([])
+                        visit.content = replace(visit.content, links=none, jumps=none, resources=[])
+                self._save(run, visits)
+
     def _unopened_urls(self) -> Iterator[str]:
         """Yield the URL of each page that was not opened, and each folder that was not listed."""
         host, folder = self._host, self._host.folder
         yield from (host.url_of(path) for path in folder.pages if path not in self.pages)
-        for path in sorted(folder.unreadable):
+        for path in sorted(filter(folder.is_checked, folder.unreadable)):
             if f"{path}/" in folder.folders:
                 yield host.url_of(f"{path}/")
-            elif page_type(path):
+            elif folder.is_page(path):
                 yield host.url_of(path)
 
     def _note_page(self, url: str, content: PageContent) -> None:
@@ -110,6 +133,8 @@ class FolderMap:
         self._invalid.update(
             target for target, spelling in content.spellings.items() if not spelling
         )
+        if not self._host.is_website:
+            self._jumped_to.update(content.jumps.targets)
         self._note_loaded(content.resources)
         self._note_missing_base(url, content.links.targets)
         self._note_missing_base(url, (link[0] for link in content.resources))
@@ -180,7 +205,7 @@ class FolderMap:
                 continue
             end, response = host.follow_redirects(sheet)
             path = response.path
-            if not path or page_type(path) or path in read:
+            if not path or host.folder.is_page(path) or path in read:
                 continue
             read.add(path)
             links = []
@@ -218,7 +243,8 @@ class FolderMap:
         if reason := self._options.exclusion(url):
             return Visit(url, Outcome.SKIPPED, reason)
         if self._is_wrongly_html(url):
-            by_rule = ", by a rule in _redirects" if self._host.is_decided_by_rule(url) else ""
+            rule = self._host.deciding_rule(url)
+            by_rule = f", by a rule in {rule.file}" if rule else ""
             return Visit(url, Outcome.BROKEN, IS_HTML + by_rule, 200)
         status, path, location, detail, _ = self._host.respond(url)
         if path in self._not_read:
@@ -227,7 +253,7 @@ class FolderMap:
             return Visit(url, Outcome.UNREACHABLE, f"{UNREADABLE}Permission denied")
         if path:
             kind, _ = mimetypes.guess_type(path)
-            size = self._host.folder.sizes[path]
+            size = self._host.folder.sizes.get(path)  # A repository's folder has none.
             return Visit(url, Outcome.FILE, None, status, kind, size_bytes=size)
         if location:
             is_web = location.startswith(WEB)
@@ -248,20 +274,21 @@ class FolderMap:
         if not kinds and not _DOWNLOAD.match(path_of(url)):
             return False
         _, response = host.follow_redirects(url)
-        if not page_type(response.path or response.fallback or ""):
+        if not host.folder.is_page(response.path or response.fallback or ""):
             return False
         if not kinds:  # A link to a file may have been sent to a page on purpose.
             return bool(response.fallback)
         if kinds <= {"preload", "object"} and not _FILE_NAME.match(path_of(url)):
             return False
         # A site that was saved from a server has its feed in feed/index.html.
-        return not kinds.isdisjoint(NEVER_HTML) or host.is_decided_by_rule(url)
+        return not kinds.isdisjoint(NEVER_HTML) or bool(host.deciding_rule(url))
 
     def _remaining_checks(self) -> Iterator[Check]:
         """Yield a check for each resource, link and file that has no row yet."""
         host, folder, options = self._host, self._host.folder, self._options
         # A file that nothing names may be the one that a broken link meant.
-        paths = [path for path in (*folder.sizes, *folder.unreadable) if not page_type(path)]
+        listed = (*folder.sizes, *filter(folder.is_checked, folder.unreadable))
+        paths = [path for path in listed if path not in self.pages]
         files = (host.url_of(path) for path in paths if f"{path}/" not in folder.folders)
         urls = (*self._loaded, *self._referrers, *files, *sorted(self._missing_base))
         for url in dict.fromkeys(urls):

@@ -21,11 +21,22 @@ from webweft.crawlers.parsing.processes import (
     serve_requests,
     usable_cores,
 )
-from webweft.crawlers.sitemap.folder.host import PAGE_TYPES, Folder, NotRead, page_type, read_file
+from webweft.crawlers.sitemap.folder.host import (
+    MARKDOWN,
+    PAGE_TYPES,
+    Folder,
+    NotRead,
+    is_markdown,
+    page_type,
+    read_file,
+)
 from webweft.pipelines.items import LIMIT, Outcome, Visit
 
 _Batch = tuple[list[tuple[bytes, str]], int]  # Each file and its URL, and the limit on its size.
-_HEADERS = {kind: PlainHeaders({b"Content-Type": [kind.encode()]}) for kind in PAGE_TYPES.values()}
+_HEADERS = {
+    kind: PlainHeaders({b"Content-Type": [kind.encode()]})
+    for kind in (*PAGE_TYPES.values(), MARKDOWN)
+}
 
 BATCH_BYTES = 2_000_000
 BYTES_PER_PROCESS = 15_000_000  # For less, a process is not worth the time it takes to start.
@@ -66,11 +77,16 @@ async def read_pages(
 
 def read_page_file(file: str, url: str, max_bytes: int) -> Visit:
     """Read and parse one page. If that fails, the visit has no content and says why."""
-    kind = page_type(file) or ""
+    kind = MARKDOWN if is_markdown(file) else page_type(file) or ""
     visit = Visit(url, Outcome.SKIPPED, status=200, content_type=kind)
     try:
         body = read_file(file, max_bytes)
-        document = read_html(body, url, _HEADERS[kind])
+        if kind == MARKDOWN:  # Its parser is slow to import, and a build does not need it.
+            from webweft.crawlers.parsing.markdown import read_markdown
+
+            document = read_markdown(body, url)
+        else:
+            document = read_html(body, url, _HEADERS[kind])
         visit.title, visit.content = content_of(document, _HEADERS[kind])
         visit.outcome, visit.size_bytes = Outcome.PAGE, len(body)
     except TooComplex as error:

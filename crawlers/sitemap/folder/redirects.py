@@ -1,33 +1,28 @@
-"""Read and match a `_redirects` file, as Netlify, Cloudflare Pages and GitLab Pages do."""
+"""A static host's redirect and rewrite rules, and the search for the first that matches a URL."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from heapq import merge
-from operator import attrgetter
-from urllib.parse import parse_qsl, quote, unquote
-
-from webweft.crawlers.parsing.headers import REDIRECTS
-from webweft.crawlers.parsing.urls import WEB, normalize, origin_of, path_of
-from webweft.pipelines.inputs.source import Source, shown
+from urllib.parse import parse_qsl, quote
 
 _PLACEHOLDER = re.compile(r":([A-Za-z]\w*)")
 _WILDCARD = re.compile(r"/\*$|\*|(?<=/):[A-Za-z]\w*")
-_STATUS = re.compile(r"([2-5]\d\d)(!?)")
 
 
 @dataclass(frozen=True)
 class Rule:
-    """One line of the file, such as `/blog/* /news/:splat 301`."""
+    """A redirect or a rewrite, such as `/blog/* /news/:splat 301`."""
 
-    line: int
-    path: str  # With no slash at its end.
+    path: str  # With `*` and placeholders. It covers at least the paths that `pattern` matches.
     pattern: re.Pattern[str]
-    query: dict[str, str]
     target: str
     status: int
-    is_forced: bool  # It applies even where a file exists.
+    is_forced: bool = False  # It applies even where a file exists.
+    query: dict[str, str] = field(default_factory=dict)
+    doubt: str | None = None  # Why only the real host can tell what it answers.
+    file: str = "_redirects"
 
     @property
     def is_catch_all(self) -> bool:
@@ -54,72 +49,24 @@ class Rule:
 
 
 class RedirectRules:
-    def __init__(self, source: Source | None, base: str) -> None:
-        rules = list(read_rules(source, base)) if source else []
-        self._all = _RuleIndex(rules)
-        self._forced = _RuleIndex(rule for rule in rules if rule.is_forced)
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        rules = list(rules)
+        self._is_empty = not rules
+        self._certain = _RuleIndex(rule for rule in rules if not rule.doubt)
+        self._forced = _RuleIndex(rule for rule in rules if rule.is_forced and not rule.doubt)
+        self._doubtful = _RuleIndex(rule for rule in rules if rule.doubt)
 
     def first_for(self, path: str, query: str, has_file: bool) -> tuple[Rule, str] | None:
-        """Return the first rule that matches a decoded path, and its target, or None."""
+        """Return the first rule that matches a decoded path, and its target, or None.
+
+        A rule with a `doubt` counts only where the URL would otherwise fail.
+        """
+        if self._is_empty:
+            return None
         values = dict(parse_qsl(query)) if query else {}
-        for rule in (self._forced if has_file else self._all).candidates(path, values):
-            if (target := rule.target_for(path, values)) is not None:
-                return rule, target
-        return None
-
-
-def read_rules(source: Source, base: str) -> Iterator[Rule]:
-    """Yield the rules that apply to every visitor of the site at `base`. Raises `BadInput`."""
-    folder = unquote(path_of(base))
-    for line, text in source.lines():
-        if not (words := re.sub(r"(?:^|\s)#.*", "", text).split()):
-            continue
-        path, *rest = words
-        query = {}
-        while rest and "=" in rest[0] and not rest[0].startswith(("/", *WEB)):
-            name, _, value = rest.pop(0).partition("=")
-            query[name] = value
-        if not rest or not path.startswith(("/", *WEB)):
-            raise source.error(line, f"{shown(text)} should read like /old /new 301")
-        target, *options = rest
-        has_status = options and "=" not in options[0]
-        written = _STATUS.fullmatch(options.pop(0) if has_status else "301")
-        status = int(written[1]) if written else 0
-        if not written or not (status in (200, *REDIRECTS) or status >= 400):
-            raise source.error(line, f"{shown(text)} should end with a status such as 301")
-        if any("=" not in option for option in options):
-            raise source.error(line, f"{shown(text)} has more than a path, a target and a status")
-        try:
-            if path.startswith(WEB):
-                is_ours = origin_of(normalize(path)) == origin_of(base)
-                path = path_of(normalize(path)) if is_ours else ""
-        except ValueError:
-            raise source.error(line, f"{shown(path)} is not a valid URL") from None
-        # A condition, such as a country or a role, holds for only some visitors.
-        if not path or any(not option.startswith("Signed=") for option in options):
-            continue
-        path = unquote(path)
-        if not f"{path}/".startswith(folder):  # It was written for the folder as a site of its own.
-            path = folder + path[1:]
-            if target.startswith("/") and not target.startswith(("//", path_of(base))):
-                target = path_of(base) + target[1:]
-        try:
-            pattern = _pattern(path)
-        except re.error:
-            raise source.error(line, f"{shown(text)} has a * or a placeholder twice") from None
-        yield Rule(line, path.rstrip("/"), pattern, query, target, status, bool(written[2]))
-
-
-def _pattern(path: str) -> re.Pattern[str]:
-    """Compile a rule's path to a regular expression, with a group for each placeholder.
-
-    >>> _pattern("/blog/:year/*").fullmatch("/blog/2024/a/b/").groupdict()
-    {'year': '2024', 'splat': 'a/b/'}
-    """
-    written = re.escape(path.rstrip("/"))
-    written = re.sub(r"(?<=/):([A-Za-z]\w*)", r"(?P<\1>[^/]+)", written)
-    written = re.sub(r"/\\\*$", "(?:/(?P<splat>.*))?", written).replace(r"\*", "(?P<splat>.*)")
-    return re.compile(f"{written}/?", re.DOTALL)
+        found = (self._forced if has_file else self._certain).first_for(path, values)
+        is_answered = found[0].status < 400 if found else has_file
+        return found if is_answered else self._doubtful.first_for(path, values) or found
 
 
 @dataclass(eq=False, slots=True)
@@ -128,8 +75,8 @@ class _Node:
 
     is_wildcard: bool = False  # It takes any number of characters.
     children: dict[str, "_Node"] = field(default_factory=dict)  # By character. "" is a wildcard.
-    # By the names, and then the values, of the parameters that they ask for.
-    rules: dict[tuple[str, ...], dict[tuple[str | None, ...], list[Rule]]] = field(
+    # By the names, and then the values, of the parameters that they ask for. Each is numbered.
+    rules: dict[tuple[str, ...], dict[tuple[str | None, ...], list[tuple[int, Rule]]]] = field(
         default_factory=dict
     )
 
@@ -140,13 +87,20 @@ class _RuleIndex:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._exact: defaultdict[str, _Node] = defaultdict(_Node)
         self._trie = _Node()
-        for rule in rules:
-            node = self._add_path(rule.path) if rule.pattern.groups else self._exact[rule.path]
+        for number, rule in enumerate(rules):
+            path = rule.path.rstrip("/")
+            node = self._add_path(path) if _WILDCARD.search(path) else self._exact[path]
             fixed = {name: value for name, value in rule.query.items() if value[:1] != ":"}
             by_values = node.rules.setdefault(tuple(fixed), {})
-            by_values.setdefault(tuple(fixed.values()), []).append(rule)
+            by_values.setdefault(tuple(fixed.values()), []).append((number, rule))
 
-    def candidates(self, path: str, query: dict[str, str]) -> Iterator[Rule]:
+    def first_for(self, path: str, query: dict[str, str]) -> tuple[Rule, str] | None:
+        for _, rule in self._candidates(path, query):
+            if (target := rule.target_for(path, query)) is not None:
+                return rule, target
+        return None
+
+    def _candidates(self, path: str, query: dict[str, str]) -> Iterable[tuple[int, Rule]]:
         """Yield the rules that may match, in the file's order."""
         path = path.rstrip("/")
         nodes = self._walk(path)
@@ -157,7 +111,7 @@ class _RuleIndex:
             for node in nodes
             for names, by_values in node.rules.items()
         )
-        return merge(*lists, key=attrgetter("line"))
+        return merge(*lists)
 
     def _add_path(self, path: str) -> _Node:
         node = self._trie
