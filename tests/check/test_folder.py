@@ -14,9 +14,8 @@ from tests.support.lychee import lychee_command, lychees_faults, our_faults
 from tests.support.manuals import MANUALS
 from tests.support.mkdocs import PLANTED, build_manual
 from tests.support.server import status
-from webweft.crawlers.sitemap.folder.host import Folder, Host
 from webweft.crawlers.sitemap.folder.reader import BYTES_PER_PROCESS
-from webweft.pipelines.errors import BadInput
+from webweft.crawlers.sitemap.folder.subject import Subject, open_host
 
 LIVE = "https://example.com"
 
@@ -41,7 +40,7 @@ def test_paths_resolve_as_on_a_static_host(cli, build):
             "t.css": "p { background: url(gone.png) }",
         }
     )
-    assert cli("check", "public", "--base", f"{LIVE}/docs").status == 1
+    assert cli("check", "public", "--base", f"{LIVE}/docs", "--host", "github").status == 1
     broken = ["A.html", "a/", "empty/", "gone.pdf", "gone.png"]
     assert found(cli) == [
         *(("broken", f"/docs/{path}") for path in broken),
@@ -99,7 +98,7 @@ https://other.test/* /new
         ("/forced", (301, None, f"{LIVE}/new")),
         ("/shop?id=7", (301, None, f"{LIVE}/items/7")),
         ("/shop", (404, None, None)),
-        ("/german", (404, None, None)),
+        ("/german", (None, None, None)),
         ("/alias", (200, "new.html", None)),
         ("/app/any", (None, None, None)),
         ("/removed", (410, None, None)),
@@ -108,14 +107,14 @@ https://other.test/* /new
 def test_the_rules_of_a_redirects_file(build, path, expected):
     pages = dict.fromkeys(("index.html", "new.html", "kept.html", "forced.html"), "")
     root = build(pages | {"_redirects": RULES})
-    assert Host(Folder(str(root)), f"{LIVE}/").respond(LIVE + path)[:3] == expected
+    assert open_host(Subject([str(root)]), f"{LIVE}/", 0).respond(LIVE + path)[:3] == expected
 
 
 @pytest.mark.parametrize("line", ["/old", "old /new", "/old /new soon", "/a/*/* /b", "/a /b 301 x"])
-def test_a_bad_rule_is_named(build, line):
-    root = build({"index.html": "", "_redirects": f"/a /b\n{line}"})
-    with pytest.raises(BadInput, match="_redirects, line 2"):
-        Host(Folder(str(root)), f"{LIVE}/")
+def test_a_bad_rule_is_named_and_skipped(build, line, capsys):
+    root = build({"index.html": "", "_redirects": f"/a /b\n{line}\n/c /d"})
+    assert open_host(Subject([str(root)]), f"{LIVE}/", 0).respond(f"{LIVE}/c").status == 301
+    assert "_redirects, line 2" in capsys.readouterr().err
 
 
 def test_redirects_are_followed_to_their_end(cli, build):
@@ -196,7 +195,7 @@ def test_fail_on_exclude_and_diff(cli, build):
 
 
 def test_what_cannot_be_checked_is_never_a_pass(cli, build):
-    build({"notes.md": "# Notes"})
+    build({"notes.txt": "Notes"})
     assert cli("check", "public").is_one_line_error(2, "no HTML")
     assert cli("check", "dist").is_one_line_error(2, "does not exist")
     build({"index.html": page("home")})

@@ -9,7 +9,7 @@ import pytest
 
 from tests.audit.pages import page, urlset
 from webweft.crawlers.sitemap.folder import redirects
-from webweft.pipelines.inputs.source import Source
+from webweft.crawlers.sitemap.folder.rule_files import RuleFiles, netlify_rules
 
 LIVE = "https://example.com"
 
@@ -164,17 +164,17 @@ def test_the_index_of_rules_gives_what_trying_each_in_turn_does(tmp_path):
         path = "/".join(parts[: chance.randint(2, 3)]) + chance.choice(("", "/", "/*", "*", "/*/a"))
         query = chance.choice(("", "x=1", "x=2", "x=:x", "x=1 y=1"))
         lines.append(f"/{path} {query} /to/{number} {chance.choice(('301', '301!'))}")
-    (file := tmp_path / "_redirects").write_text("\n".join(lines))
-    rules = redirects.RedirectRules(Source(file), f"{LIVE}/")
-    each, winners = list(redirects.read_rules(Source(file), f"{LIVE}/")), set()
+    (tmp_path / "_redirects").write_text("\n".join(lines))
+    each = list(netlify_rules(RuleFiles(tmp_path, ["_redirects"], f"{LIVE}/")))
+    rules, winners = redirects.RedirectRules(each), set()
     for _ in range(1000):
         parts = chance.choices(("a", "b", "ab", "c", "a.b"), k=chance.randint(0, 4))
         path, has_file = "/" + "/".join(parts) + chance.choice(("", "/")), chance.random() < 0.5
         query = chance.choice(({}, {"x": "1"}, {"x": "3"}, {"x": "1", "y": "1"}))
         usable = (rule for rule in each if rule.is_forced or not has_file)
-        expected = next((rule.line for rule in usable if rule.target_for(path, query)), None)
+        expected = next((rule.target for rule in usable if rule.target_for(path, query)), None)
         first = rules.first_for(path, "&".join(map("=".join, query.items())), has_file)
-        assert (first and first[0].line) == expected
+        assert (first and first[0].target) == expected
         winners.add(expected)
     assert len(winners) > 20
 

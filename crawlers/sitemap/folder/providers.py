@@ -104,7 +104,7 @@ def choose_provider(name: str | None, files: RuleFiles) -> tuple[Provider, str |
 
 def _infer(files: RuleFiles) -> tuple[str, str] | None:
     domain = urlsplit(files.base).hostname or ""
-    by_file = {}
+    by_file: dict[str, str] = {}
     for name, provider in PROVIDERS.items():
         if domain.endswith(provider.domains):
             return name, domain

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qs
 
 from pathspec import GitIgnoreSpec
@@ -117,7 +118,7 @@ class Repository(Folder):
     def _ignores_in(self, prefix: str) -> _Ignores:
         if f"{prefix}.gitignore" not in self.sizes:
             return []
-        patterns = []
+        patterns: list[Any] = []
         with suppress(NotRead):
             for line in (
                 self.read(f"{prefix}.gitignore").decode("utf-8-sig", "replace").splitlines()
