@@ -28,6 +28,7 @@ _DISALLOWED_TAG = re.compile(
 )
 _HAS_HOST_OR_SCHEME = re.compile(r"(?i)\s*(?:[a-z][a-z\d+.-]*:|//)")
 _SLUG_CATEGORIES = ("L", "M", "Nd", "Nl", "Pc")  # Letters, marks, digits and underscores.
+_ALSO_IN_SLUGS = re.compile("[-Ⓐ-ⓩ🄰-🅉🅐-🅩🅰-🆉]")  # Unicode counts these symbols as alphabetic.
 
 
 class _GitHubMarkdown(MarkdownIt):
@@ -103,7 +104,8 @@ def slug(heading: str) -> str:
     return "".join(
         character
         for character in heading.lower().replace(" ", "-")
-        if character == "-" or unicodedata.category(character).startswith(_SLUG_CATEGORIES)
+        if unicodedata.category(character).startswith(_SLUG_CATEGORIES)
+        or _ALSO_IN_SLUGS.match(character)
     )
 
 

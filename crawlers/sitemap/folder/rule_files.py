@@ -167,6 +167,7 @@ def cloudflare_rules(files: RuleFiles) -> Iterator[Rule]:
         # Pages ignores this as a loop. It is meant for an app, which the fallback serves instead.
         if rule.path.endswith(("/*", "/")) and re.fullmatch(r"/(.*/)?index(\.html)?", rule.target):
             is_app |= rule.status == 200 and rule.is_catch_all
+            files.skipped.append(f"_redirects: {shown(rule.path)} to an index page would loop")
             continue
         if dynamic or rule.pattern.groups:  # After the first wildcard, every rule is dynamic.
             dynamic += 1
