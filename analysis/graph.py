@@ -5,7 +5,7 @@ last one's matrix before it makes its own.
 """
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -25,9 +25,6 @@ _ROW = np.dtype(
         ("url", np.int32),
         ("is_page", bool),
         ("is_redirect", bool),
-        ("is_variant", bool),
-        ("title_hash", np.int64),
-        ("links_hash", np.int64),
     ]
 )
 
@@ -38,8 +35,6 @@ class Url(NamedTuple):
     number: int
     redirect_to: int = 0
     links: bytes | None = None  # Numbers as little-endian 32-bit integers. None unless a page.
-    title: str | None = None
-    is_variant: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,8 +59,12 @@ class LinkGraph:
         return self.links[pages][:, pages]
 
 
-def link_graph(urls: Iterable[Url], has_start: bool = True) -> LinkGraph:
+def link_graph(
+    urls: Iterable[Url], has_start: bool = True, like_home: Sequence[int] = ()
+) -> LinkGraph:
     """Build the graph of a site's URLs, of which the start comes first.
+
+    `like_home` has the numbers of other URLs that show the start page.
 
     >>> graph = link_graph([Url(1, links=bytes([2, 0, 0, 0])), Url(2, redirect_to=3), Url(3)])
     >>> graph.links.toarray()[0].tolist(), graph.depths.tolist()
@@ -88,7 +87,9 @@ def link_graph(urls: Iterable[Url], has_start: bool = True) -> LinkGraph:
     del sources
     links.eliminate_zeros()
     links.sort_indices()
-    copies = [] if home is None else _copies_of(home, rows)
+    copies = (
+        [] if home is None else [home, *np.flatnonzero(np.isin(rows["url"], like_home)).tolist()]
+    )
     return LinkGraph(rows["url"].copy(), links, is_page, depths, has_start, home, copies)
 
 
@@ -150,10 +151,10 @@ def _read(urls: Iterable[Url]) -> tuple[NDArray[np.void], Matrix]:
     targets, ends = bytearray(), array("i", [0])
 
     def read_one(url: Url) -> tuple[Any, ...]:
-        number, redirect_to, links, title, is_variant = url
+        number, redirect_to, links = url
         targets.extend(redirect_to.to_bytes(4, "little") if redirect_to else links or b"")
         ends.append(len(targets) // 4)
-        return number, links is not None, redirect_to > 0, is_variant, hash(title), hash(links)
+        return number, links is not None, redirect_to > 0
 
     rows = np.fromiter(map(read_one, urls), _ROW)
     numbers = np.frombuffer(targets, "<i4")
@@ -179,14 +180,6 @@ def _landings(steps: Matrix, is_redirect: Mask) -> Nodes:
         ends = ends[ends]
     ends[np.isin(ends, redirects)] = nowhere
     return ends[:nowhere]
-
-
-def _copies_of(page: int, rows: NDArray[np.void]) -> list[int]:
-    """Return the pages that are the same as a given one, as /index.html often is as /."""
-    has_its_title = rows["title_hash"] == rows["title_hash"][page]
-    has_its_links = rows["links_hash"] == rows["links_hash"][page]
-    is_copy = rows["is_page"] & has_its_title & (has_its_links | rows["is_variant"])
-    return np.flatnonzero(is_copy).tolist()
 
 
 def _click_depths(steps: Matrix, is_redirect: Mask, starts: list[int]) -> Nodes:

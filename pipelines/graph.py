@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.scratch import insert_cells
-from webweft.pipelines.store.sitemap.contents import in_order
+from webweft.pipelines.store.sitemap.contents import MapContents, in_order
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from webweft.analysis.graph import LinkGraph
 
+SHARED_LINKS = 0.6  # With the same title, this share of links makes a page a copy of the start.
 _ROWS_AT_ONCE = 10_000
 _COLUMNS = [
     ("url", "int32"),
@@ -110,13 +111,36 @@ def link_graph_of(stored: StoredMap) -> "LinkGraph":
     is_page = f"outcome = '{Outcome.PAGE}'"
     query = (
         f"SELECT url, iif(outcome = '{Outcome.REDIRECT}', coalesce(redirect_to, 0), 0),"
-        f" iif({is_page}, coalesce(targets, x''), NULL), iif({is_page}, title, NULL),"
-        " coalesce(detail, '') != '' FROM pages LEFT JOIN contents ON contents.id = content"
+        f" iif({is_page}, coalesce(targets, x''), NULL)"
+        " FROM pages LEFT JOIN contents ON contents.id = content"
         " LEFT JOIN link_lists ON link_lists.id = links"
     )
     starts = stored.store.db.execute(f"{query} {in_order(stored.run, 'found_on IS NULL')}")
     others = stored.store.db.execute(f"{query} {in_order(stored.run, 'found_on IS NOT NULL')}")
-    return link_graph(chain(starts, others), stored.has_start())
+    return link_graph(chain(starts, others), stored.has_start(), _copies_of_start(stored))
+
+
+def _copies_of_start(stored: StoredMap) -> list[int]:
+    """Return the URLs that show the start page, as /index.html or /home often does.
+
+    Such a page has its text, or a canonical link between them, or its title and most of its links.
+    """
+    site = MapContents(stored.store, stored.run)
+    if not (home := site.first_page):
+        return []
+    links = set(site.link_list(home.links).targets)
+    text_hash = home.seo.text_hash if home.seo.word_count else None
+    copies = [site.named_canonical(home) or 0]
+    has_its_text = "content IN (SELECT id FROM contents WHERE instr(traits, ?))"
+    for page in site.rows_where(
+        f"content AND (title IS ? OR {has_its_text})", home.title, text_hash
+    ):
+        own = set(site.link_list(page.links).targets)
+        has_its_links = len(own & links) >= SHARED_LINKS * len(own | links)
+        is_named = page.is_variant or site.named_canonical(page) == home.number
+        if has_its_links or is_named or (text_hash and page.seo.text_hash == text_hash):
+            copies.append(page.number)
+    return copies
 
 
 def measures_of(stored: StoredMap) -> SiteMeasures:

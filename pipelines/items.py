@@ -108,6 +108,7 @@ LATER_PAGE = f"{VARIANT}a later page of a list"
 BY_SCRIPT = "by a script"
 SCRIPT_FAILED = "script: "  # How the detail begins of a page that scripts left with nothing.
 LIMIT = "limit: "  # How the detail begins of what a limit kept us from reading.
+NOT_PUBLIC = "is a non-public address that you did not name"  # How such a detail ends.
 INVALID_URL = "invalid URL"
 NOT_FETCHED = "not fetched: the run is unfinished"
 IS_HTML = "it comes back as an HTML page"

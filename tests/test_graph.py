@@ -22,8 +22,8 @@ def test_pagerank_of_a_published_example():
     assert ranks.tolist() == pytest.approx(expected, abs=5e-5)
 
 
-def page_row(number, links, title=None):
-    return Url(number, links=struct.pack(f"<{len(links)}I", *links), title=title)
+def page_row(number, links):
+    return Url(number, links=struct.pack(f"<{len(links)}I", *links))
 
 
 @st.composite

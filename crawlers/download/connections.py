@@ -217,7 +217,7 @@ async def check_host_name(guard: AddressGuard, origin: Origin) -> None:
 
 
 def _refusal(origin: Origin) -> AddressRefused:
-    return AddressRefused(f"{origin} is a non-public address that you did not name")
+    return AddressRefused(f"{origin} {NOT_PUBLIC}")
 
 
 class Proxy(NamedTuple):

@@ -37,7 +37,15 @@ from webweft.crawlers.parsing.visible import (
     may_be_error_page,
     take_main_content,
 )
-from webweft.pipelines.content import NEVER_HTML, Link, Links, PageContent, Scripts, SeoFields, leads_somewhere
+from webweft.pipelines.content import (
+    NEVER_HTML,
+    Link,
+    Links,
+    PageContent,
+    Scripts,
+    SeoFields,
+    leads_somewhere,
+)
 
 SHORT_TEXT = 4000  # Characters, with the page's indentation.
 MAX_EMPTY_LINKS = 100  # Of one page.

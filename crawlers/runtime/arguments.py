@@ -54,25 +54,38 @@ def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def read_arguments(schema: type[T], given: Mapping[str, list[str]]) -> T:
-    """Parse the texts given for each argument into the dataclass. Raises `BadInput`."""
-    declared = {item.name: item for item in fields(schema)}  # type: ignore[arg-type]
+def read_arguments(
+    schema: type[T], given: Mapping[str, list[str]], spell: Callable[[str], str] = "-a {}".format
+) -> T:
+    """Parse the texts given for each argument into the dataclass. Raises `BadInput`.
+
+    `spell` turns an argument's name into what the user typed, for messages.
+    """
+    values = parse_arguments(schema, given, spell)
+    for item in fields(schema):  # type: ignore[arg-type]
+        if item.default is MISSING and item.name not in values:
+            raise BadInput(f"{spell(item.name)}=... is required: {item.metadata['about']}")
+    return schema(**values)
+
+
+def parse_arguments(
+    schema: type, given: Mapping[str, list[str]], spell: Callable[[str], str]
+) -> dict[str, Any]:
+    """Return the value of each argument that is given. Raises `BadInput`."""
+    declared = {item.name: item for item in fields(schema)}
     values = {}
     for name, texts in given.items():
         if name not in declared:
             raise BadInput(f"there is no argument {name!r}{suggestion(name, declared)}")
         repeatable = declared[name].default == ()
         if len(texts) > 1 and not repeatable:
-            raise BadInput(f"-a {name} is given {len(texts)} times, and takes one value")
+            raise BadInput(f"{spell(name)} is given {len(texts)} times, and takes one value")
         try:
             parsed = tuple(map(declared[name].metadata["parse"], texts))
         except ValueError as error:
-            raise BadInput(f"-a {name}: {error}") from None
+            raise BadInput(f"{spell(name)}: {error}") from None
         values[name] = parsed if repeatable else parsed[0]
-    for name, item in declared.items():
-        if item.default is MISSING and name not in values:
-            raise BadInput(f"-a {name}=... is required: {item.metadata['about']}")
-    return schema(**values)
+    return values
 
 
 def describe_arguments(schema: type) -> str:

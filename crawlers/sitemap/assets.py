@@ -1,22 +1,15 @@
-"""Check the URLs that a finished map refers to and does not hold: assets and external links.
-
-`References` finds them in the store, and `ReferenceChecker` requests them and stores the results.
-"""
+"""Request the assets and external links of a finished map, and store what became of each."""
 
 import asyncio
 import re
 import time
-from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from webweft.crawlers.download.connections import check_host_name
 from webweft.crawlers.download.errors import (
     NO_RESPONSE,
     AddressRefused,
@@ -27,8 +20,6 @@ from webweft.crawlers.download.errors import (
     Refused,
 )
 from webweft.crawlers.download.fetch import Redirects, fetch
-from webweft.crawlers.download.guard import guard_of
-from webweft.crawlers.parsing.actions import action_of
 from webweft.crawlers.parsing.barriers import LOGIN_FORM, barrier_in
 from webweft.crawlers.parsing.headers import (
     BACK_OFF_STATUSES,
@@ -42,17 +33,23 @@ from webweft.crawlers.parsing.headers import (
 )
 from webweft.crawlers.parsing.html import references_in, stylesheet_text
 from webweft.crawlers.parsing.responses import parse_response, size_of
-from webweft.crawlers.parsing.scope import Scope
-from webweft.crawlers.parsing.urls import WEB, Origin, identity, origin_of, target_of
+from webweft.crawlers.parsing.urls import Origin, identity, origin_of, target_of
 from webweft.crawlers.runtime.spider import JobSpider
 from webweft.crawlers.sitemap.health import SessionView
-from webweft.crawlers.sitemap.options import Options
+from webweft.crawlers.sitemap.other_sites import OtherSites
 from webweft.crawlers.sitemap.processor import ResponseProcessor
+from webweft.crawlers.sitemap.references import Reference, References
 from webweft.crawlers.sitemap.soft404 import Answer
-from webweft.pipelines.content import ACTION, ASSET_KINDS, NEVER_HTML, OTHER_VERSIONS
-from webweft.pipelines.items import INVALID_URL, IS_HTML, LIMIT, Check, Outcome, SiteFeed
+from webweft.pipelines.content import ASSET_KINDS, NEVER_HTML
+from webweft.pipelines.items import (
+    INVALID_URL,
+    IS_HTML,
+    LIMIT,
+    TEMPORARY_REDIRECTS,
+    Check,
+    Outcome,
+)
 from webweft.pipelines.store.scratch import Scratch
-from webweft.pipelines.store.sitemap.contents import IS_SAMPLE, MapContents
 from webweft.pipelines.store.sitemap.writer import write_checks, write_stylesheet
 
 MAX_CONCURRENCY = 32
@@ -64,166 +61,11 @@ MAX_BYTES = 5_000_000  # Of a stylesheet, or of a page in an asset's place.
 _GIVE_UP_DETAILS = ("429", "timed out")
 _FAILED = (Outcome.BROKEN, Outcome.UNREACHABLE)
 _DATA_KINDS = ("feed", "manifest")
+_NOT_READ_ELSEWHERE = frozenset(ASSET_KINDS) - frozenset(NEVER_HTML)  # These may well be HTML.
 _OPENS_A_TAG = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 _OPENS_A_PAGE = re.compile(rb"(?is)(?!.{0,1000}<(?:rss|feed|rdf))(?:\xef\xbb\xbf)?\s*<")
 # Another site may give these to a robot while it serves visitors normally.
 _BOT_BLOCKING_STATUSES = frozenset({400, 405, 406, 412, 418, 500, 501})
-
-
-class Reference(NamedTuple):
-    """A URL to check, with the kind of link or resource that refers to it."""
-
-    url: str
-    request_url: str  # Empty if the URL is invalid.
-    kind: str
-    is_ours: bool
-
-
-class References:
-    """Finds the URLs to check in a stored map, each once."""
-
-    def __init__(self, site: MapContents, scope: Scope, options: Options, signed_in: bool) -> None:
-        self._site = site
-        self._options = options
-        self._signed_in = signed_in
-        self._whole_host = scope.whole_host
-        self._is_a_folder = scope.folder != "/"
-        self._db = Scratch(
-            "CREATE TABLE spellings (url PRIMARY KEY ON CONFLICT REPLACE, spelled) WITHOUT ROWID",
-            "CREATE TABLE feeds (url, title, found_on)",
-        )
-        self._db.executemany("INSERT INTO spellings VALUES (?, ?)", site.spellings())
-        # These two sets have a byte for each URL, indexed by its number in the store.
-        self._mapped = site.marks(site.numbers_where("1"))
-        self._claimed = bytearray(self._mapped)
-        for number in site.numbers_where("1", "checks"):
-            self._claimed[number] = True
-        self._stylesheets_read: set[int] = set()
-        self._has_feeds = False
-
-    def references(self) -> Iterator[Reference]:
-        """Yield each URL to check. Exhaust this before writing to the store."""
-        with self._site.read_transaction():
-            yield from self._resources()
-            # A map of the whole host holds every link to it.
-            if self._options.external or self._is_a_folder:
-                yield from self._links()
-            for row in self._site.rows_where("redirect_to"):
-                yield from self.claim(row.redirect_to or 0, "a")
-
-    def _resources(self) -> Iterator[Reference]:
-        """Yield what pages load. A URL of several kinds is checked as the strictest of them."""
-        site = self._site
-        kinds = list(OTHER_VERSIONS)
-        if self._options.assets:
-            kinds += ASSET_KINDS
-        # A large site has millions, so they are kept in arrays. Each strictness has a bit in
-        # `seen`, and a list of URL numbers with the indexes of their kinds.
-        roles = {kind: (1 << _strictness(kind), index) for index, kind in enumerate(kinds)}
-        found = {bit: (array("I"), bytearray()) for bit, _ in sorted(roles.values())}
-        seen = site.by_number()
-        for is_sample in (False, True):
-            for number in site.list_numbers(
-                "resources", f"content AND {IS_SAMPLE} = {is_sample:d}"
-            ):
-                links = site.link_list(number)
-                self._has_feeds |= links.may_have("feed")
-                for target, _, _, kind in links:
-                    if kind not in roles or (self._claimed[target] and kind != "stylesheet"):
-                        continue
-                    bit, index = roles[kind]
-                    # What a sampled variant loads by a query is one more variant.
-                    if seen[target] & bit or (is_sample and "?" in site.url(target)):
-                        continue
-                    seen[target] |= bit
-                    targets, indexes = found[bit]
-                    targets.append(target)
-                    indexes.append(index)
-        for targets, indexes in found.values():
-            for target, index in zip(targets, indexes, strict=True):
-                yield from self.claim(target, kinds[index])
-
-    def _links(self) -> Iterator[Reference]:
-        """Yield the links that lead out of the map, to its own host or with `external` to any."""
-        site = self._site
-        done = self._mapped
-        for links in map(site.link_list, site.list_numbers("links", f"NOT {IS_SAMPLE}")):
-            urls = {target: site.url(target) for target in links.targets if not done[target]}
-            for target, url in urls.items():
-                is_wanted = self._options.external or url in self._whole_host
-                done[target] = not (is_wanted and url.startswith(WEB))
-            if all(done[target] for target in urls):
-                continue  # This saves decoding the links' texts.
-            for target, text, rel, kind in links:
-                if not done[target] and kind != ACTION:
-                    done[target] = True
-                    yield from self.claim(target, kind, text, rel)
-
-    def claim(
-        self, number: int, kind: str, text: str = "", rel: str = "", request_url: str | None = None
-    ) -> Iterator[Reference]:
-        """Yield the reference to a stored URL, unless it is claimed already or is left out."""
-        if number >= len(self._claimed):
-            self._claimed += bytes(number + 1 - len(self._claimed))
-        if self._claimed[number] and kind != "stylesheet":
-            return
-        url = self._site.url(number)
-        is_ours = url in self._whole_host
-        # A stylesheet is read even if it is known, since it alone says what it refers to.
-        if kind == "stylesheet" and is_ours:
-            if number in self._stylesheets_read:
-                return
-            self._stylesheets_read.add(number)
-        elif self._claimed[number]:
-            return
-        self._claimed[number] = True
-        if request_url is None:
-            request_url = self._request_url_of(url)
-        is_wanted = is_ours or self._options.external
-        if not request_url or (is_wanted and self.allows(url, text, rel)):
-            yield Reference(url, request_url, kind, is_ours)
-
-    def _request_url_of(self, url: str) -> str:
-        found = self._db.execute("SELECT spelled FROM spellings WHERE url = ?", (url,)).fetchone()
-        return str(found[0]) if found else url
-
-    def allows(self, url: str, text: str = "", rel: str = "") -> bool:
-        """Return whether a URL may be requested: it is on the web, not excluded, and no action."""
-        if not url.startswith(WEB) or self._options.excluding_rule(url):
-            return False
-        return not action_of(url, text, rel, self._signed_in)
-
-    async def feeds(self, crawler: Crawler) -> Iterator[SiteFeed]:
-        """Return the feeds that pages advertise.
-
-        Whoever is given the list will trust it, so addresses that the guard refuses are left out.
-        """
-        if not self._has_feeds:
-            return iter(())
-        site = self._site
-        seen = site.by_number()
-        origins = set()
-        for page in site.rows_where(f"content AND NOT {IS_SAMPLE}"):
-            for target, title in site.versions_of(page, "feed"):
-                if not seen[target] and (url := self._request_url_of(site.url(target))):
-                    self._db.add("feeds", (url, title or page.title or "", page.url))
-                    origins.add(origin_of(url))
-                seen[target] = True
-        self._db.flush()
-        allowed = set()
-        for origin in origins:
-            with suppress(AddressRefused):
-                await check_host_name(guard_of(crawler), origin)
-                allowed.add(origin)
-        feeds = map(SiteFeed._make, self._db.execute("SELECT * FROM feeds ORDER BY rowid"))
-        return (feed for feed in feeds if origin_of(feed.url) in allowed)
-
-
-def _strictness(kind: str) -> int:
-    """Rank a kind of resource by how strictly it is checked, where 0 is the strictest."""
-    if kind == "stylesheet":
-        return 0
-    return 1 if kind in NEVER_HTML else 2
 
 
 @dataclass(slots=True)
@@ -304,6 +146,7 @@ class ReferenceChecker:
         self._batch: list[_Result] = []
         self._postponed: dict[str, Reference] = {}  # Those that get a final retry.
         self._failure_score = 0
+        self._other_sites = OtherSites(spider.crawler, references)
         self._queued = _HostQueues()
         for reference in found:
             self._queued.add(reference)
@@ -401,8 +244,9 @@ class ReferenceChecker:
         url, is_ours = reference.request_url, reference.is_ours
         reads_css = is_ours and reference.kind == "stylesheet"
         expects_failure = is_ours and self._failure_score >= FAILURES_BEFORE_GET
+        is_others_page = not is_ours and reference.kind not in ASSET_KINDS
         # Many servers answer HEAD wrongly, so only its successes are believed.
-        methods = ["GET"] if reads_css or expects_failure else ["HEAD", "GET"]
+        methods = ["GET"] if reads_css or expects_failure or is_others_page else ["HEAD", "GET"]
         for method in methods:
             try:
                 responses = await self._fetch(reference, method, reads_css)
@@ -415,6 +259,8 @@ class ReferenceChecker:
                 continue
             check = check_of_response(url, responses, is_ours)
             last = responses[-1]
+            if is_others_page:
+                return await self._other_sites.examine(check, responses)
             if last.status == 429 and not is_ours:
                 break
             if last.status >= 300:
@@ -440,7 +286,7 @@ class ReferenceChecker:
         body_types: tuple[str, ...] | None = ()
         if reads_css:
             body_types = None  # Any type.
-        elif method == "GET" and (is_ours or reference.kind in NEVER_HTML):
+        elif method == "GET" and (is_ours or reference.kind not in _NOT_READ_ELSEWHERE):
             body_types = HTML
         redirects = Redirects(lambda _, target: self._references.allows(target))
         last = await fetch(
@@ -512,15 +358,20 @@ class ReferenceChecker:
 
 def check_of_response(url: str, responses: list[Response], is_ours: bool) -> Check:
     """Return the check of a URL, given the responses along its redirects."""
-    status = responses[-1].status
+    *hops, last = responses
+    status = last.status
+    final_url = identity(last.url) if hops else None
     if status < 300:
-        outcome = Outcome.REDIRECT if len(responses) > 1 else Outcome.FILE
-        return Check(identity(url), outcome, None, status, size_of(responses[-1]), int(time.time()))
+        outcome = Outcome.REDIRECT if hops else Outcome.FILE
+        check = Check(identity(url), outcome, None, status, size_of(last), int(time.time()))
+        is_permanent = all(hop.status not in TEMPORARY_REDIRECTS for hop in hops)
+        return check._replace(final_url=final_url, is_permanent=is_permanent if hops else None)
     unsure = outcome_of_error(status) is Outcome.UNREACHABLE
     if not is_ours:  # A loop there is often a test for cookies or scripts.
         unsure = unsure or status in _BOT_BLOCKING_STATUSES or status in REDIRECTS
     detail = "its redirects lead nowhere" if status in REDIRECTS else describe_status(status)
-    return Check(identity(url), Outcome.UNREACHABLE if unsure else Outcome.BROKEN, detail, status)
+    outcome = Outcome.UNREACHABLE if unsure else Outcome.BROKEN
+    return Check(identity(url), outcome, detail, status, final_url=final_url)
 
 
 def check_of_error(url: str, error: Exception, is_ours: bool) -> Check:

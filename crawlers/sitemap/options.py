@@ -18,7 +18,7 @@ from webweft.crawlers.runtime.arguments import (
 from webweft.crawlers.sitemap.renaming import parse_base
 from webweft.pipelines.addresses import SERVED_BY_HOST, is_served_by_host
 from webweft.pipelines.audit.policy import matches_url
-from webweft.pipelines.audit.problems import parse_kinds as parse_kinds
+from webweft.pipelines.audit.problems import parse_kinds
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.items import PAGE_COLUMNS, Visit
 

@@ -1,15 +1,25 @@
 """Review a map once it has ended: audit it, apply `fail_on`, and prune old runs."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain, filterfalse
 
 from webweft.crawlers.runtime.close_reasons import CloseReason, stopped_at
 from webweft.crawlers.sitemap.options import Options
-from webweft.pipelines.audit import audit
-from webweft.pipelines.audit.gate import failing, kinds_named, read_baseline, unread
-from webweft.pipelines.audit.problems import KINDS, OF_A_TARGET, SEVERITIES, Finding, Problems
+from webweft.pipelines.audit import Audit
+from webweft.pipelines.audit.gate import failing, read_baseline, unread
+from webweft.pipelines.audit.policy import Policy
+from webweft.pipelines.audit.problems import (
+    KINDS,
+    OF_A_TARGET,
+    SEVERITIES,
+    Finding,
+    Problems,
+    by_severity,
+    kinds_named,
+)
 from webweft.pipelines.audit.suggestions import suggestions
+from webweft.pipelines.config import read_config
 from webweft.pipelines.errors import BadInput, Exit
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.runs import ActiveRun, State, list_runs
@@ -27,10 +37,12 @@ class Review:
         if options.baseline is not None and not options.fail_on:
             raise BadInput("-a baseline= needs -a fail_on=, such as fail_on=broken")
         self.problems = Problems()
+        self.remarks: list[str] = []
         self.failing = Problems()
         self.unread = Problems()  # These keep a gate from passing, whatever kinds it names.
         self._options = options
-        # Read now, so that a mistake in it shows before the crawl and not after.
+        # Read now, so that a mistake in them shows before the crawl and not after.
+        self._policy = Policy(read_config())
         self._baseline = (
             frozenset() if options.baseline is None else read_baseline(options.baseline)
         )
@@ -50,10 +62,13 @@ class Review:
         with run.store.explaining_errors():
             site = MapContents(run.store, run.id)
             with site.read_transaction():
-                self.problems = audit(site, close_reason.state is State.FINISHED)
+                audit = Audit(site, close_reason.state is State.FINISHED, self._policy)
+                self.problems, self.remarks = audit, audit.remarks
                 if self._options.fail_on:
-                    missed = Problems(unread(site, self.problems, is_ours, may_be_shut_out))
-                    self._apply_gate(site, folder, missed)
+                    missed = unread(site, audit, is_ours, may_be_shut_out)
+                    hidden = unread(site, audit.ignored, is_ours, may_be_shut_out)
+                    hidden = filterfalse(self._policy.names_the_url_of, hidden)
+                    self._apply_gate(site, folder, Problems(chain(missed, hidden)))
             if keep := self._options.keep:
                 self._prune(run, close_reason.state, keep)
         # As with `exclude`, what lies past `max_depth` is left out by the user's own choice.
@@ -85,6 +100,20 @@ class Review:
             wanted = Problems(first for first in firsts if any(self.failing.at(first.url, KINDS)))
             self.failing.suggest(suggestions(site, self.problems, wanted))
 
+    def overview(self) -> Iterator[str]:
+        """Yield a summary's line for each severity, which counts causes, and then any remarks."""
+        causes = self.problems.cause_counts()
+        totals, places = by_severity(causes), by_severity(self.problems.counts())
+        for severity in filter(totals.get, SEVERITIES):
+            kinds = (
+                f"{n:,} {kind}" for kind, n in causes.items() if KINDS[kind].severity == severity
+            )
+            spread = (
+                f", in {places[severity]:,} places" if places[severity] > totals[severity] else ""
+            )
+            yield f"{counted(totals[severity], severity)}: {', '.join(kinds)}{spread}"
+        yield from self.remarks
+
     def describe_failing(self) -> str:
         """Return how many problems fail the gate, as in "2 new problems"."""
         noun = "new problem" if self._options.baseline else "problem"
@@ -95,8 +124,10 @@ class Review:
         return f"{urls} of the site could not be read"
 
 
-def tally(counts: Mapping[Outcome, int], variants: int = 0) -> str:
+def tally(counts: Mapping[Outcome, int], variants: int = 0, with_broken: bool = True) -> str:
     """Describe counts of outcomes for a summary. `variants` are among the pages.
+
+    Once there is an audit, its count of errors takes the place of the number of broken URLs.
 
     >>> tally({Outcome.BROKEN: 2, Outcome.PAGE: 6}, variants=5)
     '1 page, 5 variants, 2 broken'
@@ -106,17 +137,7 @@ def tally(counts: Mapping[Outcome, int], variants: int = 0) -> str:
         count = counts.get(outcome, 0)
         if outcome is Outcome.PAGE and variants:
             parts += counted(count - variants, "page"), counted(variants, "variant")
-        elif count:
+        elif count and (with_broken or outcome is not Outcome.BROKEN):
             noun = _NOUNS.get(outcome)
             parts.append(counted(count, noun) if noun else f"{count:,} {outcome}")
     return ", ".join(parts) or "nothing yet"
-
-
-def kinds_by_severity(problems: Problems) -> Iterator[str]:
-    """Yield a summary's line for each severity, with the count of each kind of problem."""
-    counts = problems.cause_counts()
-    for severity in SEVERITIES:
-        kinds = Counter({kind: n for kind, n in counts.items() if KINDS[kind].severity == severity})
-        if kinds:
-            listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
-            yield f"{counted(kinds.total(), severity)}: {listed}"

@@ -1,8 +1,9 @@
 """Soft 404s: errors that answer with status 200.
 
-A URL is one if it gets what a probe gets: the same page, or the same redirect home. Every page is
-compared with the site's probe. One that says "not found" or redirects home is also compared with
-the probes of its URL pattern, since a section or a script may have an error page of its own.
+A URL is one if it gets what a probe gets: the same page, or the same redirect to the home page
+or to its section's index. Every page is compared with the site's probe. One that says "not found"
+or has such a redirect is also compared with the probes of its URL pattern, since a section or a
+script may have an error page of its own.
 """
 
 import asyncio
@@ -40,6 +41,7 @@ from webweft.pipelines.store.sitemap.contents import without_index
 NOT_FOUND = 'a "not found" page with status 200'
 LIKE_UNKNOWN = "it answers with the page that every unknown URL gets"
 SENT_HOME = "it redirects to the home page, as every unknown URL does"
+SENT_UP = "it redirects to its section's index, as every unknown URL there does"
 
 MOST_PROBES = 200
 ARTICLE_WORDS = 150
@@ -88,7 +90,9 @@ class Soft404Detector:
             answers += [await self._answer(key, probe) for key, probe in _probes_like(url)]
             # One that sets a cookie of its own has done something, such as choosing a language.
             alike = [a for a in answers if set(parsed.cookies) <= set(a.cookies)]
-            return SENT_HOME if any(answer.sent_home == sent_home for answer in alike) else None
+            if not any(answer.sent_home == sent_home for answer in alike):
+                return None
+            return SENT_HOME if self._is_home(sent_home[1]) else SENT_UP
         content = parsed.visit.content
         if not parsed.page or not content:
             return None
@@ -135,7 +139,8 @@ class Soft404Detector:
     def _sent_home(self, parsed: ParsedResponse) -> tuple[int | None, str] | None:
         visit = parsed.visit
         target = visit.redirect_to if visit.outcome is Outcome.REDIRECT else parsed.refreshes_to
-        return (visit.status, target) if target and self._is_home(target) else None
+        is_index = target and (self._is_home(target) or _is_index_above(target, visit.url))
+        return (visit.status, target) if target and is_index else None
 
     def _is_home(self, url: str) -> bool:
         return url in self._facts.way_in or without_index(url) in (
@@ -146,9 +151,7 @@ class Soft404Detector:
     def _may_be_home(self, url: str) -> bool:
         path = f"{path_of(url).partition('?')[0]}/".removeprefix(self._facts.folder)
         path = path.rpartition("#")[2].strip("!/")
-        return url in self._facts.way_in or bool(
-            _INDEX.fullmatch(path) and not _CHOOSES_A_PAGE.search(url)
-        )
+        return url in self._facts.way_in or (may_be_index(path) and not _CHOOSES_A_PAGE.search(url))
 
     async def _answer(self, key: str, url: str) -> Answer:
         if key not in self._answers:
@@ -168,7 +171,8 @@ class Soft404Detector:
         first, last = responses[0], responses[-1]
         if had_failed_request(last.visit):
             return Answer(is_unsure=True)
-        if self._sent_home(last) and not self._facts.is_login_form:
+        is_sent_up = self._sent_home(first) and last.page and not barrier_in(last)
+        if (is_sent_up or self._sent_home(last)) and not self._facts.is_login_form:
             target = first.visit.redirect_to or first.refreshes_to or ""
             return Answer((first.visit.status, target), first.cookies)
         # A redirect to a real page, such as a list or a search, does not make that one an error.
@@ -181,6 +185,24 @@ class Soft404Detector:
         seconds = [parsed for parsed in await self._prober.ask(another) if parsed.page]
         page = ErrorPage(last, seconds[0] if seconds else last)
         return Answer(page=page if page.is_distinct else None)
+
+
+def may_be_index(path: str) -> bool:
+    """Return whether a path within a folder may be another name for that folder's index."""
+    return bool(_INDEX.fullmatch(path))
+
+
+def _is_index_above(target: str, url: str) -> bool:
+    """Return whether a redirect leads from a named page to a folder that holds it.
+
+    >>> [_is_index_above("/wiki/?all", url) for url in ("/wiki/Hat", "/wiki/Home")]
+    [True, False]
+    """
+    folder = target.partition("?")[0].rstrip("/") + "/"
+    rest = url.removeprefix(folder)
+    if rest == url or "?" in rest or rest.strip("/") in target.partition("?")[2]:
+        return False
+    return not may_be_index(rest.strip("/").lower())
 
 
 def _probes_like(url: str) -> list[tuple[str, str]]:

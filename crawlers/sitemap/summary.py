@@ -9,8 +9,8 @@ from webweft.crawlers.parsing.urls import origin_of, path_of
 from webweft.crawlers.runtime.close_reasons import CloseReason
 from webweft.crawlers.runtime.console import command_line
 from webweft.crawlers.sitemap.mapper import Mapper
-from webweft.crawlers.sitemap.review import Review, kinds_by_severity, tally
-from webweft.pipelines.audit.problems import KINDS, Cause, Problems
+from webweft.crawlers.sitemap.review import Review, tally
+from webweft.pipelines.audit.problems import KINDS, Cause
 from webweft.pipelines.errors import Exit
 from webweft.pipelines.items import VARIANT, Outcome
 from webweft.pipelines.store.runs import ActiveRun, State
@@ -33,8 +33,9 @@ def summarize(
 ) -> str:
     """Return a run's summary. `options` are the arguments that make a command read this run."""
     target = mapper.options.target
-    counts = tally(mapper.counts, mapper.variant_pages)
-    if close_reason.state is State.UNFINISHED:
+    is_unfinished = close_reason.state is State.UNFINISHED
+    counts = tally(mapper.counts, mapper.variant_pages, with_broken=is_unfinished)
+    if is_unfinished:
         lines = [
             f"Run {run.id} of {target} is unfinished: {close_reason.note}.",
             f"  {counts}; {mapper.frontier.backlog:,} to go",
@@ -55,7 +56,7 @@ def summarize(
             f"  It links to {counted(len(twins), 'URL')} on {origin_of(min(twins))}, which is not"
             " mapped. -a subdomains=true takes that in."
         )
-    lines += _findings(StoredMap(run.store, run.id), review.problems, bool(mapper.options.urls))
+    lines += _findings(StoredMap(run.store, run.id), review, bool(mapper.options.urls))
     if review.failing:
         shown = islice(review.failing.causes(), _FAILURES_SHOWN)
         lines.append(f"fail_on matches {review.describe_failing()}:")
@@ -106,7 +107,11 @@ def _exclude_option(pattern: str) -> str:
 def _described(cause: Cause) -> str:
     problem = cause.first
     place = f", on {problem.found_on}" if problem.found_on else ""
-    others = f" and {counted(cause.pages - 1, 'more page')}" if cause.pages > 1 else ""
+    others = ""
+    if cause.urls > 1:
+        others = f", and {counted(cause.urls - 1, 'more URL')} like it"
+    elif cause.pages > 1:
+        others = f" and {counted(cause.pages - 1, 'more page')}"
     advice = f"; try {problem.suggestion}" if problem.suggestion else ""
     return f"{problem.kind}: {problem.url} ({problem.detail}){place}{others}{advice}"
 
@@ -129,11 +134,11 @@ def _left_out(stored: StoredMap) -> list[str]:
     return lines
 
 
-def _findings(stored: StoredMap, problems: Problems, is_a_list: bool) -> list[str]:
+def _findings(stored: StoredMap, review: Review, is_a_list: bool) -> list[str]:
     """Return a few lines on what most deserves a look."""
     errors = [kind for kind in KINDS if KINDS[kind].severity == "error"]
-    lines = list(kinds_by_severity(problems))
-    lines += map(_described, islice(problems.causes(errors), _ERRORS_SHOWN))
+    lines = list(review.overview())
+    lines += map(_described, islice(review.problems.causes(errors), _ERRORS_SHOWN))
     lines += _left_out(stored)
     if doubled := stored.pages_on_both_schemes():
         lines.append(f"both http and https serve {counted(doubled, 'page')}, so each has two rows")

@@ -24,13 +24,14 @@ from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.close_reasons import FINISHED, CloseReason, cut_off, stopped_at
 from webweft.crawlers.runtime.job_settings import LAST
 from webweft.crawlers.runtime.spider import JobSpider, error_of
-from webweft.crawlers.sitemap.assets import ReferenceChecker, References
+from webweft.crawlers.sitemap.assets import ReferenceChecker
 from webweft.crawlers.sitemap.health import view_of
 from webweft.crawlers.sitemap.listings import ServedSitemaps, listed_entries, read_url_list
 from webweft.crawlers.sitemap.live_site import live_site
 from webweft.crawlers.sitemap.mapper import Mapper
 from webweft.crawlers.sitemap.options import Options
 from webweft.crawlers.sitemap.processor import ResponseProcessor
+from webweft.crawlers.sitemap.references import References
 from webweft.crawlers.sitemap.resuming import JOB, SiteFacts, open_run
 from webweft.crawlers.sitemap.review import Review
 from webweft.crawlers.sitemap.start_page import reach_start_page

@@ -15,7 +15,8 @@ So a finding has a pattern too, and `Problems` makes one cause of a pattern that
 
 import re
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 from webweft.pipelines.audit.problems import Finding
 from webweft.pipelines.store.sitemap.contents import MapContents, without_index
@@ -69,7 +70,7 @@ def _around_name(url: str) -> tuple[str, list[str], list[str]]:
 
 def _unshared(tokens: list[str], others: list[str]) -> list[str]:
     """Return the tokens after those that begin both lists. A word keeps its separators."""
-    shared = len(commonprefix([tokens, others]))
+    shared = sum(takewhile(bool, map(eq, tokens, others)))
     if shared < len(tokens) and _WORD.match(tokens[shared]):
         while shared and not _WORD.match(tokens[shared - 1]):
             shared -= 1
@@ -106,9 +107,9 @@ class Causes:
             return _URL.sub("*", found.detail)
         if kind == "empty_link" and not page:
             return f"{found.detail}: {found.text or ''}"
-        if kind in _BY_REDIRECT and (end := _URL.search(found.detail)):
-            if pattern := pattern_beside(end[0], url):
-                return pattern
+        end = _URL.search(found.detail) if kind in _BY_REDIRECT else None
+        if end and (pattern := pattern_beside(end[0], url)):
+            return pattern
         if kind in _BY_HOST and (origin := _ORIGIN.match(url)):
             return f"{origin[0]}/* ({_URL.sub('*', found.detail)})"
         if kind == "broken" and (folder := self._missing_folder(found)):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.duplicates import NEARLY
-from webweft.pipelines.audit.problems import KINDS, Finding, Problems
+from webweft.pipelines.audit.problems import KINDS, Finding, Problems, Totals
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.store.runs import State, run_numbered
 from webweft.pipelines.store.scratch import Scratch
@@ -235,7 +235,7 @@ class _ChangeList:
 class Comparison(NamedTuple):
     changes: Iterable[Change]  # It can be read more than once.
     counts: Counter[str]  # How many there are of each kind of change.
-    runs: dict[int, Counter[str]]  # The earlier runs used, with their problem counts by kind.
+    runs: dict[int, Totals]  # The earlier runs that were used.
     uncovered: int  # How many URLs none of those runs reached.
 
 
@@ -260,7 +260,7 @@ def compare(
         newer.append(old)
         if old.is_whole and not open_urls:
             break
-    runs = {old.contents.run: old.problems.counts() for old in newer}
+    runs = {old.contents.run: old.problems.totals() for old in newer}
     return Comparison(found, found.counts(), runs, len(open_urls))
 
 

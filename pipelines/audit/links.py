@@ -65,7 +65,9 @@ class LinkAudit:
         self._miswritten = _miswritten(site)
         self._suspects = destinations.suspects | self._miswritten.keys()
         is_large = f"size_bytes > {policy.thresholds['large_image']:d}"
-        self._large = {n for table in ("pages", "checks") for n in site.numbers_where(is_large, table)}
+        self._large = {
+            n for table in ("pages", "checks") for n in site.numbers_where(is_large, table)
+        }
         self._reported = site.by_number()
         self._verdicts: dict[int, tuple[str, str, str] | None] = {}
         self._anchors: dict[int, frozenset[str] | None] = {}
@@ -237,7 +239,10 @@ class LinkAudit:
         destination = self._destinations.get(target)
         # A redirect that names a fragment of its own replaces the link's.
         is_unknown = destination is not None and (
-            any(hop.detail or (hop.content and hop.seo.keeps_fragment is None) for hop in destination.hops)
+            any(
+                hop.detail or (hop.content and hop.seo.keeps_fragment is None)
+                for hop in destination.hops
+            )
             or destination.outcome == Outcome.BROKEN
             or wall_at(site, destination) is not None
         )

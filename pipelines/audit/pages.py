@@ -20,12 +20,12 @@ from webweft.pipelines.wording import counted
 
 FEW_PAGES = 3  # It is not worth a remark that so few are left out.
 _ERROR_PAGE = re.compile(r"/(?:[2-5]\d[\dx]|offline)(?:\.html?|/)?$")  # A host serves it unasked.
+_NOT_LISTED = "so an exported sitemap leaves them out"
+_NOT_CHECKED = f"{_NOT_LISTED}, and their titles and text are not checked"
 _WHY_LEFT_OUT = {
-    "noindex": "are noindex, so they are left out of `export sitemap` and of the checks on titles"
-    " and text",
-    "canonical": "name another URL as canonical, so they are left out of `export sitemap` and of"
-    " the checks on titles and text",
-    "elsewhere": "name another site's URL as canonical, so they are left out of `export sitemap`",
+    "noindex": f"are noindex, {_NOT_CHECKED}",
+    "canonical": f"name another URL as canonical, {_NOT_CHECKED}",
+    "elsewhere": f"name another site's URL as canonical, {_NOT_LISTED}",
 }
 
 
@@ -231,5 +231,3 @@ def script_problems(site: MapContents, destinations: Destinations) -> Iterator[F
     for row in site.pages():
         if by_script[row.number] and not row.is_variant:
             yield finding("needs_script", row.url, "only links that scripts add lead to it")
-
-

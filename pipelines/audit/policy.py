@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from webweft.pipelines.audit.problems import KINDS, kinds_named, parse_kinds
+from webweft.pipelines.audit.problems import KINDS, Finding, kinds_named, parse_kinds
 from webweft.pipelines.config import Config
 
 _MATCHERS = ("kind", "url", "found_on")
@@ -45,6 +45,14 @@ class Policy:
     def rules_for(self, kind: str, url: str, found_on: str | None = None) -> list[IgnoreRule]:
         return [rule for rule in self.rules if rule.matches(kind, url, found_on)]
 
+    def names_the_url_of(self, found: Finding) -> bool:
+        """Return whether a problem is ignored by its URL or page, and not only by its kind.
+
+        Only then does a gate accept that a part of the site could not be read.
+        """
+        rules = self.rules_for(found.kind, found.url, found.found_on)
+        return any(rule.url or rule.found_on for rule in rules)
+
 
 def _read_thresholds(config: Config) -> dict[str, int]:
     defaults = {name: kind.threshold for name, kind in KINDS.items() if kind.threshold is not None}
@@ -72,7 +80,7 @@ def _read_rule(config: Config, number: int, rule: dict[str, Any]) -> IgnoreRule:
 
 
 def _texts(config: Config, where: str, key: str, value: object) -> list[str]:
-    texts = value if isinstance(value, list) else [value]
+    texts: list[Any] = value if isinstance(value, list) else [value]
     if not texts or not all(text and isinstance(text, str) for text in texts):
         raise config.error(where, f"{key} must be a text that is not empty, or a list of them")
     return texts

@@ -101,14 +101,13 @@ ON_VARIANTS = ", only on variants"  # How the detail of such an error ends.
 ORDER = {kind: rank for rank, kind in enumerate(KINDS)}  # Worst first.
 
 
-def parse_kinds(text: str) -> list[str]:
+def parse_kinds(text: str, choices: Collection[str] = (*KINDS, *SEVERITIES)) -> list[str]:
     """Parse a list of kinds or severities of problem. Raises ValueError."""
     names = [name for name in re.split(r"[\s,|]+", text.lower()) if name]
     for name in names or [""]:
-        if name not in (*KINDS, *SEVERITIES):
-            raise ValueError(
-                f"{name!r} is no kind of problem{suggestion(name, [*KINDS, *SEVERITIES])}"
-            )
+        if name not in choices:
+            noun = "severity" if choices is SEVERITIES else "kind of problem"
+            raise ValueError(f"{name!r} is no {noun}{suggestion(name, choices)}")
     return names
 
 
@@ -156,6 +155,11 @@ class Cause(NamedTuple):
     pages: int  # How many pages have it.
     places: int
     urls: int  # How many different URLs it is about.
+
+
+class Totals(NamedTuple):
+    places: int
+    causes: Counter[str]  # By kind.
 
 
 class RankedFinding(NamedTuple):
@@ -233,6 +237,9 @@ class Problems:
         """Count the findings of each kind."""
         return Counter({kind: self._count(self._tables[kind]) for kind in self._sorted(KINDS)})
 
+    def totals(self) -> Totals:
+        return Totals(len(self), self.cause_counts())
+
     def suggest(self, meant: Iterable[tuple[str, str | None]]) -> None:
         """Add suggestions, as pairs of a problem's URL and the URL that was probably meant."""
         for pair in meant:
@@ -241,7 +248,9 @@ class Problems:
 
     def cause_counts(self) -> Counter[str]:
         """Count the causes of each kind."""
-        queries = {kind: f"(SELECT DISTINCT cause FROM {self._tables[kind]})" for kind in self._kinds}
+        queries = {
+            kind: f"(SELECT DISTINCT cause FROM {self._tables[kind]})" for kind in self._kinds
+        }
         return Counter({kind: self._count(query) for kind, query in queries.items()})
 
     def causes(self, kinds: Collection[str] = KINDS) -> Iterator[Cause]:
@@ -261,7 +270,9 @@ class Problems:
             self._db.execute(f"CREATE INDEX IF NOT EXISTS {causes}_names ON {causes} (name)")
             other = f"iif(other_cause IN (SELECT name FROM {causes}), NULL, other_cause)"
             rest = f"CROSS JOIN {causes} AS causes ON name = cause ORDER BY found.rowid"
-            for *found, rank, other_cause in self._select(kind, rest, more=f"causes.rowid, {other}"):
+            for *found, rank, other_cause in self._select(
+                kind, rest, more=f"causes.rowid, {other}"
+            ):
                 yield RankedFinding(Finding(*found), before + rank, other_cause)
             before += self._count(causes)
 

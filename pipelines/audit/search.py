@@ -122,7 +122,9 @@ class SearchAudit:
         site, destinations = self._site, self._destinations
         links = site.translations_of(page)
         if links and self._lacks_itself(page, [target for target, _, _ in links]):
-            yield finding("hreflang", page.url, "its set has no link to the page itself", links[0][2])
+            yield finding(
+                "hreflang", page.url, "its set has no link to the page itself", links[0][2]
+            )
         for target, language, source in links:
             if self._is_named_by_its_page(target):
                 target = destinations.end_of(target)

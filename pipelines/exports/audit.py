@@ -10,20 +10,28 @@ from xml.sax.saxutils import escape
 
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.destinations import Move, follow, moves_of
-from webweft.pipelines.audit.problems import PROBLEM_COLUMNS, kinds_named, parse_kinds
+from webweft.pipelines.audit.problems import (
+    KINDS,
+    PROBLEM_COLUMNS,
+    SEVERITIES,
+    kinds_named,
+    parse_kinds,
+)
 from webweft.pipelines.content import ASSET_KINDS
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
 from webweft.pipelines.items import Outcome
 from webweft.pipelines.output.files import is_stream
 from webweft.pipelines.store.scratch import Scratch
-from webweft.pipelines.store.sitemap.contents import MapContents
+from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
 from webweft.pipelines.wording import counted
 
 # The limits of the protocol at sitemaps.org.
 MAX_URLS = 50_000
 MAX_BYTES = 52_428_800
 MAX_URL_LENGTH = 2047
+
+NOT_CHECKED = "not checked: other sites are checked only with external"
 
 _OPENING = '<?xml version="1.0" encoding="UTF-8"?>\n<{} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n'
 
@@ -32,28 +40,81 @@ def _contents(request: ExportRequest) -> MapContents:
     return MapContents(request.store, request.run("sitemap").id)
 
 
+def _write_problems(request: ExportRequest) -> None:
+    kinds = set(KINDS)
+    for option, choices in (("kind", KINDS), ("severity", SEVERITIES)):
+        if (texts := request.lists.get(option)) is not None:
+            try:
+                kinds &= set(kinds_named(parse_kinds(",".join(texts), choices)))
+            except ValueError as error:
+                raise BadInput(f"--{option}: {error}") from None
+    problems = find_problems(request.stored_map())
+    for remark in problems.remarks:
+        request.say(remark)
+    rows = (found[: len(PROBLEM_COLUMNS)] for found in problems.of(kinds))
+    request.output.write_table(PROBLEM_COLUMNS, rows)
+
+
+def _external(site: MapContents) -> Iterator[tuple[Any, ...]]:
+    """Yield a row for each URL of another site that a page links to or loads."""
+
+    def links_on(page: MapRow) -> Iterator[tuple[Any, ...]]:
+        return chain(site.link_list(page.links), site.link_list(page.resources))
+
+    is_mapped = site.marks(site.numbers_where("1"))
+    uses = (
+        (page.number, target, text)
+        for page in site.pages()
+        for target, text, _, _ in links_on(page)
+        if not is_mapped[target]
+    )
+    for number, text, first_user, users in _first_uses(site, uses):
+        url = site.url(number)
+        if url.startswith(("http://", "https://")) and not url.startswith(f"{site.origin}/"):
+            outcome, detail = site.checks.get(number, (Outcome.SKIPPED.value, NOT_CHECKED))
+            status, _ = site.check_responses.get(number, (None, None))
+            final_url, _ = site.check_ends.get(number, (None, None))
+            if outcome == Outcome.FILE:  # A check does not tell a page from a file.
+                outcome = "ok"
+            final_url = final_url or (url if status else None)
+            yield url, outcome, status, final_url, detail, users, site.url(first_user), text
+
+
+def _first_uses(
+    site: MapContents, uses: Iterable[tuple[int, int, str]]
+) -> Iterator[tuple[int, str, int, int]]:
+    """From (user, target, label), yield each target with its first label and user, and a count."""
+    users = site.by_number("I")
+    last_users = site.by_number("I")  # So that a page that uses one twice counts once.
+    firsts = Scratch("CREATE TABLE uses (target, label, user)")
+    for user, target, label in uses:
+        if last_users[target] != user:
+            if not users[target]:
+                firsts.add("uses", (target, label, user))
+            users[target] += 1
+            last_users[target] = user
+    firsts.flush()
+    for target, label, user in firsts.execute("SELECT * FROM uses ORDER BY rowid"):
+        yield target, label, user, users[target]
+
+
 def _assets(site: MapContents) -> Iterator[tuple[Any, ...]]:
     """Yield a row for each asset, in the order of first use."""
-    users = site.by_number("I")  # How many pages and stylesheets use each asset.
-    last_users = site.by_number("I")  # So that a page that uses one twice counts once.
-    first_uses = Scratch("CREATE TABLE uses (target, kind, user)")
     lists = ((page.number, site.link_list(page.resources)) for page in site.pages())
-    for user, links in chain(lists, site.stylesheets.items()):
-        for target, _, _, kind in links:
-            if kind in ASSET_KINDS and kind != "link" and last_users[target] != user:
-                if not users[target]:
-                    first_uses.add("uses", (target, kind, user))
-                users[target] += 1
-                last_users[target] = user
-    first_uses.flush()
-    for number, kind, user in first_uses.execute("SELECT * FROM uses ORDER BY rowid"):
+    uses = (
+        (user, target, kind)
+        for user, links in chain(lists, site.stylesheets.items())
+        for target, _, _, kind in links
+        if kind in ASSET_KINDS and kind != "link"
+    )
+    for number, kind, user, users in _first_uses(site, uses):
         destination = follow(site, number)
         if row := site.rows.get(destination.end):
             status, size = row.status, row.size_bytes
         else:
             status, size = site.check_responses.get(destination.end) or (None, None)
         outcome = str(destination.outcome or Outcome.SKIPPED)
-        yield site.url(number), kind, outcome, status, size, users[number], site.url(user)
+        yield site.url(number), kind, outcome, status, size, users, site.url(user)
 
 
 def _write_sitemap(request: ExportRequest) -> None:
@@ -62,12 +123,15 @@ def _write_sitemap(request: ExportRequest) -> None:
     output = request.output
     if not site.first_page:
         raise BadInput(f"run {site.run} has no pages yet")
-    origin = "/".join(site.first_page.url.split("/")[:3])
+    origin = site.origin
     db = Scratch("CREATE TABLE pages (fingerprint, size, uri)")
+    reasons: Counter[str] = Counter()
     pages = 0
     for page in site.pages():
         pages += 1
-        if page.url.startswith(f"{origin}/") and site.is_indexable(page):
+        if reason := site.why_not_indexable(page):
+            reasons[reason] += 1
+        elif page.url.startswith(f"{origin}/"):
             db.add("pages", (page.fingerprint, len(page.url), _as_uri(page.url)))
     db.flush()
     # Where several URLs give the same page, list the shortest, and on a tie the last one found.
@@ -81,10 +145,18 @@ def _write_sitemap(request: ExportRequest) -> None:
         return split_at_limits(uri for [uri] in db.execute("SELECT * FROM listed ORDER BY rowid"))
 
     sizes = list(map(len, parts()))
+    main_reason = ""
+    for reason, words in (("noindex", "are noindex"), ("canonical", "name another as canonical")):
+        if reasons[reason] > (pages - reasons["variant"]) / 2:
+            main_reason = f" Most of the pages {words}: {reasons[reason]:,} of {pages:,}."
     if not sum(sizes):
-        raise BadInput("no page of that run is indexable, and a sitemap may not be empty")
+        raise BadInput(
+            f"no page of that run is indexable, and a sitemap may not be empty.{main_reason}"
+        )
     if left_out := pages - sum(sizes):
-        request.say(f"Left out as noindex, copies, too long or not on {origin}: {left_out:,}.")
+        request.say(
+            f"Left out as noindex, copies, too long or not on {origin}: {left_out:,}.{main_reason}"
+        )
     if len(sizes) == 1:
         output.write(_document("urlset", next(parts())))
         return
@@ -140,10 +212,20 @@ def _write_tree(request: ExportRequest) -> None:
 
 
 EXPORTS = {
-    "problems": table(
-        "each place on a site that needs mending",
-        Finding._fields,
-        lambda request: find_problems(request.stored_map()),
+    "problems": Export(
+        "each place on a site that needs fixing, with its cause",
+        _write_problems,
+        {
+            **RUN_OPTION,
+            "kind": "only problems of these kinds, such as broken,fragment",
+            "severity": f"only problems of these severities: {', '.join(SEVERITIES)}",
+        },
+        repeatable=("kind", "severity"),
+    ),
+    "external": table(
+        "each URL of another site, with its status and final URL",
+        ("url", "outcome", "status", "final_url", "detail", "users", "found_on", "text"),
+        lambda request: _external(_contents(request)),
     ),
     "redirects": table(
         "where each URL of a list ends up, with a verdict",

@@ -86,7 +86,7 @@ GROUPINGS = {
         "cause_rank",
         {
             **{name: name for name in ("severity", "kind", "url", "detail", "suggestion", "cause")},
-            "pages": "count(DISTINCT coalesce(found_on, ''))",
+            "pages": "count(DISTINCT page_to_edit)",
             "places": "count(*)",
         },
         "cause_rank",

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.changes import compare
 from webweft.pipelines.audit.destinations import moves_of
-from webweft.pipelines.audit.problems import ORDER, Problems
+from webweft.pipelines.audit.problems import ORDER, Problems, Totals, by_severity
 from webweft.pipelines.items import VARIANT, Outcome, iso_time
 from webweft.pipelines.report.contents import Part, command_on, stop_of
 from webweft.pipelines.report.link_graph import ring_of
@@ -21,7 +21,7 @@ from webweft.pipelines.report.sitemap_pages import (
     FolderTree,
     SitePages,
 )
-from webweft.pipelines.report.sitemap_problems import SiteProblems, by_severity
+from webweft.pipelines.report.sitemap_problems import SiteProblems
 from webweft.pipelines.report.sitemap_urls import URL_VIEW_TABLES, ServedSite, SiteUrls
 from webweft.pipelines.report.tables import (
     Column,
@@ -113,6 +113,7 @@ def _draw(stored: StoredMap, part: Part, scratch: ScratchTables, live: bool) -> 
         depths=[] if moves.total else _depth_bars(site),
         newest=_newest_pages(site),
         problems=problems,
+        remarks=found.remarks,
         places=places,
         edit=edit,
         causes=causes,
@@ -131,7 +132,12 @@ def _draw(stored: StoredMap, part: Part, scratch: ScratchTables, live: bool) -> 
 
 class _AuditedRun(NamedTuple):
     run: Run
-    severities: Counter[str]
+    places: int
+    severities: Counter[str]  # Of causes.
+
+    @classmethod
+    def of(cls, run: Run, totals: Totals) -> "_AuditedRun":
+        return cls(run, totals.places, by_severity(totals.causes))
 
 
 class _History:
@@ -140,7 +146,7 @@ class _History:
     def __init__(
         self, site: SitePages, earlier: Sequence[Run], run: Run, problems: Problems
     ) -> None:
-        latest = _AuditedRun(run, by_severity(problems.counts()))
+        latest = _AuditedRun.of(run, problems.totals())
         maps = [StoredMap(site.stored.store, run.id) for run in earlier]
         self.compared = compared = compare(maps, site.stored, problems)
         self.counts = compared.counts
@@ -159,8 +165,8 @@ class _History:
         most = min(max(MOST_AUDITED_URLS // site.size, FEWEST_RUNS), MOST_RUNS)
         self.runs = []
         for old, stored in zip(earlier[-most:], maps[-most:], strict=True):
-            kinds = compared.runs.get(old.id) or find_problems(stored, suggest=False).counts()
-            self.runs.append(_AuditedRun(old, by_severity(kinds)))
+            totals = compared.runs.get(old.id) or find_problems(stored, suggest=False).totals()
+            self.runs.append(_AuditedRun.of(old, totals))
         self.before = self.runs[-1]
         self.now = latest
         self.runs.append(latest)
@@ -168,8 +174,8 @@ class _History:
     @property
     def not_compared(self) -> int:
         """The change in the number of problems that is due to pages that only one map reached."""
-        expected = self.before.severities.total() - self.counts["mended"]
-        return self.now.severities.total() - expected - self.counts["new_problem"]
+        expected = self.before.places - self.counts["mended"]
+        return self.now.places - expected - self.counts["new_problem"]
 
 
 def _left_out(site: SitePages) -> list[tuple[str, str | None, int]]:

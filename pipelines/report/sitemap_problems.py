@@ -7,7 +7,13 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from webweft.pipelines.audit.problems import KINDS, SEVERITIES, TEMPLATE_PAGES, Problems
+from webweft.pipelines.audit.problems import (
+    KINDS,
+    SEVERITIES,
+    TEMPLATE_PAGES,
+    Problems,
+    by_severity,
+)
 from webweft.pipelines.content import ASSET_KINDS
 from webweft.pipelines.report.contents import command_on
 from webweft.pipelines.report.queries import GROUPINGS
@@ -131,7 +137,8 @@ class SiteProblems:
         return [
             KindSummary(
                 kind,
-                *KINDS[kind],
+                KINDS[kind].severity,
+                KINDS[kind].about,
                 self.kinds[kind],
                 len(ids),
                 list(map(self._cause, ids[:EXAMPLES])),
@@ -154,6 +161,7 @@ class SiteProblems:
         """Return the worst errors and warnings that are on many pages."""
         ranks = self._scratch.db.execute(
             f"SELECT id FROM causes WHERE severity != 'note' AND pages >= {TEMPLATE_PAGES}"
+            " AND id IN (SELECT cause_rank FROM places WHERE found_on NOT NULL)"
             f" ORDER BY id LIMIT {EXAMPLES}"
         )
         return [self._widespread(rank) for [rank] in ranks]
@@ -208,22 +216,15 @@ class SiteProblems:
     def _places(self, problems: Problems) -> Iterator[tuple[Any, ...]]:
         site = self._site
         so_far = array("I", [0]) * (self.kinds.total() + 1)  # Places, by the rank of their cause.
-        for finding, rank, key, other_key in problems.with_causes(self._site.origin):
-            kind, url, detail, page, text, severity, suggestion = finding
+        for finding, rank, other_cause in problems.ranked():
+            kind, url, detail, page, text, severity, suggestion, cause, *_ = finding
             so_far[rank] += 1
             url = site.name(url)
             page = site.name(page) if page else page
             suggestion = site.name(suggestion) if suggestion else suggestion
             target = site.without_fragment(url) if "#" in url else None
             what = severity, kind, url, site.with_names(detail) or "", suggestion
-            yield *what, page, text, key, other_key, rank, so_far[rank], target
-
-
-def by_severity(kinds: Counter[str]) -> Counter[str]:
-    severities: Counter[str] = Counter()
-    for kind, number in kinds.items():
-        severities[KINDS[kind].severity] += number
-    return severities
+            yield *what, page, text, cause, other_cause, rank, so_far[rank], target
 
 
 def _id_ranges(kinds: Counter[str]) -> dict[str, range]:

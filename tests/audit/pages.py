@@ -13,6 +13,7 @@ def problems(cli, site, *words):
     return sorted(
         (row["kind"], row["url"].removeprefix(site.url), row["found_on"].removeprefix(site.url))
         for row in cli.export("problems", *words)
+        if row["kind"] != "thin_page"  # Nearly every page of these tests is one.
     )
 
 

@@ -107,7 +107,7 @@ class Docusaurus(StaticSite):
         Fault("a missing image", "planted-missing-image"),
         Fault("a missing download", "planted-download"),
         Fault("a link to localhost", "planted-demo", ("local_link",)),
-        Fault("a link to file:///", "planted-notes"),
+        Fault("a link to file:///", "planted-notes", ("local_link",)),
         Fault("a mailto with no @", "planted-address", ("empty_link",)),
         Fault("an unlinked page", "planted-orphan", ("orphan",)),
     )

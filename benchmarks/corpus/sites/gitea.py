@@ -61,7 +61,7 @@ class Gitea(Site):
         Fault("a dead wiki link", "Planted"),
         Fault("a dead relative link in the README", "planted-guide"),
         Fault("a dead anchor", "planted-anchor", ("fragment",)),
-        Fault("a link to htps://", "planted-scheme"),
+        Fault("a link to htps://", "planted-scheme", ("bad_scheme",)),
     )
     optional = (
         r"/(ann|explore/\w+|user/\w+|api/swagger)",

@@ -70,8 +70,8 @@ class Sphinx(StaticSite):
     faults = (
         Fault("a dead link", "planted-dead-link"),
         Fault("a dead anchor", "planted-anchor", ("fragment",)),
-        Fault("a link to file:///", "planted-notes"),
-        Fault("a link to htps://", "planted-scheme"),
+        Fault("a link to file:///", "planted-notes", ("local_link",)),
+        Fault("a link to htps://", "planted-scheme", ("bad_scheme",)),
         Fault("a missing download", "planted-download"),
         Fault("a link to localhost", "planted-demo", ("local_link",)),
         Fault("a fragment behind a meta refresh", "opening-hours", ("fragment",)),

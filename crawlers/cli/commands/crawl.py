@@ -11,6 +11,7 @@ from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.spiderloader import get_spider_loader
 
 from webweft.crawlers.cli.base import BaseCommand, refuse
+from webweft.crawlers.cli.configured import configured_arguments
 from webweft.crawlers.cli.repeating import is_repeated_run, repeat_this_command
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import describe_arguments, read_arguments, suggestion
@@ -75,7 +76,7 @@ class Command(BaseCommand, BaseRunSpiderCommand):
 
         if "REDIS_URL" in _by_name(options.set) and not job.tasks:
             raise BadInput(f"{options.job} runs on one machine: only sitemap and feeds use Redis")
-        given = _by_name(options.pairs)
+        given = configured_arguments(options.job) | _by_name(options.pairs)
         if job.name == "sitemap" and "every" in given:
             for name, feed in self.settings.getdict("FEEDS").items():
                 if feed.get("mode") == "append" and name != "stdout:":

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from scrapy.settings import Settings
 
@@ -13,10 +14,11 @@ from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.close_reasons import FINISHED
 from webweft.crawlers.sitemap.folder.formats import Message, messages_of
 from webweft.crawlers.sitemap.folder.mapping import FolderMap
-from webweft.crawlers.sitemap.folder.subject import Subject, open_host
+from webweft.crawlers.sitemap.folder.options import CheckOptions
+from webweft.crawlers.sitemap.folder.subject import open_host
 from webweft.crawlers.sitemap.options import Options
 from webweft.crawlers.sitemap.resuming import JOB, SiteFacts
-from webweft.crawlers.sitemap.review import Review, kinds_by_severity, tally
+from webweft.crawlers.sitemap.review import Review, tally
 from webweft.pipelines.errors import BadInput, CannotFinish, Exit
 from webweft.pipelines.graph import LinkGraphPipeline
 from webweft.pipelines.store.database import Store
@@ -25,25 +27,30 @@ from webweft.pipelines.store.sitemap.reader import StoredMap
 from webweft.pipelines.wording import counted
 
 
-def check_folder(
-    subject: Subject, options: Options, settings: Settings
-) -> tuple[list[Message], str, Exit]:
-    """Check a build or some Markdown. Return the messages that fail it, a summary and the status.
+class CheckResult(NamedTuple):
+    run: int
+    messages: list[Message]  # One for each cause that keeps the check from passing.
+    summary: str
+    status: Exit
 
-    `options.domain` is ignored, and replaced by the folder's base URL.
-    """
+
+def check_folder(check: CheckOptions, settings: Settings) -> CheckResult:
+    """Check a build or some Markdown, and store its map as a run."""
+    if not check.paths:
+        raise BadInput("name the folder that a site was built into, or Markdown files")
     began = time.monotonic()
     max_bytes = settings.getint("DOWNLOAD_MAXSIZE")
-    name = " ".join(subject.paths)
+    name = " ".join(check.paths)
+    options = check.for_the_map()
     review = Review(options)
-    host = open_host(subject, options.base, max_bytes)
+    host = open_host(check, max_bytes)
     options = replace(options, domain=Domain((host.base,)))
     site = FolderMap(host, options)
     if not site.pages:
         raise BadInput(f"--exclude and redirects leave no page of {name} to check")
     arguments = {"base": [host.base], "exclude": [rule.pattern for rule in options.exclude]}
     with closing(Store(settings["WEBWEFT_STORE"], create=True)) as store:
-        paths = sorted(str(Path(path).expanduser().resolve()) for path in subject.paths)
+        paths = sorted(str(Path(path).expanduser().resolve()) for path in check.paths)
         target = " ".join(paths).encode(errors="replace").decode()
         run = ActiveRun(store, JOB, target, arguments)
         notes = []
@@ -71,17 +78,18 @@ def check_folder(
         notes.append(
             f"{store.path} is in the folder: -s WEBWEFT_STORE= keeps it from being published"
         )
+    counts = tally(site.counts, with_broken=False)
     summary = [
-        f"Run {run.id} checked {name} in {time.monotonic() - began:.1f} s: {tally(site.counts)}.",
-        *(f"  {line}" for line in [*kinds_by_severity(review.problems), *notes]),
+        f"Run {run.id} checked {name} in {time.monotonic() - began:.1f} s: {counts}.",
+        *(f"  {line}" for line in [*review.overview(), *notes]),
         _verdict(review, options),
     ]
     if review.problems:
         store_option = console.store_option(settings)
         export = console.command_line("export", "problems", "--run", str(run.id), *store_option)
         summary.append(f"Next: {export} lists them all.")
-    causes = [*review.failing.causes(), *review.unread.causes()]
-    return messages_of(causes, host), "\n".join(summary), close_reason.status
+    messages = messages_of([review.failing, review.unread], host)
+    return CheckResult(run.id, messages, "\n".join(summary), close_reason.status)
 
 
 def _verdict(review: Review, options: Options) -> str:

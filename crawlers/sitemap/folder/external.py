@@ -1,5 +1,6 @@
 """`check --external`: the one part of a check that uses the network."""
 
+import json
 import time
 from dataclasses import dataclass
 
@@ -10,12 +11,13 @@ from webweft.crawlers.parsing.scope import Scope
 from webweft.crawlers.runtime.close_reasons import FINISHED
 from webweft.crawlers.runtime.lifecycle import RunLifecycle
 from webweft.crawlers.runtime.spider import JobSpider
-from webweft.crawlers.sitemap.assets import Reference, ReferenceChecker, References
+from webweft.crawlers.sitemap.assets import ReferenceChecker
 from webweft.crawlers.sitemap.options import Options
+from webweft.crawlers.sitemap.references import Reference, References
 from webweft.pipelines.errors import CannotFinish
 from webweft.pipelines.store.runs import ActiveRun
 from webweft.pipelines.store.sitemap.contents import MapContents
-from webweft.pipelines.store.sitemap.writer import reuse_good_checks
+from webweft.pipelines.store.sitemap.writer import good_checks_since, write_checks
 
 REMEMBERED_SECONDS = 24 * 3600
 
@@ -53,7 +55,13 @@ def check_external(settings: Settings, run: ActiveRun, scope: Scope, options: Op
         for target, _, _, kind in links:
             found += references.claim(target, kind)
     wanted = {r.url: r._replace(is_ours=False) for r in found if r.url not in scope}
-    known = reuse_good_checks(run, list(wanted), since=time.time() - REMEMBERED_SECONDS)
+    known = {
+        url: check
+        for url, check in good_checks_since(run, time.time() - REMEMBERED_SECONDS).items()
+        if url in wanted
+        and set(references.fragments_of(url)) <= set(json.loads(check.anchors or "[]"))
+    }
+    write_checks(run, list(known.values()))
     unknown = [reference for url, reference in wanted.items() if url not in known]
     if unknown:
         process = AsyncCrawlerProcess(settings)

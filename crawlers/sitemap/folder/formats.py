@@ -1,6 +1,6 @@
 """The output formats of `check`: each cause once, for a terminal, GitHub or a JUnit report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -8,8 +8,10 @@ from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import origin_of
 from webweft.crawlers.sitemap.folder.host import Host
 from webweft.crawlers.sitemap.folder.locations import Locator
-from webweft.pipelines.audit.problems import Cause
+from webweft.pipelines.audit.problems import Problems
 from webweft.pipelines.wording import counted
+
+OTHERS_SHOWN = 4  # Of the URLs of one cause.
 
 
 class Message(NamedTuple):
@@ -20,15 +22,27 @@ class Message(NamedTuple):
     text: str
 
 
-def messages_of(causes: Sequence[Cause], host: Host) -> list[Message]:
+def messages_of(collections: Iterable[Problems], host: Host) -> list[Message]:
     """Return a message for each cause, ordered by file and line."""
     locator = Locator(host)
     origin = f"{origin_of(host.base)}/"
     messages = []
+    causes = [(cause, problems) for problems in collections for cause in problems.causes()]
     # The locator caches a few files, so the causes of each page are taken together.
-    for problem, pages, _ in sorted(causes, key=lambda cause: cause.first.found_on or ""):
-        text = f"{problem.kind}: {problem.url} ({problem.detail})"
-        if pages > 1:
+    causes.sort(key=lambda pair: pair[0].first.found_on or "")
+    for (problem, pages, _, urls), problems in causes:
+        detail = problem.detail
+        if problem.kind == "empty_link" and problem.text:
+            detail += f": {problem.text[:80]!r}"
+        text = f"{problem.kind}: {problem.url} ({detail})"
+        if urls > 1:
+            others = problems.others_like(problem, OTHERS_SHOWN)
+            text += f", and {counted(urls - 1, 'other URL')} like it: "
+            text += ", ".join(
+                "{} at {}:{}".format(each.url, *locator.locate(each)) for each in others
+            )
+            text += " and more" if urls - 1 > len(others) else ""
+        elif pages > 1:
             text += f", and in {counted(pages - 1, 'other place')}"
         if problem.suggestion:
             advice = "Did you mean {}?" if problem.kind in ("broken", "fragment") else "Use {}"
@@ -36,7 +50,7 @@ def messages_of(causes: Sequence[Cause], host: Host) -> list[Message]:
         file, line = locator.locate(problem)
         url = problem.url.replace(origin, "/")
         text = text.replace(origin, "/")
-        file = file.encode(errors="replace").decode()
+        file, text = (each.encode(errors="replace").decode() for each in (file, text))
         messages.append(Message(clean_text(file), line, problem.kind, url, clean_text(text)))
     return sorted(messages)
 

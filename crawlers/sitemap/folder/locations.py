@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from turbohtml import Document
 
+from webweft.crawlers.parsing.empty_links import empty_links_in
 from webweft.crawlers.parsing.html import HtmlDocument, stylesheet_text
 from webweft.crawlers.parsing.markup import TooComplex, parse_html
 from webweft.crawlers.parsing.urls import target_of
@@ -22,7 +23,14 @@ from webweft.pipelines.audit.problems import Finding
 _URL_ATTRIBUTES = ("href", "src", "data", "poster", "cite", "action", "content", "xlink:href")
 _LIST_ATTRIBUTES = ("srcset", "imagesrcset", "style", "content")
 _PART = re.compile(r"""[^\s"'()<>,;=]+(?:=[^\s"'()<>,;]*)*""")
-_TAG_BY_PROBLEM = {"missing_alt": "img", "json_ld": "script", "duplicate_title": "title"}
+_TAG_BY_PROBLEM = {
+    "missing_alt": "img",
+    "json_ld": "script",
+    **dict.fromkeys(("duplicate_title", "long_title", "multiple_titles"), "title"),
+    **dict.fromkeys(("duplicate_description", "long_description"), "meta"),
+    **dict.fromkeys(("duplicate_h1", "multiple_h1"), "h1"),
+}
+_TAGS_AT_FAULT = "title, h1, meta[name=description i], img:not([alt]), script[type*='ld+json' i]"
 
 
 class Location(NamedTuple):
@@ -48,6 +56,8 @@ class Locator:
         if problem.found_on:
             url, _, fragment = problem.url.partition("#")
             keys = [f"{url}#{fragment}" if fragment else url, _last_segment(url)]
+        elif problem.kind == "empty_link":
+            keys = [f"<{problem.detail}: {problem.text}>"]
         elif problem.kind in _TAG_BY_PROBLEM:
             keys = [f"<{_TAG_BY_PROBLEM[problem.kind]}>"]
         else:
@@ -90,8 +100,10 @@ def _last_segment(url: str) -> str:
 
 def _links_with_lines(tree: Document) -> Iterator[tuple[int, str]]:
     """Yield each possible link with its line, and the tags that `_TAG_BY_PROBLEM` names."""
-    for element in tree.select("title, img:not([alt]), script[type*='ld+json' i]"):
+    for element in tree.select(_TAGS_AT_FAULT):
         yield element.source_line or 1, f"<{element.tag}>"
+    for element, detail, text in empty_links_in(tree):
+        yield element.source_line or 1, f"<{detail}: {text}>"
     for element in tree.iter_elements():
         if not (location := element.source_location):
             continue  # The parser implied it, or copied it from an earlier tag.

@@ -1,7 +1,6 @@
 """Decide what a check is of: a build with its base URL and its host, or Markdown files."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from webweft.crawlers.sitemap.folder.host import (
     is_markdown,
     page_type,
 )
+from webweft.crawlers.sitemap.folder.options import CheckOptions
 from webweft.crawlers.sitemap.folder.providers import choose_provider
 from webweft.crawlers.sitemap.folder.reader import read_page_file
 from webweft.crawlers.sitemap.folder.rule_files import RuleFiles
@@ -32,51 +32,42 @@ FILES_SAMPLED = 10
 SKIPPED_RULES_SHOWN = 5
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What the user asked to have checked."""
-
-    paths: Sequence[str]
-    host: str | None = None  # One of the `PROVIDERS`.
-    markdown: bool = False  # Check a folder's Markdown even if it has HTML.
-
-
-def open_host(subject: Subject, base: str | None, max_bytes: int) -> Host:
-    """Return the host that serves the subject, and say what was inferred. Raises `BadInput`."""
-    for name in subject.paths:
+def open_host(check: CheckOptions, max_bytes: int) -> Host:
+    """Return the host that serves what is checked, and say what was inferred. Raises `BadInput`."""
+    for name in check.paths:
         path = os.path.expanduser(name)  # noqa: PTH111, since `Path.exists` may raise.
         if not os.path.exists(path):  # noqa: PTH110
             raise BadInput(f"{name} does not exist: name a built site's folder, or Markdown")
         if not Path(path).is_dir() and not is_markdown(os.path.realpath(path)):
             raise BadInput(f"{name} is not a folder or Markdown: for HTML, name the site's folder")
-    first = Path(subject.paths[0]).expanduser()
-    may_be_build = len(subject.paths) == 1 and first.is_dir() and not subject.markdown
+    first = Path(check.paths[0]).expanduser()
+    may_be_build = len(check.paths) == 1 and first.is_dir() and not check.markdown
     is_plainly_build = may_be_build and os.path.lexists(first / "index.html")
-    if not is_plainly_build and (host := _open_markdown(subject, may_be_build)):
-        if subject.host or base not in (None, NO_BASE):
+    if not is_plainly_build and (host := _open_markdown(check, may_be_build)):
+        if check.host or check.base not in (None, NO_BASE):
             console.say("--base and --host are for builds, and do not apply to Markdown.")
         return host
-    return _open_build(subject, base, max_bytes)
+    return _open_build(check, max_bytes)
 
 
-def _open_markdown(subject: Subject, may_be_build: bool) -> Host | None:
+def _open_markdown(check: CheckOptions, may_be_build: bool) -> Host | None:
     """Return the host of the Markdown that was named, or None if the one folder is a build."""
     from webweft.crawlers.sitemap.folder.repository import Repository, RepositoryHost
 
-    repository = Repository(subject.paths)
+    repository = Repository(check.paths)
     for name, paths in repository.files.items():
         html = list(filter(page_type, paths))
         markdown = sum(map(is_markdown, paths))
         if may_be_build and (html or not markdown):
             return None
-        if len(html) > markdown and not subject.markdown:
+        if len(html) > markdown and not check.markdown:
             raise BadInput(
                 f"{name} is a build, since it has {repository.shown(html[0])}: check it on its own,"
                 " or add --markdown for its Markdown"
             )
         if not markdown:
             raise BadInput(f"{name} has no Markdown file")
-        if html and not subject.markdown:
+        if html and not check.markdown:
             console.say(f"{name} is mostly Markdown, so its HTML is not checked.")
     console.say(
         f"Checking {counted(len(repository.pages), 'Markdown file')} by GitHub's rules,"
@@ -85,16 +76,16 @@ def _open_markdown(subject: Subject, may_be_build: bool) -> Host | None:
     return RepositoryHost(repository, UNKNOWN_BASE)
 
 
-def _open_build(subject: Subject, given_base: str | None, max_bytes: int) -> Host:
-    folder = Folder(subject.paths[0])
+def _open_build(check: CheckOptions, max_bytes: int) -> Host:
+    folder = Folder(check.paths[0])
     if sum(map(is_markdown, folder.sizes)) >= len(folder.pages):
         console.say(
             f"Taking the folder for a build, since it has {folder.pages[0]}."
             " --markdown checks its Markdown instead."
         )
-    base = _choose_base(folder, given_base, max_bytes)
+    base = _choose_base(folder, check.base, max_bytes)
     files = RuleFiles(folder.given, folder.sizes, base)
-    provider, evidence = choose_provider(subject.host, files)
+    provider, evidence = choose_provider(check.host, files)
     if evidence:
         console.say(f"Taking the host for {provider.title}, by {evidence}. --host names another.")
     host = Host(folder, base, provider, provider.read_rules(files))

@@ -23,7 +23,7 @@ const GROUPINGS = {
     uniform: ["severity", "kind"],
     summary: (rows) => ({
       ...rows[0],
-      pages: distinct(rows, "found_on").length,
+      pages: distinct(rows, "page_to_edit").length,
       places: rows.length,
     }),
     compare: (a, b) => a.cause_rank - b.cause_rank,
