@@ -29,6 +29,14 @@ def cli(tmp_path):
 
 
 @pytest.fixture
+def short_pages(cli, tmp_path_factory):
+    """Turns off `thin_page`, which nearly every page that a test makes would have."""
+    config = tmp_path_factory.mktemp("config") / "webweft.toml"
+    config.write_text("[thresholds]\nthin_page = 0")
+    cli.env["WEBWEFT_CONFIG"] = str(config)
+
+
+@pytest.fixture
 def browser(cli):
     """Lets `cli` find a browser, as it does for a user."""
     needs.program("chromium", "chromium")

@@ -74,6 +74,9 @@ def write_inputs(folder, site):
     (folder / "public").mkdir()
     (folder / "public/index.html").write_text(links("index.html"))
     (folder / "site").symlink_to("public")
+    (folder / "docs").mkdir()
+    (folder / "docs/setup.md").write_text("# Install")
+    (folder / "README.md").write_text("[Install](docs/setup.md#install)")
     (folder / "old-urls.csv").write_text("url,expected\n/docs/,/docs/\n")
     for name in ("people.csv", "sales.csv", "press.csv"):
         (folder / name).write_text(f"id,query,send_to\nann,storm,{site.url}/hook#secret\n")
@@ -119,7 +122,7 @@ def commands():
     """Each one once. A line with [optional] parts is a synopsis."""
     pages = (page for page in PAGES if page not in (*NEED_REDIS, *AT_THE_BAKERY))
     lines = (line for page in pages for line in examples_in(page))
-    lines = (line.removeprefix("- run: ") for line in lines if not RUN_ELSEWHERE(line))
+    lines = (line.removeprefix("- run: ").removeprefix("ExecStart=/opt/webweft/bin/") for line in lines if not RUN_ELSEWHERE(line))
     return [*dict.fromkeys(filter(re.compile(r"(scrapy|webweft|curl) (?!.* \[)").search, lines))]
 
 

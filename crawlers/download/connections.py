@@ -36,6 +36,7 @@ from webweft.crawlers.download.errors import (
 )
 from webweft.crawlers.download.guard import AddressGuard
 from webweft.crawlers.parsing.urls import Origin, is_loopback, origin_of
+from webweft.pipelines.items import NOT_PUBLIC
 
 _HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*):(\d+)")
 

@@ -181,6 +181,9 @@ class _ComparedMap:
                 return False  # An earlier version read it, and did not look.
         if problem.kind == "trap":
             return True
+        home = self.contents.first_page
+        if problem.kind == "sitemap" and not problem.found_on and home and home.seo.titles is None:
+            return False  # An earlier version did not hold a sitemap to the protocol.
         url = self.number(problem.url.partition("#")[0])
         referrer = self.number(problem.found_on)
         source = referrer if problem.found_on else url

@@ -1,5 +1,6 @@
 """Find the pages that have the same text, title, description or main heading."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -12,7 +13,7 @@ from webweft.pipelines.store.scratch import Scratch, no_room
 from webweft.pipelines.store.sitemap.contents import MapRow, without_index
 
 NEARLY = "nearly the same as "
-TEMPLATE_GROUP = 3  # Nobody writes one title on this many pages by hand.
+TEMPLATE_GROUP = 3  # Nobody writes one title, or copies one folder, this many times by chance.
 _PARTS = ("title", "description", "h1")
 _DIGITS = 8  # The width of the length with which a key from `by_length` begins.
 
@@ -38,6 +39,7 @@ class Duplicates:
             "CREATE TABLE near (value, key)",
             "CREATE TABLE spare (key PRIMARY KEY) WITHOUT ROWID",
         )
+        self._copied_trees: Counter[str | None] = Counter()  # Groups of copies, by their pattern.
         db.create_function("without_index", 1, lambda key: without_index(key[_DIGITS:]))
         db.create_function(
             "is_ignored", 2, lambda kind, key: bool(policy.rules_for(kind, key[_DIGITS:]))
@@ -122,6 +124,13 @@ class Duplicates:
         for value, group in groupby(shared, itemgetter(0)):
             leading = list(islice(group, 2))
             first, second = (row[1][_DIGITS:] for row in leading)
+            pattern = _pattern(first, second)
+            if kind == "duplicate_content":
+                self._copied_trees[pattern] += 1
+            elif pattern not in (None, ANY_PAGE) and self._copied_trees[pattern] >= TEMPLATE_GROUP:
+                continue  # They are two more pages of a tree that is reported as a copy.
+            elif leading[0][-1] >= TEMPLATE_GROUP:
+                pattern = ANY_PAGE
             for _, key, ignored, silent, size in chain(leading, group):
                 if silent or not (ignored or size > 1):
                     continue
@@ -129,15 +138,11 @@ class Duplicates:
                 more = f" and {size - 2:,} more" if size > 2 else ""
                 detail = f"{words}{second if url == first else first}{more}"
                 text = None if kind == "duplicate_content" else value
-                pattern = _pattern(kind, first, second, size)
                 yield finding(kind, url, detail, text=text)._replace(cause=first, pattern=pattern)
 
 
-def _pattern(kind: str, first: str, second: str, size: int) -> str | None:
+def _pattern(first: str, second: str) -> str | None:
     """Return what a group of duplicates has in common with other groups that one edit would fix."""
     # A view adds to its page's URL. A canonical link in the layout fixes all of them.
     is_view = second.startswith(first) and (first.count("/") > 3 or not first.endswith("/"))
-    if not is_view and (pattern := pattern_beside(second, first)):
-        return pattern
-    is_from_template = kind != "duplicate_content" and size >= TEMPLATE_GROUP
-    return ANY_PAGE if is_view or is_from_template else None
+    return ANY_PAGE if is_view else pattern_beside(second, first)

@@ -31,7 +31,7 @@ from webweft.pipelines.content import (
     UNCHECKED,
     leads_somewhere,
 )
-from webweft.pipelines.items import IS_HTML, SEEMS_GONE, Outcome
+from webweft.pipelines.items import IS_HTML, NOT_PUBLIC, SEEMS_GONE, Outcome
 from webweft.pipelines.store.sitemap.contents import IS_SAMPLE, LinkList, MapContents, MapRow
 
 NO_ANCHOR = "the page has no id or anchor named "
@@ -276,9 +276,16 @@ def _miswritten(site: MapContents) -> dict[int, tuple[str, str]]:
             found[number] = "bad_scheme", f"{url.partition(':')[0]}: is neither http: nor https:"
         elif lacking := missing_recipient(url):
             found[number] = "empty_link", lacking
-        elif is_local(url) and site.is_public and not url.startswith(f"{site.origin}/"):
+        elif is_local(url) and site.is_public and not _was_asked_for(site, number):
             found[number] = "local_link", "it leads to the visitor's own machine"
     return found
+
+
+def _was_asked_for(site: MapContents, number: int) -> bool:
+    """Return whether a local URL is the site's own, or on a host that the user has allowed."""
+    if _is_ours(site, number):
+        return True
+    return number in site.checks and not (site.checks[number][1] or "").endswith(NOT_PUBLIC)
 
 
 def _shows_its_host(url: str, text: str) -> bool:

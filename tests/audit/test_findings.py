@@ -367,7 +367,7 @@ def test_other_sites_are_checked_beyond_their_status(cli, serve, tmp_path):
         )
         assert result.status == 1
         rows = cli.export("problems")
-        found = {r["url"]: (r["kind"], r["suggestion"]) for r in rows if r["kind"] != "local_link"}
+        found = {r["url"]: (r["kind"], r["suggestion"]) for r in rows}
         assert found == expected
     assert other.hits["/moved"] == 1
     external = {row["url"]: row for row in cli.export("external")}
