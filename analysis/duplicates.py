@@ -30,7 +30,7 @@ _SPREADER = np.uint32(0x9E3779B1)  # A sketch's hashes are small. Times this, th
 _PUNCTUATION = bytes(code for code in range(33, 128) if not chr(code).isalnum())
 
 
-def count_and_sketch(text: str) -> tuple[int, bytes]:
+def count_and_sketch(text: str, min_words: int = MIN_WORDS) -> tuple[int, bytes]:
     """Return a text's number of words, and its sketch, which is empty for a short text.
 
     >>> count_and_sketch("It's  well-known , isn't it?")
@@ -40,7 +40,7 @@ def count_and_sketch(text: str) -> tuple[int, bytes]:
     padded = b"".join((b" ", letters, bytes(_PHRASE.itemsize)))
     is_letter = np.frombuffer(padded, np.uint8) > 32
     [starts] = (is_letter[1:] > is_letter[:-1]).nonzero()
-    if len(starts) < MIN_WORDS:
+    if len(starts) < min_words:
         return len(starts), b""
     # A phrase is the bytes from a word's start on, read as two numbers.
     halves = np.ndarray(len(letters), _PHRASE, padded, 1, (1,))[starts].view("<u8")

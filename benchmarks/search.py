@@ -17,7 +17,8 @@ from webweft.analysis.search.query import parse_query
 from webweft.analysis.search.saved import SavedQueries
 from webweft.analysis.search.words import Text
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.feeds.search import Search, index_some, searched_texts
+from webweft.pipelines.store.feeds.search import Search, index_some
+from webweft.pipelines.store.feeds.searchable import ENTRIES, searched_texts
 from webweft.pipelines.store.feeds.writer import FeedWriter
 from webweft.pipelines.store.runs import ActiveRun, State
 from webweft.pipelines.store.schema import MIGRATIONS
@@ -65,7 +66,7 @@ def compare_searches(store, language, size):
     print_header(f"The newest {SHOWN} of {size:,}", "Matches", "CPU ms", "SQLite", "To SQLite")
     for name, text in queries.items():
         ours, hits = cpu(lambda: list(Search.parse({"query": text}).hits(store, SHOWN)))  # noqa: B023
-        given = [parse_query(text).for_fts5()]
+        given = [parse_query(text, ENTRIES).for_fts5()]
         theirs, rows = min(
             cpu(lambda: store.db.execute(statement, given).fetchall())  # noqa: B023
             for statement in (DIRECT, SORTING_IDS_ONLY)
@@ -79,7 +80,7 @@ def compare_searches(store, language, size):
 
 
 def compare_saved(writer, language, size):
-    queries = [parse_query(language.query()) for _ in range(QUERIES)]
+    queries = [parse_query(language.query(), ENTRIES) for _ in range(QUERIES)]
     entries = [language.entry(FEED, size + n, time.time(), WORDS_EACH) for n in range(NEW_ENTRIES)]
     add(writer, entries)
     first, expressions = entries[0].number, [query.for_fts5() for query in queries]

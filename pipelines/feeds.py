@@ -17,11 +17,15 @@ from webweft.pipelines.matching.interests import Interests
 from webweft.pipelines.matching.tables import Subscriber
 from webweft.pipelines.output.feed_export import appends
 from webweft.pipelines.output.files import is_stream
+from webweft.pipelines.store.feeds.notices import queue_notices
 from webweft.pipelines.store.feeds.outbox import Outbox
 from webweft.pipelines.store.feeds.queues import Queue, Queues
 from webweft.pipelines.store.feeds.search import BATCH, index_some
+from webweft.pipelines.store.feeds.stories import group_story
 from webweft.pipelines.store.feeds.writer import FeedWriter
 from webweft.pipelines.storing import MAX_UNFLUSHED, OutboxPipeline, original_item
+
+NOTICE_SECONDS = 60  # Between two looks for failing sources.
 
 # These fields of an entry are not columns, so a copy that a user's code makes lacks them.
 _UNEXPORTED = (
@@ -49,6 +53,8 @@ class FeedsPipeline(OutboxPipeline):
         self._queues = Queues(writer.run.store, writer.target)
         self._originals: dict[tuple[str, str | None, str], Entry] = {}
         self._batch: list[Entry] = []
+        self._patience: dict[int, float] = {}  # The `warn_after` of each recipient who has one.
+        self._next_notices = 0.0
         self._offered: dict[int, Entry] = {}  # Shared entries on their way through the pipelines.
 
     def deliver_to(self, subscribers: Sequence[Subscriber], outbox: Outbox) -> None:
@@ -63,9 +69,21 @@ class FeedsPipeline(OutboxPipeline):
             self._recipients = outbox.register(
                 (each.id, each.send_to.channel, each.every) for each in subscribers if each.send_to
             )
+            self._patience = {
+                self._recipients[each.id]: each.warn_after
+                for each in subscribers
+                if each.send_to and each.warn_after
+            }
             for entry in self._queues.entries(Queue.UNDELIVERED):
                 self._deliver(entry)
                 self._queues.remove(Queue.UNDELIVERED, [entry.number])
+
+    def report_health(self, *, now: bool = False) -> None:
+        """Queue notices about failing sources. Unless told to `now`, it does so once a minute."""
+        if self._patience and (now or time.monotonic() >= self._next_notices):
+            self._next_notices = time.monotonic() + min(NOTICE_SECONDS, *self._patience.values())
+            with self.run.store.transaction():
+                queue_notices(self.run.store, self._writer.target, self._patience, time.time())
 
     async def export_backlog(self) -> None:
         if self.exporter:
@@ -152,6 +170,7 @@ class FeedsPipeline(OutboxPipeline):
                     taken += 1
                 else:
                     self._writer.add_entry(entry)
+                    group_story(self.run.store.db, entry)
                     is_shared = self._queues.share(entry)
                     outputs = []
                     entry.is_backlog = entry.is_backlog or self._is_new_to_list(entry)

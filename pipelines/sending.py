@@ -6,16 +6,17 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from filelock import FileLock, Timeout
 
 from webweft.pipelines.errors import CannotFinish
+from webweft.pipelines.matching.digests import due_at
+from webweft.pipelines.matching.explaining import message_for
 from webweft.pipelines.matching.tables import Subscriber
 from webweft.pipelines.output.sending.messages import Channel, Message, NotSent, most_entries
 from webweft.pipelines.store.feeds.outbox import Bundle, Outbox, Pending, RefusedEntry, read_refused
-from webweft.pipelines.store.feeds.reader import read_entries
 from webweft.pipelines.wording import counted, counted_entries
 
 logger = logging.getLogger(__name__)
@@ -28,8 +29,6 @@ LONGEST_WAIT = 3600
 GRACE_SECONDS = 3  # How long stopping waits for the messages that are being sent.
 FAILURES_BEFORE_SPLITTING = 5  # For a message whose content may or may not be the cause.
 MAX_LISTED = 10  # How many refused entries a summary lists.
-_CLOCK_DRIFT = 60
-_A_MONDAY = 4 * 86400  # In Unix time. Digests' periods are counted from it.
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Sender:
     """
 
     def __init__(self, outbox: Outbox, channel_for: Callable[[str], Channel]) -> None:
-        self.messages = self.entries = 0
+        self.messages = self.entries = self.notices = 0
         self.backoffs: dict[str, Backoff] = {}  # Nothing goes to these until their wait is over.
         self.refused: dict[str, list[RefusedEntry]] = {}
         self._refused_backoffs: dict[str, Backoff] = {}  # These hold back only what was refused.
@@ -130,7 +129,10 @@ class Sender:
         self._lock.release()
 
     def tally(self) -> str:
-        return f"{counted_entries(self.entries)} sent in {counted(self.messages, 'message')}"
+        notices = f" and {counted(self.notices, 'notice')}" if self.notices else ""
+        return (
+            f"{counted_entries(self.entries)}{notices} sent in {counted(self.messages, 'message')}"
+        )
 
     def refusal_notes(self) -> list[str]:
         lines = [
@@ -156,7 +158,7 @@ class Sender:
                 continue
             if not _is_over(self.backoffs.get(pending.name)):
                 continue
-            due = due_at(pending.since, subscriber.every) if pending.since else math.inf
+            due = _due(pending, subscriber)
             is_due = pending.since is not None and due <= until
             if not is_due:
                 self.next_digest = min(self.next_digest, due)
@@ -231,7 +233,7 @@ def preview(
         if not subscriber or not subscriber.send_to:
             continue
         channel = subscriber.send_to.channel
-        is_due = pending.since is not None and due_at(pending.since, subscriber.every) <= until
+        is_due = pending.since is not None and _due(pending, subscriber) <= until
         lists: list[Sequence[int]] = []
         for refused in (False, True):
             bundles = outbox.unsent_bundles(pending.recipient, refused=refused)
@@ -239,24 +241,12 @@ def preview(
             if is_due or refused:
                 lists += outbox.unbundled(pending.recipient, most_entries(channel), refused=refused)
         for numbers in lists:
-            if entries := list(read_entries(outbox.store, numbers)):
-                yield channel, Message("", 0, pending.name, entries)
+            if message := message_for(outbox.store, subscriber, numbers):
+                yield channel, message
 
 
-def due_at(since: float, every: float | None) -> float:
-    """Return when an alert that was queued at `since` is due, or 0 if it is due at once.
-
-    A digest is due at the end of a fixed period, so a run that comes a little early shifts none.
-
-    >>> [due_at(9 * 3600, every) / 3600 for every in (None, 6 * 3600, 86400, 7 * 86400)]
-    [0.0, 12.0, 24.0, 96.0]
-    """
-    if not every:
-        return 0
-    if since > (now := time.time()) + _CLOCK_DRIFT:
-        # The clock was ahead. The real period may be over, so take the last one that is.
-        since = now - _CLOCK_DRIFT - every
-    return _A_MONDAY + ((since - _A_MONDAY) // every + 1) * every
+def _due(pending: Pending, subscriber: Subscriber) -> float:
+    return due_at(pending.since, subscriber.every, subscriber.at) if pending.since else math.inf
 
 
 class _Attempt:
@@ -300,11 +290,14 @@ class _Attempt:
             yield bundle
 
     async def _send_one(self, bundle: Bundle) -> bool:
-        entries = list(read_entries(self._store, bundle.entries, whole=True))
-        made = min(bundle.made, time.time())  # The clock may have been ahead.
-        message = Message(bundle.key, made, self._subscriber.id, entries, bundle.rooms)
+        message = replace(
+            message_for(self._store, self._subscriber, bundle.entries),
+            key=bundle.key,
+            made=min(bundle.made, time.time()),  # The clock may have been ahead.
+            rooms_reached=bundle.rooms,
+        )
         try:
-            if entries:
+            if message:
                 await self._channel.send(message, self._address)
         except NotSent as error:
             self.error = error
@@ -314,7 +307,8 @@ class _Attempt:
             self._outbox.note_sent(self._recipient, bundle, time.time())
         self._splitter.note_accepted()
         self._sender.messages += 1
-        self._sender.entries += len(entries)
+        self._sender.entries += len(message.entries)
+        self._sender.notices += len(message.notices)
         return True
 
     def _note_failure(self, bundle: Bundle, error: NotSent) -> bool:

@@ -59,12 +59,13 @@ class Store:
         query: str,
         *,
         since: str | date | timedelta | None = None,
+        until: str | date | timedelta | None = None,
         feed: str | Iterable[str] | None = None,
         label: str | Iterable[str] | None = None,
         limit: int | None = None,
     ) -> pd.DataFrame:
         """Return the entries that `search` finds, newest first, each with a `snippet`."""
-        given = {"query": query, "since": since, "feed": feed, "label": label}
+        given = {"query": query, "since": since, "until": until, "feed": feed, "label": label}
         texts, lists = _as_command_options(given, REPEATABLE)
         search = Search.parse({**texts, **lists})
         with snapshot(self.path) as store:

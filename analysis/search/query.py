@@ -1,16 +1,19 @@
-"""Parsing a query into a tree, which can test one text or be handed to SQLite's FTS5.
+"""Parsing a query into a tree. A `Schema` says which fields and filters it may name.
 
 Other search engines' syntax would find nothing if it were taken for plain words. So it is
 recognised, and either refused with advice or translated into the nearest query that we support.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from typing import NamedTuple
 
-from webweft.analysis.search.words import FIELDS, Text, words
+from webweft.analysis.search.tree import AllOf, AnyOf, Field, Filter, Near, Phrase, Query
+from webweft.analysis.search.words import words
 
 _QUOTES = '"\u201c\u201d\u201e'
 _LEFT_OUT = "\x00"  # Stands for a term that has no translation.
@@ -20,23 +23,34 @@ _START = rf"(?<![^\s()|{_QUOTES}])"  # Of a term.
 _END = rf"(?![^\s(){_QUOTES}])"
 _FIELD_START = rf"{_START}[-+]?"
 _LETTER = r"[^\W\d_]"
-# The fields that choose entries by something other than their text.
+# Other engines' fields that choose documents by something other than their text.
 _FILTERS = (
     "(?i:feed|label|tag|category|folder|site|source|domain|url|inurl|link|lang|language"
     "|since|until|after|before|date|published|is|has|type|filetype)"
 )
-_ONLY_TWO_FIELDS = "the fields are title: and author:"
 
 MOST_NESTED = 8  # FTS5's own parser has limits.
 MOST_TERMS = 200
+DEFAULT_DISTANCE = 10  # Of a NEAR with no number, as in FTS5.
+MAX_DISTANCE = 1000
 
-_TOKEN = re.compile(
-    rf"""[()] | \|\|? | && | -(?=[^\s\d)-]) | (?i:title|author):
-        | [{_QUOTES}][^{_QUOTES}]*(?:[{_QUOTES}]\*?)? | (?:(?!&&)[^\s()|{_QUOTES}])+""",
-    re.VERBOSE,
-)
+_NEAR = re.compile(r"NEAR|(?i:near)/([0-9]+)")
 # These are operators only between two terms. Anywhere else they are words, or stray marks.
 _SPELLINGS = {"or": "OR", "|": "OR", "||": "OR", "and": "AND", "&": "AND", "&&": "AND"}
+
+
+class Schema(NamedTuple):
+    """What a query can ask of one kind of document."""
+
+    fields: tuple[str, ...]  # In the order of a `Text`'s, and named as the FTS5 columns are.
+    named_fields: tuple[str, ...]  # Those that a query may name, as in `title:`.
+    # Each filter's name, and a function that makes the test for a value in a query.
+    filters: tuple[tuple[str, Callable[[str], Callable[[Sequence[str]], bool]]], ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that may stand before a colon."""
+        return (*self.named_fields, *dict(self.filters))
 
 
 class _ForeignSyntax(NamedTuple):
@@ -47,9 +61,9 @@ class _ForeignSyntax(NamedTuple):
 
 _RULES = (
     _ForeignSyntax(
-        rf"{_START}(?P<word>(?i:o?near|adj|within|w|pre|n)?/(?:\d+|[sp])|O?NEAR\d*|ADJ\d*|WITHIN"
-        rf"|(?i:around)\(\d+\)|near(?=\()){_END}",
-        'is not supported: write a AND b for both words, or "a b" for words in a row',
+        rf"{_START}(?!(?i:near)/[0-9]+{_END})(?P<word>(?i:o?near|adj|within|w|pre|n)?/(?:\d+|[sp])"
+        rf"|ONEAR\d*|NEAR\d+|ADJ\d*|WITHIN|(?i:around)\(\d+\)|(?i:near)(?=\()){_END}",
+        'is not supported: write a NEAR/5 b for words close together, or "a b" for words in a row',
         " ",
     ),
     _ForeignSyntax(
@@ -72,17 +86,17 @@ _RULES = (
         rf"{_START}(?P<word>XOR|NOR|NAND){_END}", "is not supported: use AND, OR and NOT", "OR"
     ),
     _ForeignSyntax(
-        rf"{_FIELD_START}(?P<word>{_FILTERS}(?::(?!:|//)|=))"
+        rf"{_FIELD_START}(?!(?i:$names):)(?P<word>{_FILTERS}(?::(?!:|//)|=))"
         rf"\s*(?:{_PHRASE}|\([^()]*\)|\[[^\]]*\]|[^\s()]*)",
-        f"is not a field: {_ONLY_TWO_FIELDS}. `search` has --feed, --label and --since,"
-        " and a subscriber has label_ids",
+        "is not a field: the fields are $names",
         f" {_LEFT_OUT} ",
     ),
     _ForeignSyntax(
-        rf"(?:{_START}|(?<=\s-))(?P<word>(?!(?i:title|author):){_LETTER}[\w.-]*:(?![\s:]|//|$)"
-        r"|(?i:content|summary|body|text|description|headline|subject|intitle|intext):(?!:)"
+        rf"(?:{_START}|(?<=\s-))(?P<word>(?!(?i:$names):){_LETTER}[\w.-]*:(?![\s:]|//|$)"
+        r"|(?!(?i:$names):)"
+        r"(?i:content|summary|body|text|description|headline|subject|intitle|intext):(?!:)"
         r"|(?i:title|author)(?:=|\s+:|(?=\()))",
-        f"is not a field: {_ONLY_TWO_FIELDS}, and a word alone is sought in all the text",
+        "is not a field: the fields are $names, and a word alone is sought in all the text",
         "",
     ),
     _ForeignSyntax(
@@ -101,103 +115,66 @@ _RULES = (
         " OR ",
     ),
 )
-# A phrase or a URL is passed over whole, so that nothing inside it is taken for syntax.
-_PATTERNS = [
-    (re.compile(rf"{rule.pattern}|{_PHRASE}|{_START}\w+://[^\s()]*"), rule) for rule in _RULES
-]
+
+
+@cache
+def _foreign_syntax(schema: Schema) -> list[tuple[re.Pattern[str], _ForeignSyntax]]:
+    """Return each rule with its compiled pattern, and with the schema's names for `$names`."""
+    names = "|".join(schema.names)
+    listed = ", ".join(f"{name}:" for name in schema.names)
+    # A phrase or a URL is passed over whole, so that nothing inside it is taken for syntax.
+    passed_over = rf"{_PHRASE}|{_START}(?:-?(?i:{names}):)?\w+://[^\s()]*"
+    return [
+        (
+            re.compile(f"{rule.pattern.replace('$names', names)}|{passed_over}"),
+            rule._replace(advice=rule.advice.replace("$names", listed)),
+        )
+        for rule in _RULES
+    ]
 
 
 class Malformed(ValueError):
     """A query cannot be parsed. The message says where and why."""
 
 
-@dataclass(frozen=True, slots=True)
-class Phrase:
-    """One word, or several in a row."""
-
-    words: tuple[str, ...]
-    is_prefix: bool = False  # Its last word matches any ending.
-    field: int | None = None  # An index into `FIELDS`.
-
-    def matches(self, text: Text) -> bool:
-        if not text.words.issuperset(self.words[:-1] if self.is_prefix else self.words):
-            return False
-        wanted = f" {' '.join(self.words)}{'' if self.is_prefix else ' '}"
-        if self.field is not None:
-            return wanted in text.fields[self.field]
-        return any(wanted in field for field in text.fields)
-
-    def for_fts5(self) -> str:
-        field = "" if self.field is None else f"{FIELDS[self.field]}:"
-        return f'{field}"{" ".join(self.words)}"{"*" if self.is_prefix else ""}'
-
-    def phrases(self) -> Iterator["Phrase"]:
-        yield self
+class _MisplacedNear(Malformed):
+    """A NEAR joins something other than words."""
 
 
-@dataclass(frozen=True, slots=True)
-class AllOf:
-    parts: tuple["Query", ...]
-    but_not: tuple["Query", ...] = ()
+def parse_query(text: str, schema: Schema) -> Query:
+    """Parse a query. NEAR binds most tightly, then NOT, then AND, which is implied, then OR.
 
-    def matches(self, text: Text) -> bool:
-        return all(part.matches(text) for part in self.parts) and not any(
-            part.matches(text) for part in self.but_not
-        )
-
-    def for_fts5(self) -> str:
-        wanted = f"({' AND '.join(part.for_fts5() for part in self.parts)})"
-        return f"({wanted} NOT {AnyOf(self.but_not).for_fts5()})" if self.but_not else wanted
-
-    def phrases(self) -> Iterator[Phrase]:
-        return (phrase for part in self.parts for phrase in part.phrases())
-
-
-@dataclass(frozen=True, slots=True)
-class AnyOf:
-    parts: tuple["Query", ...]
-
-    def matches(self, text: Text) -> bool:
-        return any(part.matches(text) for part in self.parts)
-
-    def for_fts5(self) -> str:
-        return f"({' OR '.join(part.for_fts5() for part in self.parts)})"
-
-    def phrases(self) -> Iterator[Phrase]:
-        return (phrase for part in self.parts for phrase in part.phrases())
-
-
-Query: TypeAlias = Phrase | AllOf | AnyOf
-
-
-def parse_query(text: str) -> Query:
-    """Parse a query. NOT binds most tightly, then AND, which need not be written, then OR.
-
-    >>> print(parse_query('title:"Heat Pump" subsid* OR covid-19 -masks').for_fts5())
+    >>> schema = Schema(("title", "content"), ("title",))
+    >>> print(parse_query('title:"Heat Pump" subsid* OR covid-19 -masks', schema).for_fts5())
     ((title:"heat pump" AND "subsid"*) OR (("covid 19") NOT ("masks")))
+    >>> print(parse_query("(acme OR globex) NEAR/5 fined", schema).for_fts5())
+    (NEAR("acme" "fined", 5) OR NEAR("globex" "fined", 5))
     """
-    if unsupported := _first_unsupported(text):
+    if unsupported := _first_unsupported(text, schema):
         raise _Token(unsupported.word, unsupported.position).error(unsupported.advice)
-    return _Parser(_with_operators(_tokens(text))).parse()
+    return _Parser(_with_operators(_tokens(text, schema)), schema).parse()
 
 
-def parse_saved_query(text: str, warn: Callable[[str], None]) -> Query:
+def parse_saved_query(text: str, schema: Schema, warn: Callable[[str], None]) -> Query:
     """Parse a query that runs unattended, where an error would stop everybody's alerts.
 
     One with another engine's syntax gets a warning. It then matches both what it probably means
     and its words as they stand.
 
-    >>> print(parse_saved_query("acme NEAR/5 heaters", lambda warning: None).for_fts5())
-    (("acme" AND "heaters") OR ("acme" AND "near 5" AND "heaters"))
+    >>> schema = Schema(("content",), ())
+    >>> print(parse_saved_query("acme w/5 heaters", schema, lambda warning: None).for_fts5())
+    (("acme" AND "heaters") OR ("acme" AND "w 5" AND "heaters"))
     """
     try:
-        return parse_query(text)
+        return parse_query(text, schema)
     except Malformed as error:
-        translated = _drop_left_out(_with_operators(_tokens(_translate(text))))
+        translated = _drop_left_out(_with_operators(_tokens(_translate(text, schema), schema)))
+        if isinstance(error, _MisplacedNear):
+            translated = [token for token in translated if not _NEAR.fullmatch(token.text)]
         readings = []
-        for tokens in (translated, _tokens(text)):
+        for tokens in (translated, _tokens(text, schema)):
             with suppress(Malformed):
-                readings.append(_Parser(tokens).parse())
+                readings.append(_Parser(tokens, schema).parse())
         if not readings:
             raise
         warn(f"{error}. Until that is corrected, the query may find too much or too little")
@@ -208,12 +185,15 @@ class _Token(NamedTuple):
     text: str  # Empty at the end.
     position: int
 
-    def error(self, cause: str) -> Malformed:
-        return Malformed(f"at character {self.position + 1}, {cause}")
+    def error(self, cause: str, kind: type[Malformed] = Malformed) -> Malformed:
+        return kind(f"at character {self.position + 1}, {cause}")
 
 
-def _tokens(text: str) -> list[_Token]:
-    found = [_Token(token[0], token.start()) for token in _TOKEN.finditer(text)]
+def _tokens(text: str, schema: Schema) -> list[_Token]:
+    fields = "".join(f"| (?i:{name}):" for name in schema.names)
+    pattern = rf"""[()] | \|\|? | && | -(?=[^\s\d)-]) {fields}
+        | [{_QUOTES}][^{_QUOTES}]*(?:[{_QUOTES}]\*?)? | (?:(?!&&)[^\s()|{_QUOTES}])+"""
+    found = [_Token(token[0], token.start()) for token in re.finditer(pattern, text, re.VERBOSE)]
     return [*found, _Token("", len(text))]
 
 
@@ -249,12 +229,15 @@ def _drop_left_out(tokens: list[_Token]) -> list[_Token]:
 
 
 class _Parser:
-    """A recursive-descent parser. `field` comes from an enclosing `title:` or `author:`."""
+    """A recursive-descent parser. `field` is the name in an enclosing `title:` or the like."""
 
-    def __init__(self, tokens: list[_Token]) -> None:
+    def __init__(self, tokens: list[_Token], schema: Schema) -> None:
+        self._schema = schema
+        self._filters = dict(schema.filters)
         self._tokens = tokens[::-1]
         self._last = _Token("", 0)
         self._terms = 0
+        self._pairs = 0
 
     def parse(self) -> Query:
         query = self._any_of(None, 0)
@@ -267,21 +250,21 @@ class _Parser:
             self._last = self._tokens.pop()
         return is_next
 
-    def _any_of(self, field: int | None, depth: int) -> Query:
+    def _any_of(self, field: str | None, depth: int) -> Query:
         parts = [self._all_of(field, depth)]
         while self._take("OR"):
             parts.append(self._all_of(field, depth))
         return AnyOf(tuple(parts)) if len(parts) > 1 else parts[0]
 
-    def _all_of(self, field: int | None, depth: int) -> Query:
+    def _all_of(self, field: str | None, depth: int) -> Query:
         first = self._tokens[-1]
         parts: list[Query] = []
         but_not: list[Query] = []
         while True:
             if self._take("NOT", "-"):
-                but_not.append(self._term(field, depth))
+                but_not.append(self._near(field, depth))
             else:
-                parts.append(self._term(field, depth))
+                parts.append(self._near(field, depth))
             while self._is_stray_mark():
                 self._tokens.pop()
             if self._tokens[-1].text in ("OR", ")", ""):
@@ -291,6 +274,35 @@ class _Parser:
             raise first.error("NOT needs something to look for beside it, as in: cats NOT dogs")
         return AllOf(tuple(parts), tuple(but_not)) if len(parts) > 1 or but_not else parts[0]
 
+    def _near(self, field: str | None, depth: int) -> Query:
+        """Parse a term, or several joined by NEAR. Each must then be near the one before it."""
+        left = self._term(field, depth)
+        pairs = []
+        while operator := _NEAR.fullmatch(self._tokens[-1].text):
+            token = self._last = self._tokens.pop()
+            distance = float(operator[1] or DEFAULT_DISTANCE)
+            if distance > MAX_DISTANCE:
+                raise token.error(f"NEAR reaches over at most {MAX_DISTANCE} words", _MisplacedNear)
+            right = self._term(field, depth)
+            pairs.append(self._pair(left, right, int(distance), token))
+            left = right
+        if not pairs:
+            return left
+        return AllOf(tuple(pairs)) if len(pairs) > 1 else pairs[0]
+
+    def _pair(self, left: Query, right: Query, distance: int, token: _Token) -> Query:
+        choices = []
+        for one, other in product(_phrases(left, token), _phrases(right, token)):
+            if one.field and other.field and one.field != other.field:
+                raise token.error("NEAR cannot join words of two fields", _MisplacedNear)
+            field = one.field or other.field
+            one, other = replace(one, field=None), replace(other, field=None)
+            choices.append(Near(one, other, distance, field))
+        self._pairs += len(choices)
+        if self._pairs > MOST_TERMS:
+            raise token.error(f"NEAR joins over {MOST_TERMS} pairs of terms", _MisplacedNear)
+        return AnyOf(tuple(choices)) if len(choices) > 1 else choices[0]
+
     def _is_stray_mark(self) -> bool:
         """Return whether the next token is mere punctuation, like the dash of a pasted title."""
         text, position = self._tokens[-1]
@@ -298,39 +310,58 @@ class _Parser:
             return self._tokens[-2].position > position + 1 or not self._tokens[-2].text
         return bool(text) and text[0] not in f"()*{_QUOTES}" and not words(text)
 
-    def _term(self, field: int | None, depth: int) -> Query:
+    def _term(self, field: str | None, depth: int) -> Query:
         before, token = self._last, self._tokens[-1]
         if token.text in ("", ")", "AND", "OR", "NOT"):
             if before.text:
-                raise before.error(f"{before.text} needs a word after it")
+                kind = _MisplacedNear if _NEAR.fullmatch(before.text) else Malformed
+                raise before.error(f"{before.text} needs a word after it", kind)
             raise token.error(
                 f"{token.text} needs a word before it" if token.text else "it is empty"
             )
+        if _NEAR.fullmatch(token.text):
+            raise token.error(f"{token.text} needs a word before it", _MisplacedNear)
         self._last = self._tokens.pop()
         if depth > MOST_NESTED:
             raise token.error(f"it is nested over {MOST_NESTED} deep")
-        if token.text.lower() in ("title:", "author:"):
-            return self._term(FIELDS.index(token.text[:-1].lower()), depth + 1)
+        if token.text.endswith(":") and token.text[:-1].lower() in self._schema.names:
+            return self._term(token.text[:-1].lower(), depth + 1)
         if token.text != "(":
-            return self._phrase(token, field)
+            return self._leaf(token, field)
         query = self._any_of(field, depth + 1)
         if not self._take(")"):
             raise token.error("this ( is never closed")
         return query
 
-    def _phrase(self, token: _Token, field: int | None) -> Phrase:
+    def _leaf(self, token: _Token, field: str | None) -> Phrase | Filter:
         text = token.text.removesuffix("*")
         if text and text[0] in _QUOTES:
             if len(text) < 2 or text[-1] not in _QUOTES:
                 raise token.error("this quotation mark is never closed")
         elif "*" in text:
             raise _Token("*", token.position + text.index("*")).error("* can only end a word")
-        if not (found := words(text)):
-            raise token.error(f"{token.text} has no letter or digit to look for")
         self._terms += 1
         if self._terms > MOST_TERMS:
             raise token.error(f"it has over {MOST_TERMS} terms")
-        return Phrase(tuple(found), text != token.text, field)
+        if field in self._filters:
+            value = text.strip(_QUOTES).strip()
+            if not value or text != token.text or token.text == "-":
+                raise token.error(f"{field}: takes a name, with no * and no - before it")
+            return Filter(field, value, self._filters[field](value))
+        if not (found := words(text)):
+            raise token.error(f"{token.text} has no letter or digit to look for")
+        named = Field(self._schema.fields.index(field), field) if field else None
+        return Phrase(tuple(found), text != token.text, named)
+
+
+def _phrases(operand: Query, near: _Token) -> list[Phrase]:
+    """Return the phrases of which any one may stand on one side of a NEAR."""
+    if isinstance(operand, AnyOf):
+        return [phrase for part in operand.parts for phrase in _phrases(part, near)]
+    if not isinstance(operand, Phrase):
+        cause = 'NEAR joins words, "phrases", or several of those in brackets with OR between them'
+        raise near.error(cause, _MisplacedNear)
+    return [operand]
 
 
 class _Unsupported(NamedTuple):
@@ -339,10 +370,10 @@ class _Unsupported(NamedTuple):
     advice: str
 
 
-def _first_unsupported(query: str) -> _Unsupported | None:
+def _first_unsupported(query: str, schema: Schema) -> _Unsupported | None:
     """Return the first use of another engine's syntax in a query, if there is one.
 
-    >>> _first_unsupported('"NEAR" acme feed:wire')[:2]
+    >>> _first_unsupported('"NEAR" acme feed:wire', Schema(("title",), ("title",)))[:2]
     (12, 'feed:')
     """
     found = [
@@ -351,20 +382,20 @@ def _first_unsupported(query: str) -> _Unsupported | None:
             match["word"],
             f"{match['word']!r} {rule.advice}. To look for it as text, put it in quotation marks",
         )
-        for pattern, rule in _PATTERNS
+        for pattern, rule in _foreign_syntax(schema)
         for match in pattern.finditer(query)
         if match["word"]
     ]
     return min(found, key=lambda each: each.position, default=None)
 
 
-def _translate(query: str) -> str:
+def _translate(query: str, schema: Schema) -> str:
     """Return the nearest query that we support. It errs towards matching more.
 
-    >>> _translate("acme NEAR/5 content:heaters not jobs").split()
+    >>> _translate("acme w/5 body:heaters not jobs", Schema(("title",), ("title",))).split()
     ['acme', 'heaters', 'NOT', 'jobs']
     """
-    for pattern, rule in _PATTERNS:
+    for pattern, rule in _foreign_syntax(schema):
         query = _replaced(pattern, rule.replacement, query)
     return query
 

@@ -11,7 +11,7 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from webweft.analysis.search.query import AnyOf, Phrase, Query
+from webweft.analysis.search.tree import AllOf, AnyOf, Filter, Near, Phrase, Query
 from webweft.analysis.search.words import Text
 
 MAX_ALTERNATIVES = 64
@@ -26,9 +26,10 @@ class _Alternative(NamedTuple):
 class SavedQueries:
     """Numbered queries, indexed to find those that match a text.
 
-    >>> from webweft.analysis.search.query import parse_query
-    >>> saved = SavedQueries(enumerate(map(parse_query, ["pump*", "heat -pumps", '"heat pumps"'])))
-    >>> sorted(saved.matching(Text(["Heat pumps", "", "", ""])))
+    >>> from webweft.analysis.search.query import Schema, parse_query
+    >>> texts = ["pump*", "heat -pumps", '"heat pumps"']
+    >>> saved = SavedQueries(enumerate(parse_query(text, Schema(("title",), ())) for text in texts))
+    >>> sorted(saved.matching(Text(["Heat pumps"])))
     [0, 2]
     """
 
@@ -39,8 +40,8 @@ class SavedQueries:
         lengths: dict[str, set[int]] = defaultdict(set)
         for number, query in self._queries.items():
             for keys, is_sufficient in _alternatives(query):
-                first, second, *rest = [*sorted(keys, key=lambda key: (-len(key), key)), _ANY]
-                is_sure = is_sufficient and len(rest) < 2
+                first, second, *_ = [*sorted(keys, key=lambda key: (-len(key), key)), _ANY, _ANY]
+                is_sure = is_sufficient and len(keys) <= 2
                 filed = self._index.setdefault(first, {}).setdefault(second, [])
                 filed.append(number if is_sure else ~number)
                 for key in (first, second):
@@ -89,6 +90,11 @@ def _alternatives(query: Query) -> list[_Alternative]:
         last = f"{query.words[-1]}*" if query.is_prefix else query.words[-1]
         keys = frozenset([*query.words[:-1], last])
         return [_Alternative(keys, len(query.words) == 1 and query.field is None)]
+    if isinstance(query, Filter):
+        return [_Alternative(frozenset(), False)]
+    if isinstance(query, Near):
+        [both] = _alternatives(AllOf((query.one, query.other)))
+        return [_Alternative(both.keys, False)]
     choices = list(map(_alternatives, query.parts))
     if isinstance(query, AnyOf):
         return [each for choice in choices for each in choice]

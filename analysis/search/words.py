@@ -2,9 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-
-FIELDS = ("title", "author", "summary", "content")
+from collections.abc import Iterable, Mapping, Sequence
 
 # Scripts with no spaces between words: Thai, Lao, Myanmar, Khmer, kana and Han. Korean joins its
 # particles to a word. Each character stands alone, so that a word is found as a phrase.
@@ -56,11 +54,14 @@ def words(text: str) -> list[str]:
 
 
 class Text:
-    """The words of an entry, given the texts of its `FIELDS`."""
+    """The words of a document's fields, and the values that each filter tests."""
 
-    __slots__ = ("fields", "words")
+    __slots__ = ("attributes", "fields", "words")
 
-    def __init__(self, texts: Iterable[str]) -> None:
+    def __init__(
+        self, texts: Iterable[str], attributes: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        self.attributes = attributes or {}
         lists = list(map(words, texts))
         self.words: set[str] = set().union(*lists)
         self.fields = [f" {' '.join(each)} " for each in lists]

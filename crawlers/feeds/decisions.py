@@ -88,9 +88,11 @@ def next_request(
 
 def after_failure(state: FeedState, failure: PollFailure) -> tuple[FeedState, Poll]:
     """Return the feed's state after a failed poll, and what to tell the planner."""
+    began = state.failing_since if state.failures else 0
     state = replace(
         state,
         polled=failure.time,
+        failing_since=min(began or failure.time, failure.time),  # The clock may have been ahead.
         failures=state.failures + 1,
         fault=failure.fault,
         reason=failure.reason,
@@ -114,6 +116,7 @@ def after_success(
         answered=now,
         page=success.page or state.page,
         failures=0,
+        failing_since=0,
         fault=None,
         reason="",
         misses=state.misses + missed,

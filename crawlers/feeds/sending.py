@@ -98,9 +98,12 @@ class Channels:
         timeout = duration_setting(settings, "WEBWEFT_SEND_TIMEOUT")
         tls = system_context()
         if kind == MAIL:
+            from webweft.pipelines.output.sending.letters import Unsubscribing
             from webweft.pipelines.output.sending.mail import Mail
 
-            return Mail(settings["WEBWEFT_SMTP"], settings["WEBWEFT_MAIL_FROM"], timeout, tls)
+            target = settings["WEBWEFT_UNSUBSCRIBE"]
+            stop = Unsubscribing(target, settings["WEBWEFT_WEBHOOK_SECRET"]) if target else None
+            return Mail(settings["WEBWEFT_SMTP"], settings["WEBWEFT_MAIL_FROM"], timeout, tls, stop)
         if kind == WEBHOOK:
             from webweft.pipelines.output.sending.webhook import Webhooks
 

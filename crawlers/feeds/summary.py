@@ -1,12 +1,16 @@
 """The lines of a summary that name the feeds and subscribers that need attention."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
+from webweft.analysis.search.tree import filters_in
 from webweft.crawlers.feeds.subscriptions import Feed
 from webweft.pipelines.items import iso_time
+from webweft.pipelines.matching.tables import Subscriber
 from webweft.pipelines.sending import Sender
-from webweft.pipelines.store.feeds.reader import Fault
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.feeds.reader import Fault, listed_feeds
+from webweft.pipelines.store.feeds.searchable import for_showing
 from webweft.pipelines.wording import counted
 
 MAX_LISTED = 10
@@ -44,6 +48,23 @@ def sending_notes(sender: Sender) -> list[str]:
     if sender.next_digest < math.inf:
         lines.append(f"  The next digest is due at {iso_time(sender.next_digest)}.")
     return lines
+
+
+def unknown_feeds(store: Store, subscribers: Iterable[Subscriber]) -> Iterator[tuple[str, str]]:
+    """Yield the subscriber's id and the value of each `feed:` that no listed feed passes."""
+    asked = [
+        (subscriber.id, each)
+        for subscriber in subscribers
+        if subscriber.query
+        for each in filters_in(subscriber.query)
+        if each.name == "feed"
+    ]
+    feeds = list(listed_feeds(store)) if asked else []
+    if all(feed.name or feed.state.polled for feed in feeds):  # Or a title is still unknown.
+        names = [name for feed in feeds for name in (feed.url, feed.name or feed.state.title)]
+        yield from (
+            (who, for_showing(each.value)) for who, each in asked if not each.accepts(names)
+        )
 
 
 def _section(names: list[str], what: str, noun: str = "feed") -> list[str]:

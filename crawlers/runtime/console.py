@@ -18,6 +18,7 @@ from webweft.pipelines.errors import WebweftError
 from webweft.pipelines.masking import mask_output
 
 ERASE_LINE = "\r\x1b[K"
+_BRIEF_LOG = "%(levelname)s: %(message)s"
 _CONTROL_OR_NEWLINE = re.compile("[\x00-\x1f\x7f-\x9f]")
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -36,8 +37,15 @@ def format_log(settings: BaseSettings) -> None:
     """Keep warnings short, and clear of the progress line."""
     erase = ERASE_LINE if sys.stderr.isatty() and not settings["LOG_FILE"] else ""
     brief = settings["LOG_LEVEL"] == "WARNING" and not settings["LOG_FILE"]
-    line = "%(levelname)s: %(message)s" if brief else settings["LOG_FORMAT"]
+    line = _BRIEF_LOG if brief else settings["LOG_FORMAT"]
     settings.set("LOG_FORMAT", erase + line, priority="command")
+
+
+def add_timestamps(settings: BaseSettings) -> None:
+    """Date each warning of a job that runs unattended, unless it goes to a terminal."""
+    if settings["LOG_FORMAT"] == _BRIEF_LOG:  # On a terminal it starts by erasing the line.
+        settings.set("LOG_FORMAT", f"%(asctime)s {_BRIEF_LOG}", priority="spider")
+        settings.set("LOG_DATEFORMAT", "%Y-%m-%dT%H:%M:%S%z", priority="command")
 
 
 def program() -> str:

@@ -17,7 +17,7 @@ from webweft.crawlers.feeds.lists import FeedList
 from webweft.crawlers.feeds.options import SHORT_BACKOFF, Options
 from webweft.crawlers.feeds.sending import BackgroundSender, Channels
 from webweft.crawlers.feeds.subscriptions import JOB, Feed, Subscriptions, open_run
-from webweft.crawlers.feeds.summary import findings
+from webweft.crawlers.feeds.summary import findings, unknown_feeds
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.close_reasons import CloseReason
 from webweft.crawlers.runtime.job_settings import LAST
@@ -70,6 +70,7 @@ class FeedsSpider(JobSpider):
     def update_settings(cls, settings: Any) -> None:
         super().update_settings(settings)
         settings.set("WEBWEFT_MAX_WAIT", SHORT_BACKOFF, "spider")
+        console.add_timestamps(settings)
 
     def prepare(self) -> None:
         """Read the user's files, so that a mistake in one is reported before any request."""
@@ -117,8 +118,12 @@ class FeedsSpider(JobSpider):
             self._sending.begin()
         async for polls in self.poller.polls(self._apply_edits):
             await self._take_shared_entries()
+            self.pipeline.report_health()
             if polls:
                 await self.submit([self._request(*poll) for poll in polls])
+        self.pipeline.report_health(now=True)
+        if self.options.once:
+            self._warn_of_unknown_feeds()
         if self._sending:
             await self._sending.finish()
         self.end(self.poller.verdict())
@@ -214,6 +219,12 @@ class FeedsSpider(JobSpider):
         self.pipeline.deliver_to(subscribers, self._outbox)
         if self._sending:
             self._sending.set_subscribers(subscribers)
+        if not self.options.once:
+            self._warn_of_unknown_feeds()
+
+    def _warn_of_unknown_feeds(self) -> None:
+        for name, value in unknown_feeds(self.run.store, self._files.subscribers or []):
+            logger.warning("the query of %s has feed:%s, which names no feed", name, value)
 
     def _trust_origins(self, may_grant: bool) -> None:
         """Let the listed origins past the address guard, and grant credentials to a lone one.

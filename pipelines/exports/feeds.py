@@ -1,7 +1,8 @@
 """Exports of feeds and their entries, and the figures on a feed that the report shows too."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -11,6 +12,7 @@ from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest
 from webweft.pipelines.items import Enclosure, Entry, SiteFeed, iso_time
 from webweft.pipelines.masking import HIDDEN
 from webweft.pipelines.output.exporters import EXPORTERS
+from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.feeds.reader import (
     Fault,
@@ -19,12 +21,15 @@ from webweft.pipelines.store.feeds.reader import (
     listed_feeds,
     read_entries,
 )
-from webweft.pipelines.store.feeds.search import FILTERS, REPEATABLE, Search
+from webweft.pipelines.store.feeds.search import FILTERS, NEWEST_FIRST, REPEATABLE, Search
+from webweft.pipelines.store.feeds.searchable import for_showing
+from webweft.pipelines.store.feeds.secret_urls import for_sharing, masker_for
 from webweft.pipelines.store.runs import State, list_runs
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
 _Folder = tuple[str, ...]
 
+ENTRY_FORMATS = (*EXPORTERS, "atom")
 HIT_COLUMNS = (*Entry.columns, "snippet")
 _FEED_COLUMNS = (
     "url",
@@ -105,10 +110,39 @@ def require_feeds(store: Store) -> None:
         raise BadInput(f"{store.path} has no feeds: run crawl feeds first")
 
 
+def write_as_atom(
+    store: Store, output: Output, given: Mapping[str, Any], limit: int | None = None
+) -> int:
+    """Write the entries that a query and filters find, newest first, and return their number."""
+    from webweft.pipelines.output.atom import write_atom
+
+    numbers = Search.parse(given).numbers(store, NEWEST_FIRST, limit)
+    asked = [given.get("query") or "Entries"]
+    for name in FILTERS:
+        if value := given.get(name):
+            asked.append(f"{name} {' or '.join(value) if name in REPEATABLE else value}")
+    [[updated]] = store.db.execute("SELECT coalesce(max(first_seen), 0) FROM entries")
+    with output.open() as file:
+        title = for_showing(", ".join(asked))
+        entries = read_entries(store, numbers, whole=True)
+        return write_atom(file, title, updated, entries, mask_for_sharing)
+
+
+@lru_cache(10_000)
+def mask_for_sharing(feed: str) -> Callable[[str], str]:
+    """Return a function that hides a feed's secrets, even those that an earlier version stored."""
+    shown, masker = for_sharing(feed), masker_for(feed)
+    return lambda text: masker.mask(text.replace(feed, shown))
+
+
 def _write_entries(request: ExportRequest) -> None:
     store = request.store
-    search = Search.parse({**request.options, **request.lists})
+    given = {**request.options, **request.lists}
+    search = Search.parse(given)
     require_feeds(store)
+    if request.output.format == "atom":
+        write_as_atom(store, request.output, given)
+        return
     whole = request.options.get("content", "").lower() == "true"
     numbers = None if search == Search() else search.numbers(store)
     entries = read_entries(store, numbers, whole=whole)
@@ -216,9 +250,10 @@ def _opml_of(feeds: Iterable[_Outline]) -> bytes:
 
 EXPORTS = {
     "entries": Export(
-        "the entries of every feed",
+        "the entries of every feed, as a table or as .atom",
         _write_entries,
         _ENTRY_OPTIONS,
+        formats=ENTRY_FORMATS,
         flags=("content",),
         repeatable=REPEATABLE,
     ),

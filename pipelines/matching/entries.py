@@ -15,6 +15,7 @@ import numpy as np
 
 from webweft.analysis.matching.index import Index, build_index
 from webweft.analysis.matching.packed import pack_lists
+from webweft.analysis.search.tree import Filter, leaves
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.layout import Column, find_layout
 from webweft.pipelines.inputs.source import Source
@@ -95,12 +96,15 @@ def _match_as_entries(
     the items that they want. `store` is where entries without their content came from, if known.
     """
     people = tables.read_subscribers(subscribers)
-    is_searched = any(person.query for person in people)
-    table, labels = _read_items(items, is_searched)
+    asked = [leaf for person in people if person.query for leaf in leaves(person.query)]
+    table, labels = _read_items(items, bool(asked))
     reader.refuse_unlisted_labels(table)
     reader.refuse_unlisted_labels(read_table(subscribers, [SUBSCRIBER_ID, _LABELS]))
-    if is_searched and len(table):
+    if len(table) and not all(isinstance(leaf, Filter) for leaf in asked):
         _complete_texts(table, store)
+    names_a_feed = any(isinstance(leaf, Filter) and leaf.name == "feed" for leaf in asked)
+    if len(table) and names_a_feed and not any(table["feed"] + table["feed_title"]):
+        raise BadInput(f"a query has feed:, and {items.name} has no feed or feed_title")
     order = time_order(table, np.array(tables.id_order(table["id"]), np.int64), since)
     interests = Interests(people)
     places = {person.id: place for place, person in enumerate(people)}

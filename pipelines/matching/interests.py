@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from webweft.analysis.search.saved import SavedQueries
-from webweft.analysis.search.words import Text
 from webweft.pipelines.items import Entry, caseless
 from webweft.pipelines.matching.tables import Subscriber
-from webweft.pipelines.store.feeds.search import searched_texts
+from webweft.pipelines.store.feeds.searchable import text_of
 
 
 class Interests:
@@ -30,6 +29,5 @@ class Interests:
         if self._labels:
             indexes.update(*self._labels.match([map(caseless, entry.labels)]))
         if self._queries:
-            texts = searched_texts(entry.title, entry.author, entry.summary, entry.content)
-            indexes |= self._queries.matching(Text(texts))
+            indexes |= self._queries.matching(text_of(entry))
         return [self._names[index] for index in sorted(indexes)]

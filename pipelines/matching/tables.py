@@ -12,17 +12,20 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from webweft.analysis.search.query import Query, parse_saved_query
+from webweft.analysis.search.query import parse_saved_query
+from webweft.analysis.search.tree import Query
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.durations import duration_with_unit
 from webweft.pipelines.inputs.layout import Column
 from webweft.pipelines.inputs.source import Source, shown
 from webweft.pipelines.inputs.table import SEPARATOR, JoinedReader, Table, read_table
+from webweft.pipelines.matching.digests import LocalTime, period_of
 from webweft.pipelines.output.sending.messages import (
     Destination,
     is_destination,
     parse_destination,
 )
+from webweft.pipelines.store.feeds.searchable import ENTRIES
 
 logger = logging.getLogger(__name__)
 
@@ -37,10 +40,10 @@ SUBSCRIBER_COLUMNS = (SUBSCRIBER_ID, LABEL_IDS)
 LABEL_COLUMNS = (Column("id", ("label_id",)),)
 _FEED_SUBSCRIBER_COLUMNS = (
     SUBSCRIBER_ID,
-    # This one is never read. It makes the header need either labels or a query.
-    Column("labels", ("label_ids", "query"), may_be_empty=True, prose=True),
+    # This one is never read. It makes the header need something to subscribe to.
+    Column("labels", ("label_ids", "query", "warn_after"), may_be_empty=True, prose=True),
     replace(LABEL_IDS, required=False),
-    *(Column(name, required=False) for name in ("query", "send_to", "every")),
+    *(Column(name, required=False) for name in ("query", "send_to", "every", "at", "warn_after")),
 )
 _URL_QUOTED = re.compile(r"://[^'\"]*")
 _INTEGER = re.compile(r"[+-]?[0-9]+")
@@ -53,6 +56,9 @@ class Subscriber:
     query: Query | None = None
     send_to: Destination | None = None
     every: float | None = None  # The seconds between digests.
+    at: LocalTime | None = None  # The time of day at which they go.
+    warn_after: float | None = None  # They are told of a source that fails for so many seconds.
+    query_text: str = ""
 
 
 def read_subscribers(path: str | Path | Source) -> list[Subscriber]:
@@ -65,11 +71,16 @@ def read_subscribers(path: str | Path | Source) -> list[Subscriber]:
         labels.refuse_other_separators()
         queries = _queries(table)
         destinations = _parse_column(table, "send_to", parse_destination)
-        periods = _parse_column(table, "every", duration_with_unit)
+        times = _parse_column(table, "at", LocalTime.parse)
+        periods = _periods(table, times)
+        patience = _parse_column(table, "warn_after", duration_with_unit)
     except BadInput as problem:  # The error may quote a misplaced `send_to`, which is a secret.
         raise BadInput(_URL_QUOTED.sub("://…", str(problem))) from None
     ids = table["id"]
-    rows = zip(ids, map(split_labels, label_cells), queries, destinations, periods, strict=True)
+    wanted = map(split_labels, label_cells)
+    rows = zip(
+        ids, wanted, queries, destinations, periods, times, patience, table["query"], strict=True
+    )
     subscribers = [Subscriber(*row) for row in rows]
     _warn_of_idle_subscriber(table, subscribers)
     return [subscribers[row] for row in id_order(ids)]
@@ -78,7 +89,9 @@ def read_subscribers(path: str | Path | Source) -> list[Subscriber]:
 def _queries(table: Table) -> list[Query | None]:
     warnings: dict[str, str] = {}
     queries = _parse_column(
-        table, "query", lambda text: parse_saved_query(text, partial(warnings.__setitem__, text))
+        table,
+        "query",
+        lambda text: parse_saved_query(text, ENTRIES, partial(warnings.__setitem__, text)),
     )
     for row, text in enumerate(table["query"]):
         if text in warnings:
@@ -86,10 +99,20 @@ def _queries(table: Table) -> list[Query | None]:
     return queries
 
 
+def _periods(table: Table, times: Sequence[LocalTime | None]) -> list[float | None]:
+    periods = _parse_column(table, "every", duration_with_unit)
+    for row, at in enumerate(times):
+        try:
+            periods[row] = period_of(periods[row], at)
+        except ValueError as error:
+            raise table.error(row, str(error)) from None
+    return periods
+
+
 def _warn_of_idle_subscriber(table: Table, subscribers: Sequence[Subscriber]) -> None:
     """Warn of the first row that is valid, but to which nothing will ever be sent."""
     for row, each in enumerate(subscribers):
-        if each.send_to and not (each.labels or each.query):
+        if each.send_to and not (each.labels or each.query or each.warn_after):
             cause = "it has a send_to and no labels or query, so nothing is sent there"
         elif not each.send_to and any(map(is_destination, (table["query"][row], *each.labels))):
             cause = "it has no send_to, and an address in another column: is a cell missing?"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from webweft.analysis.polling.policy import DAY
 from webweft.analysis.search.snippets import Snippets
+from webweft.analysis.search.tree import sought_terms
 from webweft.pipelines.items import iso_time
 from webweft.pipelines.report.queries import Query, Record, nearest_page, sort_key
 from webweft.pipelines.report.tables import Column, Table
@@ -164,7 +165,7 @@ class EntryTable:
             page = nearest_page(page, size, total)
             where += f" AND feed {_AMONG}"
             values.append(json.dumps(chosen))
-            snippets = Snippets(search.query) if search.query else None
+            snippets = Snippets(sought_terms(search.query)) if search.query else None
             shown = self._records(store, where, values, query.sort, size, page * size, snippets)
         return {
             "total": total,

@@ -17,6 +17,7 @@ from webweft.analysis.polling.policy import HOUR
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports.feeds import HEALTHS, health, is_overdue, polling_figures
 from webweft.pipelines.items import iso_time
+from webweft.pipelines.matching.digests import LocalTime, due_at
 from webweft.pipelines.matching.tables import read_subscribers
 from webweft.pipelines.report.contents import (
     Part,
@@ -35,7 +36,6 @@ from webweft.pipelines.report.entries import (
 )
 from webweft.pipelines.report.tables import Column, Table
 from webweft.pipelines.report.templating import render
-from webweft.pipelines.sending import due_at
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.feeds.outbox import (
     Alert,
@@ -199,6 +199,9 @@ def _memory(store: Store, feed: int) -> Memory:
     return Memory.from_bytes(saved) if saved else Memory()
 
 
+_Period: TypeAlias = tuple[float | None, LocalTime | None]  # A subscriber's `every` and `at`.
+
+
 class _Digest(NamedTuple):
     """The entries that wait for a subscriber who takes them at intervals."""
 
@@ -234,8 +237,10 @@ class _Subscribers:
     def _waiting_digests(self, store: Store) -> Iterator[tuple[_SubscriberKey, _Digest]]:
         for file in {file for file, _ in self._periods}:
             for pending in Outbox(store, file).pending():
-                if pending.since and (every := self._periods.get((file, pending.name))):
-                    yield (file, pending.name), _Digest(pending.since, due_at(pending.since, every))
+                every, at = self._periods.get((file, pending.name), (None, None))
+                if pending.since and every:
+                    due = due_at(pending.since, every, at)
+                    yield (file, pending.name), _Digest(pending.since, due)
 
     def _digest_due(self, of: Recipient | Alert) -> str | None:
         """Return when the digest that waits for a subscriber, or holds an alert, is due."""
@@ -298,13 +303,15 @@ def _key(of: Recipient | Alert) -> _SubscriberKey:
     return of.file, of.name
 
 
-def _periods(recipients: list[Recipient]) -> dict[_SubscriberKey, float | None]:
-    """Return the `every` of each subscriber who still has a `send_to`.
+def _periods(recipients: list[Recipient]) -> dict[_SubscriberKey, _Period]:
+    """Return the period of each subscriber who still has a `send_to`.
 
     `send` goes by their file as it is now. The store knows it as it was at the last poll, which
     serves if the file cannot be read.
     """
-    periods = {_key(each): each.every for each in recipients if each.channel}
+    periods: dict[_SubscriberKey, _Period] = {
+        _key(each): (each.every, None) for each in recipients if each.channel
+    }
     for file in {each.file for each in recipients}:
         with suppress(BadInput, OSError):
             if Path(file).is_file():
@@ -314,6 +321,8 @@ def _periods(recipients: list[Recipient]) -> dict[_SubscriberKey, float | None]:
 
 
 @lru_cache(16)
-def _read_periods(file: str, modified: int) -> dict[_SubscriberKey, float | None]:
+def _read_periods(file: str, modified: int) -> dict[_SubscriberKey, _Period]:
     """Read a file of subscribers once per change, so that `serve` does not repeat its warnings."""
-    return {(file, each.id): each.every for each in read_subscribers(file) if each.send_to}
+    return {
+        (file, each.id): (each.every, each.at) for each in read_subscribers(file) if each.send_to
+    }

@@ -442,6 +442,14 @@ _FEEDS_3 = (
             WHERE id = (SELECT min(entry) FROM fingerprints WHERE feed = feeds.id AND entry > 0)
         ), (SELECT min(published) FROM fingerprints WHERE feed = feeds.id), 0)
     )""",
+    # A few hashes of each recent entry's sketch, by which its copies in other feeds find it.
+    """CREATE TABLE story_keys (
+        hash INTEGER NOT NULL,
+        entry INTEGER NOT NULL,
+        PRIMARY KEY (hash, entry)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX story_keys_by_entry ON story_keys (entry)",
+    "CREATE INDEX entries_by_story ON entries (same_as) WHERE same_as IS NOT NULL",
 )
 
 _DELIVERIES_3 = (
@@ -453,6 +461,20 @@ _DELIVERIES_3 = (
     "ALTER TABLE messages ADD COLUMN failures INTEGER NOT NULL DEFAULT 0",
     # Two lists may have the same subscriber, who gets an entry once.
     "CREATE INDEX deliveries_by_entry ON deliveries (entry, subscriber)",
+    # What a recipient is told about a source's health. Its alert's `entry` is minus its id.
+    """CREATE TABLE notices (
+        id INTEGER PRIMARY KEY,
+        recipient INTEGER NOT NULL REFERENCES recipients,
+        feed INTEGER,  -- NULL once the feed is deleted, since another may get its id
+        url TEXT NOT NULL,
+        title TEXT,
+        status TEXT NOT NULL,  -- failing, gone or recovered
+        since REAL NOT NULL,
+        reason TEXT NOT NULL
+    )""",
+    """CREATE TRIGGER notices_outlive_feeds AFTER DELETE ON feeds BEGIN
+        UPDATE notices SET feed = NULL WHERE feed = old.id;
+    END""",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (

@@ -1,5 +1,6 @@
 """What a query finds. FTS5, a test of one text, and the index of saved queries must agree."""
 
+import json
 import random
 import sqlite3
 from contextlib import closing
@@ -8,34 +9,48 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webweft.analysis.search.query import (
-    MOST_NESTED,
-    MOST_TERMS,
-    Malformed,
-    parse_query,
-    parse_saved_query,
-)
+from webweft.analysis.search import query as parser
+from webweft.analysis.search.query import MOST_NESTED, MOST_TERMS, Malformed, Schema
 from webweft.analysis.search.saved import SavedQueries
 from webweft.analysis.search.snippets import Snippets
+from webweft.analysis.search.tree import sought_terms
 from webweft.analysis.search.words import Text
+from webweft.pipelines.store.feeds.searchable import ENTRIES
+from webweft.pipelines.store.fulltext import WordIndex
 from webweft.pipelines.store.schema import MIGRATIONS
 
 
-def agreed(queries, texts):
+def parse_query(text):
+    return parser.parse_query(text, ENTRIES)
+
+
+def parse_saved_query(text, warn):
+    return parser.parse_saved_query(text, ENTRIES, warn)
+
+
+def snippets(query):
+    return Snippets(sought_terms(parse_query(query)))
+
+
+def agreed(queries, rows, attributes=None):
     """For each query, the places of the texts that it finds."""
-    queries, texts = list(map(parse_query, queries)), list(map(Text, texts))
+    attributes = attributes or [{"feed": [], "label": []}] * len(rows)
+    queries, texts = list(map(parse_query, queries)), list(map(Text, rows, attributes))
     saved = SavedQueries(enumerate(queries))
     matching = list(map(saved.matching, texts))
+    index = WordIndex("entry_words", ENTRIES, {"feed": "feed", "label": "label"})
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(next(statement for statement in MIGRATIONS[1] if "fts5" in statement))
-        db.executemany(
-            "INSERT INTO entry_words (rowid, title, author, summary, content) VALUES (?,?,?,?,?)",
-            ((place, *text.fields) for place, text in enumerate(texts)),
-        )
-        found = [
-            [place for [place] in db.execute("SELECT rowid FROM entry_words(?)", [q.for_fts5()])]
-            for q in queries
-        ]
+        db.execute("CREATE TABLE rows (id INTEGER PRIMARY KEY, feed, label)")
+        for place, each in enumerate(attributes):
+            values = place, json.dumps(each["feed"]), json.dumps(each["label"])
+            db.execute("INSERT INTO rows VALUES (?, ?, ?)", values)
+        index.add(db, enumerate(rows))
+        found = []
+        for query in queries:
+            sql, values = index.condition(db, query)
+            selected = db.execute(f"SELECT id FROM rows WHERE {sql} ORDER BY id", values)
+            found.append([place for [place] in selected])
     for number, (query, places) in enumerate(zip(queries, found, strict=True)):
         assert places == [place for place, text in enumerate(texts) if query.matches(text)], query
         assert places == [place for place, hits in enumerate(matching) if number in hits], query
@@ -89,13 +104,17 @@ def agreed(queries, texts):
         ("NOT b a", "a", "a b"),
         ('a -"b c"', "a c b", "a b c"),
         ("Rust - the book", "the Rust book", "the book"),
+        ("acme NEAR/2 heaters", "Heaters sold by Acme", "Acme sells no good heaters"),
+        ('"heat pump" near/0 grant*', "grants: heat pump", "heat pump and grants"),
+        ("acme NEAR heaters", f"acme {'x ' * 10}heaters", f"acme {'x ' * 11}heaters"),
+        ("(a OR b) NEAR/1 c NEAR/1 d", "b x c x d", "b x c x x d"),
         ("std::vector", "a std::vector<int>", "vector std"),
     ],
 )
 def test_a_query_finds_what_was_meant(query, found, not_found):
     assert agreed([query], [("", "", "", found), ("", "", "", not_found)]) == [[0]]
-    assert Snippets(parse_query(query)).of([f"{'ß word ' * 30}{found}"]).found in found
-    assert Snippets(parse_query(query)).of([found]).found
+    assert snippets(query).of([f"{'ß word ' * 30}{found}"]).found in found
+    assert snippets(query).of([found]).found
 
 
 def test_a_field_holds_for_what_follows_it_and_no_phrase_spans_two():
@@ -119,6 +138,13 @@ def test_a_field_holds_for_what_follows_it_and_no_phrase_spans_two():
         ("title:", "1, title: needs a word"),
         ("a *ing", "3, * can only end a word"),
         ("a OR ?!", "6, ?! has no letter"),
+        ("a NEAR (b c)", "3, NEAR joins words"),
+        ("a NEAR/5 label:b", "3, NEAR joins words"),
+        ("title:a NEAR author:b", "9, NEAR cannot join"),
+        ("NEAR/5 a", "1, NEAR/5 needs a word before"),
+        ("a NEAR", "3, NEAR needs a word after"),
+        (f"a NEAR/{'9' * 5000} b", "3, NEAR reaches over at most"),
+        ("label:new*", "7, label: takes a name"),
         ("(" * 500, "10, it is nested"),
     ],
 )
@@ -131,8 +157,7 @@ def test_a_malformed_query_names_the_place(query, message):
 @pytest.mark.parametrize(
     ("query", "word", "meant"),
     [
-        ("acme NEAR/5 heaters", "NEAR/5", "heaters by acme"),
-        ("acme NEAR heaters", "NEAR", "heaters by acme"),
+        ("acme ONEAR/5 heaters", "ONEAR/5", "heaters by acme"),
         ("NEAR(acme heaters)", "NEAR", "heaters by acme"),
         ("acme w/3 heaters", "w/3", "heaters by acme"),
         ("acme /s heaters", "/s", "heaters by acme"),
@@ -151,9 +176,9 @@ def test_a_malformed_query_names_the_place(query, message):
         ("acme XOR globex", "XOR", "globex"),
         ("acme,globex", ",", "globex"),
         ("wom?n", "wom?n", "women"),
-        ("acme feed:wire", "feed:", "acme"),
-        ("acme Feed: wire", "Feed:", "acme"),
-        ('label:"Big News" AND acme', "label:", "acme"),
+        ("acme source:wire", "source:", "acme"),
+        ("acme Source: wire", "Source:", "acme"),
+        ('tag:"Big News" AND acme', "tag:", "acme"),
         ("acme AND (site:a.test OR site:b.test) NOT jobs", "site:", "acme"),
         ("acme NOT lang:de", "lang:", "acme"),
         ("acme -site:a.test", "site:", "acme"),
@@ -176,12 +201,53 @@ def test_another_engine_s_syntax_is_named_and_a_saved_query_still_matches(query,
     assert not saved.matches(Text(["", "", "", "something else"]))
 
 
+def test_a_saved_query_with_a_misplaced_near_still_matches():
+    warnings = []
+    saved = parse_saved_query("(a AND b) NEAR/5 c", warnings.append)
+    assert (len(warnings), saved.matches(Text(["", "", "", "c b a"]))) == (1, True)
+
+
+def test_filters_choose_by_feed_and_label():
+    attributes = [
+        {"feed": ["https://a.test/rss?token=REDACTED", "The Wire"], "label": ["Big News", "C++"]},
+        {"feed": ["https://a.test/rss/2", "Post"], "label": ["Big"]},
+    ]
+    queries = {
+        "x feed:wire": [0],
+        'Label: "big  news"': [0],
+        "label:(big OR c++)": [0, 1],
+        "x -label:big": [0],
+        "y OR feed:post": [1],
+        "feed:https://me:pw@a.test/rss?token=abc,d": [0],
+        "feed:https://a.test/rss": [],
+        "feed:https://a.test/": [0, 1],
+        "wire OR big": [],
+    }
+    assert agreed(queries, [("x", "", "", "")] * 2, attributes) == list(queries.values())
+
+
+def test_another_kind_of_document_has_its_own_fields():
+    pages = Schema(("title", "content"), ("title", "content"))
+    assert parser.parse_query("content:a", pages).matches(Text(["b", "a"]))
+    with pytest.raises(Malformed, match="'label:' is not a field: the fields are title:, content:"):
+        parser.parse_query("a label:b", pages)
+
+
+def test_passages_show_the_terms_by_which_a_text_matches():
+    filler = "Straße… word " * 40
+    text = f"acme {filler} tea {filler} Acme was fined. {filler} CAFÉS"
+    query = parse_query("(acme NEAR/2 fined cafe*) OR (tea coffee)")
+    passages = Snippets(sought_terms(query, Text([text]))).passages([text])
+    assert [passage[1::2] for passage in passages] == [["Acme", "fined"], ["CAFÉS"]]
+
+
 def test_the_largest_queries_suit_fts5():
     nested = "x"
     for _ in range(MOST_NESTED):
         nested = f"a OR b c NOT d NOT ({nested})"
+    filtered = nested.replace("(x)", "label:x").replace(" d ", " d NEAR e ")
     wide = " ".join(f"(a OR w{n})" for n in range(MOST_TERMS // 2))
-    assert agreed([nested, wide], [("a", "", "", "")]) == [[0], [0]]
+    assert agreed([nested, filtered, wide], [("a", "", "", "")]) == [[0], [0], [0]]
 
 
 def test_random_queries_agree():
@@ -191,15 +257,20 @@ def test_random_queries_agree():
     def some(most):
         return " ".join(rng.choices(vocabulary, k=rng.randint(1, most)))
 
+    def term():
+        return rng.choice([some(1), some(1), f'"{some(3)}"']) + rng.choice(["", "", "*"])
+
     def query(depth):
         if not depth or rng.random() < 0.3:
-            term = rng.choice([some(1), some(1), f'"{some(3)}"']) + rng.choice(["", "", "*"])
-            return rng.choice(["", "", "", "title:", "author:"]) + term
+            near = f"{term()} NEAR/{rng.randrange(3)} {term()}"
+            leaf = rng.choice([term(), term(), near, f"label:{rng.choice('pq')}"])
+            return rng.choice(["", "", "", "title:", "author:"]) + leaf
         joint = rng.choice([" ", " AND ", " OR ", " OR ", " NOT "])
         return f"({joint.join(query(depth - 1) for _ in range(rng.randint(2, 4)))})"
 
-    texts = [(some(2), some(1), some(2), some(4)) for _ in range(60)]
-    found = agreed([query(rng.randint(0, 3)) for _ in range(600)], texts)
+    texts = [(some(2), some(1), some(2), some(6)) for _ in range(60)]
+    attributes = [{"feed": [], "label": rng.sample("pqr", 1)} for _ in texts]
+    found = agreed([query(rng.randint(0, 3)) for _ in range(600)], texts, attributes)
     assert sum(0 < len(places) < len(texts) for places in found) > 200
 
 
@@ -207,8 +278,8 @@ def test_random_queries_agree():
 def test_any_text_is_a_query_or_is_refused(text):
     try:
         parse_saved_query(text, lambda warning: None)
-        query = parse_query(text)
+        parse_query(text)
     except Malformed:
         return
     agreed([text], [(text, "", "", text), ("a", "", "", "b")])
-    assert str(Snippets(query).of([text])) == text.replace("\n", " ")
+    assert str(snippets(text).of([text])) == text.replace("\n", " ")

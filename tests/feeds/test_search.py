@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from datetime import timedelta
 
+import pandas as pd
 import pytest
 
 import webweft
@@ -66,6 +67,8 @@ def test_search_and_its_filters(cli, site):
     as_listed = f"http://ann:passw0rd@{site.host}/news"
     assert found(cli, "heat", "--feed", as_listed, "--since", "2001-01-01")[1] == "old"
     assert found(cli, "title:heat") == []
+    assert found(cli, "heat", "--until", "7d") == ["old"]
+    assert cli("search", "a", "--since", "1d", "--until", "2d").is_one_line_error(2, "later than")
 
     shown = cli("search", "heat", "pump")
     assert "pumps  (Blog)\n    http://blog.test/pumps\n    …" in shown.out
@@ -75,6 +78,25 @@ def test_search_and_its_filters(cli, site):
     assert cli("search", "heat (pump").is_one_line_error(2, "character 6")
     assert cli("search", "heat", "--since", "7").is_one_line_error(2, "such as 7d")
     assert cli("search", "heat", "--feed", "nope").is_one_line_error(2, "no feed has 'nope'")
+
+
+def test_a_query_means_the_same_to_search_and_to_match(cli, site):
+    queries = {
+        "heat feed:wire": [3],
+        "label:énergie OR pump NEAR/0 subsidy": [1, 2],
+        f"feed:{site.url}/news NOT grant": [1],
+    }
+    store = webweft.open_store(cli.folder / "webweft.db")
+    people = pd.DataFrame({"id": range(3), "query": list(queries)})
+    matched = webweft.match(store.table("entries"), people)["item_ids"]
+    assert list(map(sorted, matched)) == list(queries.values())
+    for indexed in True, False:
+        if not indexed:
+            sql(cli, "INSERT INTO entry_words (entry_words) VALUES ('delete-all')")
+            sql(cli, "UPDATE entry_counters SET indexed = 0")
+        assert [sorted(store.search(query)["number"]) for query in queries] == [*queries.values()]
+    assert list(store.search("heat", until=timedelta(days=7))["title"]) == ["old"]
+    assert list(store.table("entries", until="7d")["title"]) == ["old"]
 
 
 def test_a_filter_that_is_repeated_keeps_any_of_its_values(cli, serve):
@@ -95,8 +117,8 @@ def test_a_filter_that_is_repeated_keeps_any_of_its_values(cli, serve):
     assert store.table("entries", label=[]).empty
     with pytest.raises(webweft.BadInput, match="query takes one value"):
         store.table("entries", query=["heat", "cold"])
-    assert cli("export", "entries", "--query", "heat feed:aa").is_one_line_error(
-        2, "'feed:' is not"
+    assert cli("export", "entries", "--query", "heat site:aa").is_one_line_error(
+        2, "'site:' is not"
     )
 
 

@@ -58,7 +58,7 @@ class Paper(Follower):
 
 
 def titles_in(letter):
-    return re.findall(r"(?m)^(.*) \(Blog\)\r?$", letter.get_content())
+    return re.findall(r"(?m)^(.*) \(Blog\)\r?$", letter.get_body("plain").get_content())
 
 
 def test_nothing_goes_until_asked_and_then_only_what_is_new(cli, serve, mail, hook):
@@ -170,12 +170,12 @@ def test_what_was_queued_while_the_clock_was_ahead_does_not_wait_for_that_day(
 
 
 def test_a_query_in_another_engine_s_syntax_is_named_and_costs_nobody_an_alert(cli, serve, hook):
-    queries = {"ann": "acme or globex", "bob": "acme NEAR/5 heaters", "cy": "acme feed:wire"}
+    queries = {"ann": "acme or globex", "bob": "acme w/5 heaters", "cy": "acme site:wire"}
     paper = Paper(cli, serve, *((n, "", query, hook.address(n)) for n, query in queries.items()))
     paper.publish(item("a", text="Heaters by Acme"), item("b", text="Globex"), send=True)
     assert [hook.titles(name) for name in queries] == [["a", "b"], ["a"], ["a"]]
-    assert "line 3: query: at character 6, 'NEAR/5' is not supported" in paper.result.err
-    assert "line 4: query: at character 6, 'feed:' is not a field" in paper.result.err
+    assert "line 3: query: at character 6, 'w/5' is not supported" in paper.result.err
+    assert "line 4: query: at character 6, 'site:' is not a field" in paper.result.err
 
 
 @pytest.mark.parametrize(
@@ -331,8 +331,9 @@ def test_text_from_a_feed_stays_text(cli, serve, mail):
     assert relayed["Subject"] == "1 new entry"
     assert (to, letter.get_all("To"), letter["Bcc"]) == (["ann@example.test"],) * 2 + (None,)
     assert letter["Subject"] == title.replace("\r\n", " ")
-    assert letter.get_content_type() == "text/plain"
-    assert letter.get_content().splitlines()[1:] == [link, ". . QUIT"]
+    _, shown_link, _, summary, *_ = letter.get_body("plain").get_content().splitlines()
+    assert (shown_link, summary) == (link, ". . QUIT")
+    assert "<!channel>" not in letter.get_body("html").get_content()
     text = json.loads(chat.seen[0].body)["message"]
     assert shown == [f"    {line}" for line in text.splitlines()]
     assert not re.search(r"@(everyone|here)|<!|\]\(", text)

@@ -7,7 +7,7 @@ from webweft.analysis.search.snippets import Snippet
 from webweft.crawlers.cli.base import BaseCommand, option_type
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import whole_number
-from webweft.pipelines.exports.feeds import HIT_COLUMNS, require_feeds
+from webweft.pipelines.exports.feeds import ENTRY_FORMATS, HIT_COLUMNS, require_feeds, write_as_atom
 from webweft.pipelines.items import Entry, iso_time
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.feeds.search import FILTERS, REPEATABLE, Search
@@ -18,8 +18,11 @@ DEFAULT_LIMIT = 20
 
 class Command(BaseCommand):
     about = "Find feed entries by their words"
-    usage = "QUERY [--since 7d] [--feed NAME] [--label NAME] [-O FILE] [options]"
-    notes = 'A query has words, "phrases", prefixes*, AND, OR, NOT, (brackets), title: and author:.'
+    usage = "QUERY [--since 7d] [--until TIME] [--feed NAME] [--label NAME] [-O FILE] [options]"
+    notes = (
+        'A query has words, "phrases", prefixes*, AND, OR, NOT, NEAR/5, (brackets),\n'
+        "title:, author:, feed: and label:."
+    )
     example = """'"heat pump" AND (subsidy OR grant)' --since 7d"""
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
@@ -32,16 +35,19 @@ class Command(BaseCommand):
                 parser.add_argument(f"--{name}", help=about)
         about = f"only the newest N ({DEFAULT_LIMIT}; with -O, all)"
         parser.add_argument("--limit", metavar="N", type=option_type(whole_number(1)), help=about)
-        self.add_output_option(parser, "write a table to FILE, in the format of its extension")
+        self.add_output_option(parser, "write to FILE: a table, or a feed if it ends in .atom")
 
     def execute(self, options: argparse.Namespace) -> None:
-        search = Search.parse({**vars(options), "query": " ".join(options.words)})
-        output = self.check_output(Output.parse(options.output))
+        given = {**vars(options), "query": " ".join(options.words)}
+        search = Search.parse(given)
+        output = self.check_output(Output.parse(options.output, ENTRY_FORMATS))
         with self.open_store() as store:
             require_feeds(store)
-            if output.is_named:
+            has_more = False
+            if output.format == "atom":
+                count = write_as_atom(store, output, given, options.limit)
+            elif output.is_named:
                 count = _write(output, search.hits(store, options.limit))
-                has_more = False
             else:
                 limit = options.limit or DEFAULT_LIMIT
                 hits = search.hits(store, limit + 1)

@@ -19,7 +19,6 @@ from webweft.pipelines.output.sending.messages import (
     chat_paragraphs,
     refusal,
 )
-from webweft.pipelines.wording import counted_entries
 
 # The HTTP status is only in Apprise's log, which may hold secrets and is otherwise not shown.
 # ntfy appends two digits of its own.
@@ -74,7 +73,7 @@ class _Service:
     def send(self, message: Message) -> None:
         text, text_format = self._text(message)
         # A chat would show a title as one more line.
-        title = counted_entries(len(message.entries), "new") if self._is_mail else ""
+        title = message.tally if self._is_mail else ""
         rooms = _Rooms(message)
         with self._lock:
             self._plugin.is_delivered = rooms.is_delivered  # type: ignore[method-assign]
@@ -101,11 +100,11 @@ class _Service:
         lines = message.chat_lines
         if plugin.resolve_format(NotifyFormat.TEXT) != NotifyFormat.MARKDOWN:
             if str(plugin.service_name) in _SHOW_MARKDOWN:
-                lines = [(_escaped(heading), link) for heading, link in lines]
+                lines = [(list(map(_escaped, texts)), link) for texts, link in lines]
             return chat_paragraphs(lines), NotifyFormat.TEXT
         if str(plugin.service_name) in _HAVE_NO_ESCAPES:
             return chat_paragraphs(lines), None
-        lines = [(_escaped(heading), _markdown_link(link)) for heading, link in lines]
+        lines = [(list(map(_escaped, texts)), _markdown_link(link)) for texts, link in lines]
         return chat_paragraphs(lines), NotifyFormat.MARKDOWN
 
 

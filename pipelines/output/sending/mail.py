@@ -6,17 +6,14 @@ import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from email.charset import QP, Charset
-from email.header import Header
-from email.mime.text import MIMEText
-from email.policy import compat32
-from email.utils import formataddr, formatdate, parseaddr
+from email.utils import formataddr, parseaddr
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import aiosmtplib
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.masking import Masker
+from webweft.pipelines.output.sending.letters import Unsubscribing, compose
 from webweft.pipelines.output.sending.messages import (
     Message,
     NotSent,
@@ -32,8 +29,6 @@ PAUSE_SECONDS = 0.2
 QUIET_SECONDS = 60  # After so long without mail, a lowered limit is forgotten.
 _TOO_LARGE = 552
 _MAILBOX_CODES = (450, 451, 452)  # Temporary, but about one recipient, as when it is greylisted.
-_UTF8 = Charset("utf-8")
-_UTF8.body_encoding = QP
 _EXAMPLE = "smtp://user:password@mail.example.com:587"
 
 
@@ -48,7 +43,12 @@ class Mail:
     at_once = 8
 
     def __init__(
-        self, server: str | None, sender: str | None, seconds: float, tls: ssl.SSLContext | None
+        self,
+        server: str | None,
+        sender: str | None,
+        seconds: float,
+        tls: ssl.SSLContext | None,
+        unsubscribing: Unsubscribing | None = None,
     ) -> None:
         if not server:
             raise BadInput(f"mail needs a server: set WEBWEFT_SMTP, as in {_EXAMPLE}")
@@ -72,6 +72,7 @@ class Mail:
             raise BadInput("set WEBWEFT_MAIL_FROM to the address that mail is to come from")
         self._sender = address or "webweft@localhost"
         self._name = parseaddr(sender or "")[0] or "webweft"
+        self._unsubscribing = unsubscribing or Unsubscribing(self._sender)
 
         self._down_until = 0.0
         self._why_down = ""
@@ -177,18 +178,8 @@ class Mail:
         raise failure
 
     def _compose(self, message: Message, address: str) -> bytes:
-        email = MIMEText(message.text, "plain", _UTF8)  # type: ignore[arg-type]
-        subject = message.subject
-        # A reader would decode what looks like an encoded word, so that is encoded itself.
-        is_plain = subject.isascii() and subject.isprintable() and "=?" not in subject
-        charset = "us-ascii" if is_plain else "utf-8"
-        email["Subject"] = Header(subject, charset, header_name="Subject")  # type: ignore[assignment]
-        email["From"] = formataddr((self._name, self._sender))
-        email["To"] = address
-        email["Date"] = formatdate(message.made, usegmt=True)
-        email["Message-ID"] = f"<{message.key}@webweft.invalid>"
-        email["Auto-Submitted"] = "auto-generated"
-        return email.as_bytes(policy=compat32.clone(linesep="\r\n"))
+        stop = self._unsubscribing.link_for(message.subscriber)
+        return compose(message, formataddr((self._name, self._sender)), address, stop)
 
 
 def _parse_server(server: str) -> tuple[SplitResult, int]:

@@ -4,14 +4,17 @@ import os
 import re
 import socket
 import ssl
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, tzinfo
 from ipaddress import ip_address
 from typing import Protocol
 from urllib.parse import quote, urlsplit
 
+from webweft.analysis.search.snippets import Marked
+from webweft.pipelines.alerts import Notice, Outlet
 from webweft.pipelines.items import Entry
-from webweft.pipelines.wording import counted_entries
+from webweft.pipelines.wording import counted, counted_entries
 
 MAIL = "mail"
 WEBHOOK = "webhook"
@@ -30,7 +33,11 @@ _CHAT_HOSTS = {
 
 LONGEST_SUBJECT = 150
 LONGEST_SUMMARY = 400
+LONGEST_TITLE = 200
+LONGEST_QUERY = 200
 CONTENT_REFUSED = (400, 413, 422)  # The HTTP statuses that blame the message.
+
+_NOTICE_TITLES = {"failing": "is failing", "gone": "is gone", "recovered": "works again"}
 
 # Mentions, Slack's and HTML's tags, and Markdown's links, which Apprise leaves where it takes a
 # service for plain text. A zero-width space disarms each.
@@ -43,47 +50,134 @@ _CHAT_MARKUP_IN_URL = re.compile(
 
 
 @dataclass(frozen=True)
+class Explanation:
+    """Why a subscriber gets an entry, and which other feeds have the same story."""
+
+    labels: Sequence[str] = ()  # Those of the subscriber that the entry has.
+    query: str | None = None  # If it matches.
+    title: Marked = ()
+    author: Marked = ()
+    passages: Sequence[Marked] = ()
+    also_in: Sequence[Outlet] = ()
+
+
+@dataclass(frozen=True)
+class Card:
+    """An entry or a notice as a person reads it, in any channel."""
+
+    title: Marked
+    url: str | None
+    source: str = ""
+    date: str = ""
+    author: Marked = ()
+    passages: Sequence[Marked] = ()  # Those that match, or else the summary.
+    also_in: Sequence[tuple[str, str | None]] = ()  # Each outlet's name and link.
+    reason: str = ""
+
+    @property
+    def heading(self) -> str:
+        title = _shortened("".join(self.title), LONGEST_TITLE)
+        return f"{title} ({self.source})" if self.source else title
+
+    def details(self, opening: str, closing: str) -> list[str]:
+        """Return the lines of plain text under the heading, with each match between two marks."""
+        fields = {"Title": self.title, "Author": self.author}
+        lines = [
+            f"{name}: {marked_text(pieces, opening, closing)}"
+            for name, pieces in fields.items()
+            if len(pieces) > 1
+        ]
+        lines += [marked_text(passage, opening, closing) for passage in self.passages]
+        if self.also_in:
+            lines.append(f"Also in {', '.join(name for name, _ in self.also_in)}")
+        return list(filter(None, [*lines, self.reason]))
+
+
+@dataclass(frozen=True)
 class Message:
-    """The entries that one subscriber is sent together, and their text for mail and for chat."""
+    """The entries, or else the notices, that one subscriber is sent together."""
 
     key: str  # A retry has the same key, time and entries.
     made: float
     subscriber: str
     entries: Sequence[Entry]
     rooms_reached: frozenset[str] = frozenset()  # The rooms of a chat that have it already.
+    explanations: Mapping[int, Explanation] = field(default_factory=dict)  # By entry number.
+    notices: Sequence[Notice] = ()
+    zone: tzinfo = UTC  # In which dates are shown.
+
+    def __bool__(self) -> bool:
+        return bool(self.entries or self.notices)
+
+    @property
+    def cards(self) -> list[Card]:
+        return [*map(self._entry_card, self.entries), *map(self._notice_card, self.notices)]
+
+    @property
+    def tally(self) -> str:
+        if self.notices:
+            return f"{counted(len(self.notices), 'notice')} about sources"
+        return counted_entries(len(self.entries), "new")
 
     @property
     def subject(self) -> str:
-        first = _title(self.entries[0])
-        if len(self.entries) == 1:
-            return _shortened(first, LONGEST_SUBJECT)
-        count = counted_entries(len(self.entries), "new")
-        return _shortened(f"{count}: {first}, and more", LONGEST_SUBJECT)
+        first, *others = ("".join(card.title) for card in self.cards)
+        subject = f"{self.tally}: {first}, and more" if others else first
+        return _shortened(subject, LONGEST_SUBJECT)
 
     @property
     def text(self) -> str:
         paragraphs = (
-            [_heading(entry), entry.url, _shortened(entry.summary or "", LONGEST_SUMMARY)]
-            for entry in self.entries
+            [card.heading, card.url, card.date, *card.details("**", "**")] for card in self.cards
         )
         return "\n\n".join("\n".join(filter(None, lines)) for lines in paragraphs) + "\n"
 
     @property
-    def chat_lines(self) -> list[tuple[str, str]]:
-        """Each entry's heading and link, neither of which can mention anyone or hide a link."""
-        return [
-            (
-                _CHAT_MARKUP.sub("\\g<0>\u200b", _heading(entry)),
-                _CHAT_MARKUP_IN_URL.sub(
-                    lambda mark: mark["pair"] or quote(mark[0]), entry.url or ""
-                ),
+    def chat_lines(self) -> list[tuple[list[str], str]]:
+        """Each entry's lines and its link, none of which can mention anyone or hide a link."""
+        chat_lines = []
+        for card in self.cards:
+            # A chat has little room, so it gets one passage and no summary.
+            passages = [each for each in card.passages if len(each) > 1 or self.notices]
+            lines = [card.heading, *replace(card, passages=passages[:1]).details("«", "»")]
+            link = _CHAT_MARKUP_IN_URL.sub(
+                lambda mark: mark["pair"] or quote(mark[0]), card.url or ""
             )
-            for entry in self.entries
-        ]
+            chat_lines.append(([_CHAT_MARKUP.sub("\\g<0>\u200b", line) for line in lines], link))
+        return chat_lines
 
     @property
     def chat_text(self) -> str:
         return chat_paragraphs(self.chat_lines)
+
+    def _entry_card(self, entry: Entry) -> Card:
+        explanation = self.explanations.get(entry.number)
+        why = explanation or Explanation()
+        summary = _shortened(entry.summary or "", LONGEST_SUMMARY)
+        return Card(
+            why.title if len(why.title) > 1 else [_title(entry)],
+            entry.url,
+            _source(entry.feed_title, entry.feed),
+            "" if entry.age_unknown else self._date(entry.time),
+            why.author,
+            why.passages or ([[summary]] if summary else []),
+            [(_source(each.feed_title, each.feed), each.url) for each in why.also_in],
+            _reason(explanation) if explanation else "",
+        )
+
+    def _notice_card(self, notice: Notice) -> Card:
+        title = f"{_source(notice.feed_title, notice.feed)} {_NOTICE_TITLES[notice.status]}"
+        began = self._date(notice.since)
+        text = {
+            "failing": f"Every poll since {began} has failed: {notice.reason}",
+            "gone": f"It is no longer polled: {notice.reason}",
+            "recovered": f"It had been failing since {began}.",
+        }[notice.status]
+        passages = [[_shortened(text, LONGEST_SUMMARY)]]
+        return Card([title], notice.feed, passages=passages, reason="For your warn_after setting")
+
+    def _date(self, moment: float) -> str:
+        return f"{datetime.fromtimestamp(moment, self.zone):%d %b %Y, %H:%M %Z}".lstrip("0")
 
 
 @dataclass(frozen=True)
@@ -173,8 +267,21 @@ def most_entries(channel: str) -> int:
     return {MAIL: 200, WEBHOOK: 100}.get(channel, 5)
 
 
-def chat_paragraphs(lines: Iterable[tuple[str, str]]) -> str:
-    return "\n\n".join(f"{heading}\n{link}".strip() for heading, link in lines)
+def chat_paragraphs(cards: Iterable[tuple[Sequence[str], str]]) -> str:
+    """Join each entry's lines, with its link under the first."""
+    return "\n\n".join(
+        "\n".join(filter(None, [first, link, *rest])) for (first, *rest), link in cards
+    )
+
+
+def marked_text(pieces: Marked, opening: str, closing: str) -> str:
+    """Return a text on one line, with each match between two marks.
+
+    >>> marked_text(["a ", "heat pump", ""], "[", "]")
+    'a [heat pump]'
+    """
+    parts = (f"{opening}{piece}{closing}" if at % 2 else piece for at, piece in enumerate(pieces))
+    return " ".join("".join(parts).split())
 
 
 def refusal(status: int, retry_after: float = 0) -> NotSent:
@@ -206,12 +313,21 @@ def why_unreachable(error: BaseException) -> str:
     return f"the connection fails ({type(error).__name__})"
 
 
-def _heading(entry: Entry) -> str:
-    return _title(entry) + (f" ({_shortened(entry.feed_title, 80)})" if entry.feed_title else "")
+def _source(title: str | None, feed: str) -> str:
+    return _shortened(title or urlsplit(feed).hostname or "", 80)
+
+
+def _reason(why: Explanation) -> str:
+    reasons = []
+    if why.labels:
+        reasons.append(f"your label{'s' if len(why.labels) > 1 else ''} {', '.join(why.labels)}")
+    if why.query:
+        reasons.append(f"your query {_shortened(why.query, LONGEST_QUERY)}")
+    return f"For {' and '.join(reasons) or 'a query or label that you had when it was found'}"
 
 
 def _title(entry: Entry) -> str:
-    return _shortened(entry.title or entry.summary or entry.url or "(no title)", 200)
+    return _shortened(entry.title or entry.summary or entry.url or "(no title)", LONGEST_TITLE)
 
 
 def _shortened(text: str, most: int) -> str:

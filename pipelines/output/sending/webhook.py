@@ -11,16 +11,19 @@ from standardwebhooks import Webhook as Signer
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 from yarl import URL
 
-from webweft.pipelines.items import iso_time
+from webweft.pipelines.items import Entry, iso_time
 from webweft.pipelines.output.sending.messages import (
+    Explanation,
     Message,
     NotSent,
     is_this_machine,
+    marked_text,
     refusal,
     why_unreachable,
 )
 
 EVENT = "entries.new"
+HEALTH_EVENT = "sources.health"
 
 
 class Webhooks:
@@ -90,10 +93,28 @@ class Webhooks:
 
 
 def _payload(message: Message) -> str:
-    entries = [
-        {**entry, "content": entry.content, "enclosures": [f._asdict() for f in entry.enclosures]}
-        for entry in message.entries
-    ]
-    data = {"subscriber": message.subscriber, "entries": entries}
-    event = {"type": EVENT, "timestamp": iso_time(message.made), "data": data}
+    data: dict[str, object] = {"subscriber": message.subscriber}
+    if message.notices:
+        data["sources"] = [
+            notice._asdict() | {"since": iso_time(notice.since)} for notice in message.notices
+        ]
+    else:
+        data["entries"] = [
+            _entry_fields(entry, message.explanations.get(entry.number, Explanation()))
+            for entry in message.entries
+        ]
+    kind = HEALTH_EVENT if message.notices else EVENT
+    event = {"type": kind, "timestamp": iso_time(message.made), "data": data}
     return json.dumps(event, ensure_ascii=False, separators=(",", ":"))
+
+
+def _entry_fields(entry: Entry, why: Explanation) -> dict[str, object]:
+    marked = [why.title, why.author, *why.passages]
+    passages = [marked_text(each, "**", "**") for each in marked if len(each) > 1]
+    return {
+        "matched": {"query": why.query, "labels": why.labels, "passages": passages},
+        "also_in": [outlet._asdict() for outlet in why.also_in],
+        **entry,
+        "content": entry.content,
+        "enclosures": [file._asdict() for file in entry.enclosures],
+    }

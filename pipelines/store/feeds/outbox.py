@@ -1,7 +1,9 @@
 """The alerts that are waiting for each subscriber, and those that have been sent.
 
 An alert is one entry for one subscriber. Alerts are bundled into a message, which is stored before
-it is sent. Make every change inside a transaction.
+it is sent. An alert whose entry is below 0 is a notice about a source.
+
+Make every change inside a transaction.
 """
 
 import json
@@ -89,8 +91,9 @@ def read_recipients(store: Store) -> list[Recipient]:
 
 def read_refused(store: Store, recipient: int) -> list[RefusedEntry]:
     rows = store.db.execute(
-        "SELECT entry, coalesce(title, url, ''), error"
-        f" FROM (SELECT entry, error {_REFUSED} = ?) JOIN entries ON id = entry ORDER BY entry",
+        "SELECT entry, coalesce(entries.title, entries.url, 'Notice about ' || notices.url, ''),"
+        f" error FROM (SELECT entry, error {_REFUSED} = ?) LEFT JOIN entries ON entries.id = entry"
+        " LEFT JOIN notices ON notices.id = -entry ORDER BY entry",
         (recipient,),
     )
     return list(map(RefusedEntry._make, rows))
@@ -182,15 +185,16 @@ class Outbox:
     def unbundled(self, recipient: int, limit: int, *, refused: bool = False) -> list[list[int]]:
         """Return the entries that are in no message, in lists that can each be sent as one.
 
-        Those that were refused least often come first, so that each has its turn.
+        Those that were refused least often come first, so that each has its turn. Notices go
+        apart from entries.
         """
-        by_rooms: dict[str | None, list[int]] = defaultdict(list)
+        by_rooms: dict[tuple[str | None, bool], list[int]] = defaultdict(list)
         for entry, rooms in self._db.execute(
             f"SELECT entry, rooms {_WAITING} = ? AND message IS NULL AND (refusals > 0) = ?"
             " ORDER BY refusals, entry",
             (recipient, refused),
         ):
-            by_rooms[rooms].append(entry)
+            by_rooms[rooms, entry < 0].append(entry)
         return [
             entries[start : start + limit]
             for entries in by_rooms.values()

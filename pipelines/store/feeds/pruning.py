@@ -54,7 +54,10 @@ def prune_entries(store: Store, before: float) -> Pruned:
     # These tables are scanned only once, since most have no index by entry. Readers skip orphans.
     with store.transaction() as db:
         for table in ("deliveries", "alerts", "queues"):
-            db.execute(f"DELETE FROM {table} WHERE entry NOT IN (SELECT id FROM entries)")
+            # An alert with a number below 0 is a notice.
+            db.execute(
+                f"DELETE FROM {table} WHERE entry > 0 AND entry NOT IN (SELECT id FROM entries)"
+            )
         db.execute("DELETE FROM messages WHERE id NOT IN (SELECT coalesce(message, 0) FROM alerts)")
         [[kept]] = db.execute("SELECT count(*) FROM entries WHERE first_seen < ?", (before,))
     return Pruned(deleted, kept)

@@ -62,6 +62,7 @@ class FeedState:
     dates_in_a_row: int = 0  # Those that the next poll did not show again, and this one.
 
     failures: int = 0  # In a row.
+    failing_since: float = 0  # The time of the first of those.
     fault: Fault | None = None
     reason: str = ""
 

@@ -5,34 +5,44 @@ So it may lag behind the entries, and a search reads the newest ones directly.
 """
 
 import json
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from webweft.analysis.search.query import Malformed, Query, parse_query
+from webweft.analysis.search.query import Malformed, parse_query
 from webweft.analysis.search.snippets import Snippet, Snippets
-from webweft.analysis.search.words import FIELDS, Text, words
+from webweft.analysis.search.tree import Query, sought_terms
+from webweft.analysis.search.words import Text
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.durations import duration
 from webweft.pipelines.items import Entry, caseless
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.feeds.reader import read_entries
-from webweft.pipelines.store.feeds.secret_urls import without_secrets
+from webweft.pipelines.store.feeds.searchable import ENTRIES, as_stored, searched_texts
+from webweft.pipelines.store.fulltext import WordIndex
 
 BATCH = 2000
 _INDEXED = "(SELECT indexed FROM entry_counters)"
+_WORDS = WordIndex(
+    "entry_words",
+    ENTRIES,
+    {
+        "feed": "json_array((SELECT url FROM feeds WHERE id = feed), coalesce(feed_title, ''))",
+        "label": "labels",
+    },
+)
 
 FILTERS = {
     "since": "only entries from this time on, such as 7d or 2026-03-01",
+    "until": "only entries from before this time",
     "feed": "only those of the feeds with this in their URL or title (may be repeated)",
     "label": "only those with this label (may be repeated)",
 }
 REPEATABLE = ("feed", "label")  # An entry must have any one of the values given.
-_LOGIN = re.compile(r"(?<=://)[^/]*@")
 _TIME = "min(first_seen, coalesce(published, first_seen))"  # As `Entry.time`.
+NEWEST_FIRST = f"{_TIME} DESC, id DESC"
 
 
 @dataclass(frozen=True)
@@ -41,31 +51,38 @@ class Search:
 
     query: Query | None = None
     since: float | None = None
+    until: float | None = None
     feeds: tuple[str, ...] | None = None
     labels: tuple[str, ...] | None = None
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """Read `query` and the `FILTERS` as the user typed them. `REPEATABLE` ones may be lists."""
-        query, since = given.get("query"), given.get("since")
+        query = given.get("query")
         try:
-            tree = None if query is None else parse_query(query)
+            tree = None if query is None else parse_query(query, ENTRIES)
         except Malformed as error:
             raise BadInput(f"the query is malformed: {error}") from None
-        start = None if since is None else _parse_since(since)
-        return cls(tree, start, _as_tuple(given.get("feed")), _as_tuple(given.get("label")))
+        since, until = (_parse_time(name, given.get(name)) for name in ("since", "until"))
+        if since is not None and until is not None and since >= until:
+            raise BadInput("--until must be later than --since: it keeps the entries before it")
+        return cls(tree, since, until, _as_tuple(given.get("feed")), _as_tuple(given.get("label")))
 
     def numbers(self, store: Store, order: str = "id", limit: int | None = None) -> list[int]:
         """Return the numbers of the entries that match. `order` is an SQL expression."""
         conditions = ["true"]
         values: list[object] = []
         if self.query:
-            select, parameters = _select_matches(store, self.query)
-            conditions.append(f"id IN ({select})")
+            unindexed = ((n, Text(texts)) for n, texts in _texts(store, f"id > {_INDEXED}"))
+            condition, parameters = _WORDS.condition(store.db, self.query, unindexed)
+            conditions.append(condition)
             values += parameters
         if self.since is not None:
             conditions.append(f"{_TIME} >= ?")
             values.append(self.since)
+        if self.until is not None:
+            conditions.append(f"{_TIME} < ?")
+            values.append(self.until)
         if self.feeds is not None:
             conditions.append("feed IN (SELECT value FROM json_each(?))")
             feeds = [feed for name in self.feeds for feed in _feeds_named(store, name)]
@@ -86,8 +103,8 @@ class Search:
     def hits(self, store: Store, limit: int | None = None) -> Iterator[tuple[Entry, Snippet]]:
         """Yield the entries that match, newest first, each with a snippet."""
         assert self.query
-        snippets = Snippets(self.query)
-        numbers = self.numbers(store, f"{_TIME} DESC, id DESC", limit)
+        snippets = Snippets(sought_terms(self.query))
+        numbers = self.numbers(store, NEWEST_FIRST, limit)
         return (
             (entry, snippets.of([entry.content or "", entry.summary or ""]))
             for entry in read_entries(store, numbers, whole=True)
@@ -100,7 +117,9 @@ def _as_tuple(given: str | Sequence[str] | None) -> tuple[str, ...] | None:
     return (given,) if isinstance(given, str) else tuple(given)
 
 
-def _parse_since(text: str) -> float:
+def _parse_time(option: str, text: str | None) -> float | None:
+    if text is None:
+        return None
     if text.strip()[-1:].isalpha():
         with suppress(ValueError):
             return time.time() - duration(text)
@@ -110,14 +129,14 @@ def _parse_since(text: str) -> float:
     if not is_ambiguous:
         with suppress(ValueError):
             return parse_time(text)
-    raise BadInput(f"--since takes an age such as 7d, or a time such as 2026-03-01, not {text!r}")
+    raise BadInput(
+        f"--{option} takes an age such as 7d, or a time such as 2026-03-01, not {text!r}"
+    )
 
 
 def _feeds_named(store: Store, name: str) -> list[int]:
     """Return the feed with exactly this URL, or else all with the name in their URL or title."""
-    name = _LOGIN.sub("", name)
-    with suppress(ValueError):
-        name = without_secrets(name) if "://" in name else name
+    name = as_stored(name)
     feeds = store.db.execute(
         "SELECT id, url, coalesce(name, ''), coalesce(json_extract(state, '$.title'), '')"
         " FROM feeds"
@@ -131,23 +150,11 @@ def _feeds_named(store: Store, name: str) -> list[int]:
     return found
 
 
-def searched_texts(
-    title: str | None, author: str | None, summary: str | None, content: str | None
-) -> tuple[str, ...]:
-    """Return the text of each of an entry's `FIELDS`.
-
-    A summary that is only the start of the content is left out, since it may end in half a word.
-    """
-    summary, content = summary or "", content or ""
-    is_start = content[: len(summary)].replace("\n", " ") == summary
-    return title or "", author or "", "" if is_start else summary, content
-
-
 def index_some(store: Store) -> bool:
     """Index one batch of entries in a transaction, and return whether more may be waiting."""
     with store.transaction() as db:
         rows = list(_texts(store, f"id > {_INDEXED} ORDER BY id LIMIT {BATCH}"))
-        _write(store, None, rows)
+        _WORDS.add(db, rows)
         if rows:
             db.execute("UPDATE entry_counters SET indexed = ?", (rows[-1][0],))
     return len(rows) == BATCH
@@ -155,24 +162,14 @@ def index_some(store: Store) -> bool:
 
 def unindex(store: Store, numbers: Sequence[int]) -> None:
     """Take entries out of the index. Call this in the transaction, before they are changed."""
-    _write(store, "delete", _indexed(store, numbers))
+    _WORDS.remove(store.db, _indexed(store, numbers))
 
 
 def reindex(store: Store, numbers: Sequence[int]) -> None:
     """Put changed entries back into the index, and leave no trace of their earlier words."""
     if rows := _indexed(store, numbers):
-        _write(store, None, rows)
+        _WORDS.add(store.db, rows)
         store.db.execute("INSERT INTO entry_words (entry_words) VALUES ('optimize')")
-
-
-def _select_matches(store: Store, query: Query) -> tuple[str, list[str]]:
-    """Return a SELECT for the numbers of the entries that match a query, and its parameters."""
-    unindexed = _texts(store, f"id > {_INDEXED}")
-    rest = [number for number, texts in unindexed if query.matches(Text(texts))]
-    return (
-        "SELECT rowid FROM entry_words(?) UNION ALL SELECT value FROM json_each(?)",
-        [query.for_fts5(), json.dumps(rest)],
-    )
 
 
 def _indexed(store: Store, numbers: Sequence[int]) -> list[tuple[int, tuple[str, ...]]]:
@@ -187,10 +184,3 @@ def _texts(store: Store, condition: str, *values: str) -> Iterator[tuple[int, tu
         values,
     )
     return ((number, searched_texts(*texts)) for number, *texts in rows)
-
-
-def _write(store: Store, command: str | None, rows: Sequence[tuple[int, Sequence[str]]]) -> None:
-    store.db.executemany(
-        f"INSERT INTO entry_words (entry_words, rowid, {', '.join(FIELDS)}) VALUES (?,?,?,?,?,?)",
-        ((command, number, *(" ".join(words(text)) for text in texts)) for number, texts in rows),
-    )
