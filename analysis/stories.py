@@ -58,9 +58,8 @@ def closest(text: str, others: Sequence[str]) -> int | None:
     less alike could pass only by lacking the part that tells them apart.
     """
     own = _shingles(words(text))
-    scores = [
-        len(own & each) / max(len(own), len(each), 1) for each in map(_shingles, map(words, others))
-    ]
+    theirs = (_shingles(words(other)) for other in others)
+    scores = [len(own & each) / max(len(own), len(each), 1) for each in theirs]
     best = max(scores, default=0)
     return scores.index(best) if best >= MIN_RESEMBLANCE else None
 
@@ -165,9 +164,7 @@ def _differ_at_ends(a: _Body, b: _Body, core: Sequence[Match]) -> bool:
     heads = a.words[: first.a], b.words[: first.b]
     tails = a.words[end_a:], b.words[end_b:]
     for own_a, own_b in heads, tails:
-        if _fill_one_template(
-            own_a, own_b, _numbers(own_a) - a.credits, _numbers(own_b) - b.credits
-        ):
+        if _fill_one_template(own_a, own_b, a.facts - a.credits, b.facts - b.credits):
             return True
     return a.has_own_subject(b) and b.has_own_subject(a)
 
@@ -189,10 +186,6 @@ def _fill_one_template(a: list[str], b: list[str], facts_a: Set[str], facts_b: S
         for change, start_a, end_a, start_b, end_b in matcher.get_opcodes()
         if change == "replace"
     )
-
-
-def _numbers(some: Iterable[str]) -> set[str]:
-    return {word for word in some if any(map(str.isdigit, word))}
 
 
 def _is_slight(word: str) -> bool:
