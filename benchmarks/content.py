@@ -38,6 +38,7 @@ from webweft.analysis.content import SAMPLE_SIZE, extract, learn_templates
 
 SCORED = 60
 MARKDOWN = MarkdownIt("commonmark").enable("table")
+MARKDOWN.normalizeLinkText = str  # By default it decodes the text of an autolink.
 MKDOCS = """
 site_name: npm
 theme: {name: material, font: false, features: [navigation.footer, navigation.path]}

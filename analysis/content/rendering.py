@@ -6,12 +6,34 @@ from urllib.parse import urljoin
 from turbohtml import Element, Markdown, PlainText, Text
 
 from webweft.analysis.content.tables import normalize_tables
-from webweft.analysis.content.tree import ANY_BLOCK, HEADINGS, children
+from webweft.analysis.content.tree import ANY_BLOCK, BLOCKS, HEADINGS, children
 
-_MARKDOWN = Markdown(tables=Markdown.Tables(header="detect"), inline=Markdown.Inline(sup="^"))
+_EMPHASIS = {"em": "*", "i": "*", "strong": "**", "b": "**"}
 _PLAIN_TEXT = PlainText(layout="strict")
 _LINK_SCHEMES = ("http:", "https:", "ftp:", "mailto:", "tel:")
 _IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "data-srcset", "srcset")
+
+
+def _emphasize(element: Element, inner: str) -> str:
+    """Return emphasis in asterisks, or plain where those might not be read as emphasis.
+
+    turbohtml would write HTML tags there, and in any paragraph with typographic quotes.
+    """
+    text = element.text
+    before, after = element.previous_sibling, element.next_sibling
+    touches_before = before and before.text[-1:].isalnum() and not text[:1].isspace()
+    touches_after = after and after.text[:1].isalnum() and not text[-1:].isspace()
+    if touches_before or touches_after or not inner.strip():
+        return inner
+    mark = _EMPHASIS[element.tag]
+    return f"{mark}{inner}{mark}"
+
+
+_MARKDOWN = Markdown(
+    tables=Markdown.Tables(header="detect"),
+    inline=Markdown.Inline(sup="^"),
+    converters=dict.fromkeys(_EMPHASIS, _emphasize),
+)
 
 
 def to_markdown(normalized: Element) -> str:
@@ -35,6 +57,7 @@ def normalize(root: Element, base_url: str) -> Element:
     """Return a copy of the content in the shapes that Markdown has, with absolute URLs."""
     root = deepcopy(root)
     root.tag = "div"
+    _replace_no_break_spaces(root)
     urls = _Resolver(base_url)
     _normalize_images(root, urls)
     _normalize_links(root, urls)
@@ -42,10 +65,13 @@ def normalize(root: Element, base_url: str) -> Element:
         element.tag = "code"
     for code in root.select("code:has(pre)"):
         code.tag = "div"
+    root.strip_tags(f":is(em, i, strong, b):has({ANY_BLOCK}, br), :is(em, i) :is(em, i), b b")
+    _normalize_breaks(root)
     normalize_tables(root)
     for definitions in root.select("dl"):
         _definitions_to_list(definitions)
     _lift_headings(root)
+    _hide_targets(root)
     return root
 
 
@@ -70,6 +96,14 @@ class _Resolver(dict[str, str]):
         return url + mark + fragment if url[:8].lower().startswith(_LINK_SCHEMES) else None
 
 
+def _replace_no_break_spaces(root: Element) -> None:
+    """Make them plain spaces, or they would be written as entities, and break copied code."""
+    for parent in root.xpath_iter("descendant-or-self::*[text()[contains(., '\xa0')]]"):
+        for run in parent if isinstance(parent, Element) else ():
+            if isinstance(run, Text):
+                run.data = run.data.replace("\xa0", " ")
+
+
 def _normalize_images(root: Element, urls: _Resolver) -> None:
     for image in root.select("img"):
         for name in _IMAGE_SOURCES:
@@ -78,6 +112,7 @@ def _normalize_images(root: Element, urls: _Resolver) -> None:
                 source = source.split()[0].rstrip(",")
             if source and (url := urls.resolve(source)):
                 image.attrs["src"] = url
+                image.attrs["alt"] = " ".join((image.attr("alt") or "").split())
                 break
         else:
             image.replace_with(Text(image.attr("alt") or ""))
@@ -105,9 +140,19 @@ def _normalize_links(root: Element, urls: _Resolver) -> None:
             code.attrs["href"] = link.attr("href")
 
 
+def _normalize_breaks(root: Element) -> None:
+    """Make a paragraph break of a line break that would leave an empty line."""
+    for line_break in reversed(root.select("br")):
+        before = line_break.previous_sibling
+        if isinstance(before, Text) and not before.data.strip():
+            before = before.previous_sibling
+        if before is None or (isinstance(before, Element) and before.matches(f"br, {ANY_BLOCK}")):
+            line_break.tag = "div"
+
+
 def _definitions_to_list(definitions: Element) -> None:
     """Make a list item of each term, with its definitions indented below it."""
-    parts = []
+    parts: list[Element] = []
     for child in children(definitions):
         parts.extend(children(child) if child.tag == "div" else [child])
     if not parts or parts[0].tag != "dt":
@@ -123,6 +168,17 @@ def _definitions_to_list(definitions: Element) -> None:
         if tag in ("dt", "dd"):
             part.tag = "div" if part.select_one(ANY_BLOCK) else "p"
         item.append(part)
+
+
+def _hide_targets(root: Element) -> None:
+    """Keep an empty link target before a block from being written as an empty paragraph."""
+    for target in reversed(root.select("a:empty, span:empty")):
+        after = target.next_sibling
+        if isinstance(after, Text) and not after.data.strip():
+            after = after.next_sibling
+        if isinstance(after, Element) and after.tag in BLOCKS:
+            target.attrs["id"] = target.attr("id") or target.attr("name") or ""
+            target.tag = "div"
 
 
 def _lift_headings(root: Element) -> None:

@@ -65,8 +65,8 @@ def split_sections(normalized: Element, max_words: int | None) -> list[Section]:
 
 def _anchor(heading: Element) -> str | None:
     """Return an id on a heading, in it, on the section that it opens, or just before it."""
-    for element in heading.iter_elements(include_self=True):
-        if name := _name(element):
+    for inner in heading.iter_elements(include_self=True):
+        if name := _name(inner):
             return name
     before = None
     for element in (heading, *islice(heading.ancestors, _NEARBY)):
@@ -157,6 +157,9 @@ def _divide(block: Element, max_words: int) -> list[Element]:
         if len(runs) > 1:
             return [Element("table", None, [*map(deepcopy, headers), *run]) for run in runs]
     elif block.tag in ("ul", "ol"):
+        for stray in list(block):
+            if isinstance(stray, Text) and stray.data.strip():
+                stray.wrap(Element("li"))
         runs = _runs(list(children(block)), max_words)
         if len(runs) == 1 and len(runs[0]) == 1 and runs[0][0].select_one(ANY_BLOCK):
             return list(_blocks(runs[0][0]))

@@ -1,6 +1,7 @@
 """Choosing a page's content by what the page itself shows: its landmarks, or its prose."""
 
 import re
+import warnings
 from urllib.parse import urljoin
 
 from turbohtml import Element
@@ -121,7 +122,9 @@ def find_article(page: Page) -> Element | None:
 
     trafilatura only chooses, since its own output lacks anchors and the languages of code.
     """
-    import trafilatura  # It takes half a second to import, and most sites never need it.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "SOCKS support")  # For its downloader, which is unused.
+        import trafilatura  # It is slow to import, and most sites never need it.
 
     html = f"<html>{page.body.html}</html>"
     chosen = squeeze(trafilatura.extract(html, fast=True, include_comments=False) or "")

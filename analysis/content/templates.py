@@ -12,6 +12,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from itertools import chain
 from statistics import fmean, median_low
 from typing import NamedTuple
 
@@ -38,10 +39,10 @@ _MAX_PLACE_LENGTH = 300
 _LINK_WEIGHT = 0.25
 _MAX_SHARE = 0.15  # Of a page's weight, for a block of the template.
 _LABEL_LENGTH = 30  # The text that may go with a link, such as the title of the next page.
-_WRAPPERS = CONTAINERS | {"table", "tbody", "tr", "td"}
+_WRAPPERS = CONTAINERS | {"tbody", "tr", "td"}
 _DIGITS = re.compile(r"\d+")
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)|\d:\d\d|\bago\b")
-_MAX_DATE_LINE = 100
+_MAX_LINE = 100
 
 
 class Block(msgspec.Struct, frozen=True, array_like=True):
@@ -60,9 +61,12 @@ class Templates(msgspec.Struct, frozen=True):
 
 
 class _Position(IntEnum):
-    AMID = 0  # Between the page's title and the end of its text.
-    EDGE = 1  # In the element that holds those, but before or after them.
-    OUTSIDE = 2
+    """Where a block is, by the smallest element that holds the page's title and text."""
+
+    AMID = 0  # In that element, between the title and the end of the text.
+    EDGE = 1  # In that element, before or after them.
+    BESIDE = 2  # Not in that element, but in `main`.
+    OUTSIDE = 3
 
 
 class _Sighting(NamedTuple):
@@ -72,9 +76,9 @@ class _Sighting(NamedTuple):
     position: _Position
     share: float  # Of the page's weight.
     page_weight: float
-    unlinked: list[str]  # Its runs of text, without dates.
-    links: list[str]  # The texts of its links to other pages.
     length: int
+    prose: list[str]  # Its runs of text, without links and dates.
+    links: list[str]  # The texts of its links to other pages.
     block: Block
 
 
@@ -84,29 +88,29 @@ def learn_templates(pages: Iterable[tuple[str, str]]) -> Templates:
     runs = [set(page.body.stripped_strings) for page in parsed]
     frequency = Counter(run for page_runs in runs for run in page_runs)
 
-    # Copies of a page, as in two versions of a manual, share their rarest text and count once.
-    distinct: dict[str, Page] = {}
+    sightings: defaultdict[str, dict[str, _Sighting]] = defaultdict(dict)
+    pages_by_wrapper: defaultdict[str, set[str]] = defaultdict(set)
     for page, page_runs in zip(parsed, runs, strict=True):
-        if page_runs:
-            rarest = min(page_runs, key=lambda run: (frequency[run], -len(run), run))
-            distinct.setdefault(rarest, page)
-
-    sightings: defaultdict[str, list[_Sighting]] = defaultdict(list)
-    wrappers: Counter[str] = Counter()
-    for page in distinct.values():
+        if not page_runs:
+            continue
+        # Copies of a page, as in two versions of a manual, share their rarest text and count once.
+        identity = min(page_runs, key=lambda run: (frequency[run], -len(run), run))
         survey = _Survey(page, frequency, len(parsed))
-        wrappers.update(survey.wrappers)
+        for place in survey.wrappers:
+            pages_by_wrapper[place].add(identity)
         for place, sighting in survey.sightings.items():
-            sightings[place].append(sighting)
+            sightings[place][identity] = sighting
+    wrappers = Counter({place: len(found) for place, found in pages_by_wrapper.items()})
 
     blocks = {}
-    for place, seen in sorted(sightings.items()):
+    for place in sorted(sightings):
+        seen = list(sightings[place].values())
         # A place that leads to the content of many pages is not the template of the others.
         if wrappers[place] * 4 <= len(seen) and _is_template(seen, wrappers):
             longest = max(sighting.block.max_unlinked for sighting in seen)
             blocks[place] = Block(longest, any(sighting.block.has_h1 for sighting in seen))
     common = sorted(place for place, count in wrappers.items() if count >= _MIN_REPEATS)
-    return Templates(len(distinct), blocks, tuple(common))
+    return Templates(wrappers["body"], blocks, tuple(common))
 
 
 def remove_templates(body: Element, templates: Templates) -> None:
@@ -116,7 +120,8 @@ def remove_templates(body: Element, templates: Templates) -> None:
         kept = []
         for parent_place, parent in level:
             for place, element in _places(parent, parent_place):
-                block = templates.blocks.get(place)
+                block = templates.blocks.get(_within(parent_place, place))
+                block = block or templates.blocks.get(place)
                 if block and _fits(element, block):
                     element.extract()
                 elif _is_wrapper(element):
@@ -136,7 +141,14 @@ def _fits(element: Element, block: Block) -> bool:
 
 
 def _is_wrapper(element: Element) -> bool:
+    if element.tag == "table":
+        return element.select_one("th") is None  # One with headers holds data, not a layout.
     return element.tag in _WRAPPERS or "-" in element.tag  # A custom element has a hyphen.
+
+
+def _within(parent_place: str, place: str) -> str:
+    """Return a narrower place, for a name that means different things in different wrappers."""
+    return place if place.startswith(f"{parent_place}>") else f"{parent_place}>{place}"
 
 
 def _places(parent: Element, parent_place: str) -> Iterator[tuple[str, Element]]:
@@ -149,7 +161,7 @@ def _places(parent: Element, parent_place: str) -> Iterator[tuple[str, Element]]
         if number == 1:
             yield label, child
         else:
-            yield f"{label}:{'last' if child is last[label] else number}", child
+            yield f"{label}@{'last' if child is last[label] else number}", child
 
 
 def _label(element: Element, parent_place: str) -> str:
@@ -158,7 +170,7 @@ def _label(element: Element, parent_place: str) -> str:
         return tag  # Their classes often describe the one page.
     element_id, classes = element.attr("id"), element.attr("class")
     if element_id or classes:
-        label = _DIGITS.sub("", f"{tag}#{element_id or ''}.{classes or ''}")
+        label = f"{tag}#{_DIGITS.sub('', element_id or '')}.{classes or ''}"
     elif _is_wrapper(element):
         label = f"{parent_place}>{tag}"
     else:
@@ -166,6 +178,22 @@ def _label(element: Element, parent_place: str) -> str:
         start = _DIGITS.sub("", next(element.stripped_strings, "")[:12])
         label = f"{parent_place}>{tag} {start}"
     return label[-_MAX_PLACE_LENGTH:]
+
+
+def _find_title(
+    page: Page, root: Element, frequency: Counter[str], sample_size: int
+) -> Element | None:
+    """Return the element with the page's own title, as opposed to the site's name."""
+    headings = root.select(HEADINGS)
+    candidates = chain(
+        filter(page.is_named_by, headings),
+        (box for box in root.select("div:not(:has(> *))") if squeeze(box.text) == page.title),
+        (heading for heading in headings if heading.tag == "h1"),
+    )
+    for element in candidates:
+        if any(2 * frequency[run] <= sample_size for run in element.stripped_strings):
+            return element
+    return None
 
 
 class _Survey:
@@ -182,89 +210,86 @@ class _Survey:
             self._weights[run] *= _LINK_WEIGHT
         self._total = self._weigh(body)
 
-        def is_title(heading: Element) -> bool:
-            is_rare = any(frequency[run] <= sample_size / 2 for run in heading.stripped_strings)
-            return is_rare and (heading.tag == "h1" or page.is_named_by(heading))
-
         main = body.select_one(MAIN)
-        title = next(filter(is_title, (main or body).select(HEADINGS)), None)
+        title = _find_title(page, main or body, frequency, sample_size)
         self._to_title = {title, *title.ancestors} if title else set()
         self._to_main = {main, *main.ancestors} if main else set()
-        self._visit("body", body, 0, is_inside=False, position=None)
+        self._visit("body", body, _Position.OUTSIDE, 0)
 
     def _weigh(self, element: Element) -> float:
         return sum(map(self._weights.__getitem__, element.stripped_strings))
 
-    def _visit(
-        self, place: str, wrapper: Element, depth: int, is_inside: bool, position: _Position | None
-    ) -> None:
-        self.wrappers.add(place)
+    def _visit(self, place: str, wrapper: Element, position: _Position, depth: int) -> None:
         places = list(_places(wrapper, place))
-        weights = [self._weigh(element) for _, element in places]
+        self.wrappers.add(place)
+        elements = [element for _, element in places]
+        weights = [self._weigh(element) for element in elements]
         leading = [
             index
-            for index, (_, element) in enumerate(places)
+            for index, element in enumerate(elements)
             if element in self._to_title
             or element in self._to_main
             or weights[index] > self._total / 2
         ]
-        # The content begins at `main`, or where the ways to the title and the text part.
-        is_inside = is_inside or wrapper.matches(MAIN)
-        if not (len(leading) == 1 and _is_wrapper(places[leading[0]][1])):
-            is_inside = is_inside or not any(places[i][1] in self._to_main for i in leading)
-        weighty = [i for i, weight in enumerate(weights) if weight > self._total * _MAX_SHARE]
-        start = min(leading + weighty, default=0)
-        end = max(leading + weighty + self._with_prose(places), default=len(places))
-        alike = Counter(name.partition(":")[0] for name, _ in places)
-
-        for index, (name, element) in enumerate(places):
-            if not is_inside:
-                where = _Position.OUTSIDE
-            elif (index < start and position is not _Position.AMID) or index > end:
-                where = _Position.EDGE
-            else:
-                where = _Position.AMID
-            # Many blocks of one kind in the content are its records or sections.
-            is_record = is_inside and alike[name.partition(":")[0]] > 2
-            if index in leading:
-                if _is_wrapper(element) and depth < _MAX_DEPTH and not is_record:
-                    after_title = _Position.AMID if index > start else position
-                    self._visit(name, element, depth + 1, is_inside, after_title)
-                else:
-                    self.wrappers.add(name)
-            elif not is_record and not element.matches(f"{HEADINGS}, pre"):
-                self._record(name, element, place, where, weights[index])
-
-    def _with_prose(self, places: list[tuple[str, Element]]) -> list[int]:
-        """Return the indexes of the headings, code and paragraphs that are the page's own."""
-        return [
-            index
-            for index, (_, element) in enumerate(places)
-            if element.matches(f"{HEADINGS}, pre")
-            or any(self._weights[run] > _MAX_DATE_LINE for run in element.stripped_strings)
-        ]
-
-    def _record(
-        self, place: str, element: Element, parent: str, position: _Position, weight: float
-    ) -> None:
-        size = length(element)
-        if not size and not element.select_one("img"):
-            return
-        links = [element] if element.tag == "a" else element.select("a[href]")
-        linked = {run for link in links for run in link.stripped_strings}
-        unlinked = [
-            run
-            for run in element.stripped_strings
-            if run not in linked and not (len(run) < _MAX_DATE_LINE and _DATE.search(run))
-        ]
-        texts = [squeeze(a.text) for a in links if not (a.attr("href") or "").startswith("#")]
-        if position is not _Position.OUTSIDE:
-            # Pictures that differ between pages are content, even with no text.
-            unlinked += [image.attr("src") or "" for image in element.iter_elements("img", True)]
-        block = Block(unlinked_length(element), bool(element.matches("h1") or element.find("h1")))
-        self.sightings[place] = _Sighting(
-            parent, position, weight / self._total, self._total, unlinked, texts, size, block
+        if wrapper.matches(MAIN):
+            position = min(position, _Position.BESIDE)
+        is_one_way = (
+            len(leading) == 1
+            and _is_wrapper(elements[leading[0]])
+            and weights[leading[0]] > self._total / 2
         )
+        if not is_one_way and not any(element in self._to_main for element in elements):
+            position = min(position, _Position.EDGE)
+
+        own = [i for i, element in enumerate(elements) if self._is_own(element, weights[i])]
+        start, end = min(leading or own, default=0), max(leading + own, default=len(elements))
+        alike = Counter(name.partition("@")[0] for name, _ in places)
+        for index, (name, element) in enumerate(places):
+            is_inside = position <= _Position.EDGE
+            # Many blocks of one kind in the content are its records or sections.
+            is_record = is_inside and alike[name.partition("@")[0]] > 2
+            if index in leading:
+                self.wrappers.update((name, _within(place, name)))
+                if _is_wrapper(element) and depth < _MAX_DEPTH and not is_record:
+                    inner = _Position.AMID if is_inside and index > start else position
+                    self._visit(name, element, inner, depth + 1)
+            elif not is_record and not element.matches(f"{HEADINGS}, pre"):
+                where = position
+                if is_inside:
+                    is_before = index < start and position is _Position.EDGE
+                    # Links under a heading, or in a plain paragraph or list, are the author's.
+                    is_authored = not _is_wrapper(element) or element.select_one(HEADINGS)
+                    is_edge = is_before or (index > end and not is_authored)
+                    where = _Position.EDGE if is_edge else _Position.AMID
+                if sighting := self._sight(element, place, where, weights[index]):
+                    self.sightings[name] = self.sightings[_within(place, name)] = sighting
+
+    def _is_own(self, element: Element, weight: float) -> bool:
+        """Return whether an element is plainly part of the page's own text."""
+        if weight > self._total * _MAX_SHARE or element.matches(f"{HEADINGS}, pre"):
+            return True
+        return any(self._weights[run] > _MAX_LINE for run in element.stripped_strings)
+
+    def _sight(
+        self, element: Element, parent: str, position: _Position, weight: float
+    ) -> _Sighting | None:
+        runs = list(element.stripped_strings)
+        sources = (image.attr("src") or "" for image in element.iter_elements("img", True))
+        images = [source.rpartition("/")[2] for source in sources]
+        links = [element] if element.tag == "a" else element.select("a[href]")
+        dates = {run for run in runs if len(run) < _MAX_LINE and _DATE.search(run)}
+        is_plain = not (_is_wrapper(element) or element.attr("class") or element.attr("id"))
+        if not (runs or images) or (is_plain and not links and not dates):
+            return None
+        not_prose = dates.union(*(link.stripped_strings for link in links))
+        prose = [run for run in runs if run not in not_prose]
+        if position is not _Position.OUTSIDE:
+            prose += images  # Pictures that differ between pages are content, even with no text.
+        texts = [squeeze(a.text) for a in links if not (a.attr("href") or "").startswith("#")]
+        texts = [text for text in texts if not (_DATE.search(text) and len(text) < _LABEL_LENGTH)]
+        block = Block(unlinked_length(element), any(element.iter_elements("h1", True)))
+        share, size = weight / self._total, sum(map(len, runs))
+        return _Sighting(parent, position, share, self._total, size, prose, texts, block)
 
 
 def _is_template(seen: list[_Sighting], wrappers: Counter[str]) -> bool:
@@ -272,23 +297,27 @@ def _is_template(seen: list[_Sighting], wrappers: Counter[str]) -> bool:
         return False
     position = median_low(sighting.position for sighting in seen)
     size = fmean(sighting.length for sighting in seen)
-    varying = _varying_length([sighting.unlinked for sighting in seen])
+    links = fmean(len(sighting.links) for sighting in seen)
+    varying = _varying_length([sighting.prose for sighting in seen])
     varying_links = _varying_length([sighting.links for sighting in seen])
     # A block that never changes is light, even on pages that have next to no text of their own.
     if varying + varying_links and fmean(sighting.share for sighting in seen) > _MAX_SHARE:
         return False
+    # Where pages differ in a few words, as products do, the text that they share is content.
+    prose = fmean(sum(map(len, sighting.prose)) for sighting in seen)
+    is_substantial = prose > max(size, fmean(sighting.page_weight for sighting in seen)) / 2
+    if is_substantial and (position is not _Position.OUTSIDE or not links):
+        return False
 
     if position is _Position.OUTSIDE:
-        return varying <= size / 2 + _LABEL_LENGTH * fmean(len(s.links) for s in seen)
-
-    if 3 * len(seen) < sum(wrappers[parent] for parent in {s.parent for s in seen}):
-        return False
-    # Where pages differ in a few words, as products do, the text that they share is content.
-    prose = fmean(sum(map(len, sighting.unlinked)) for sighting in seen)
-    if prose > size / 2 and prose > fmean(sighting.page_weight for sighting in seen) / 2:
-        return False
-    if position is _Position.AMID:
-        varying += varying_links
+        return varying <= size / 2 + _LABEL_LENGTH * links
+    if position is not _Position.BESIDE:
+        if 2 * len(seen) < sum(wrappers[parent] for parent in {s.parent for s in seen}):
+            return False
+        # Breadcrumbs and "next" are a line of links. More than that is an index.
+        most_links = max(sum(map(len, sighting.links)) for sighting in seen)
+        if position is _Position.AMID or most_links > 2 * _MAX_LINE:
+            varying += varying_links
     return varying <= size / 10
 
 
