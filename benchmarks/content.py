@@ -150,6 +150,11 @@ def true_content(html, content, not_content):
     tree = turbohtml.parse(html).remove("script, style, noscript, template, svg, select, button")
     if not_content:
         tree.remove(not_content)
+    for grid in tree.select("div.summary-table"):  # Javadoc's tables, which CSS lays out.
+        cells = [cell.inner_html for cell in grid.select(":scope > div")]
+        width = len(grid.select(":scope > .table-header"))
+        rows = ["<td>".join(cells[n : n + width]) for n in range(0, len(cells), width or 1)]
+        grid.set_inner_html(f"<table><tr><td>{'<tr><td>'.join(rows)}</table>")
     parts = tree.select(f":is({content}):not(:is({content}) *)")
     return turbohtml.Element("div", None, parts)
 

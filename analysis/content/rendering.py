@@ -1,14 +1,16 @@
 """Writing content as Markdown and as plain text."""
 
+import re
 from copy import deepcopy
 from urllib.parse import urljoin
 
 from turbohtml import Element, Markdown, PlainText, Text
 
 from webweft.analysis.content.tables import normalize_tables
-from webweft.analysis.content.tree import ANY_BLOCK, BLOCKS, HEADINGS, children
+from webweft.analysis.content.tree import ANY_BLOCK, HEADINGS, children
 
 _EMPHASIS = {"em": "*", "i": "*", "strong": "**", "b": "**"}
+_FENCE_OR_GAP = re.compile(r"\n\n\n+|^(```+)[^`\n]*$.*?^\1$", re.DOTALL | re.MULTILINE)
 _PLAIN_TEXT = PlainText(layout="strict")
 _LINK_SCHEMES = ("http:", "https:", "ftp:", "mailto:", "tel:")
 _IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "data-srcset", "srcset")
@@ -37,7 +39,9 @@ _MARKDOWN = Markdown(
 
 
 def to_markdown(normalized: Element) -> str:
-    return normalized.to_markdown(_MARKDOWN)
+    markdown = normalized.to_markdown(_MARKDOWN)
+    # An empty element between blocks, such as a link's target, leaves an empty paragraph.
+    return _FENCE_OR_GAP.sub(lambda match: match[0] if match[1] else "\n\n", markdown)
 
 
 def to_text(root: Element) -> str:
@@ -71,7 +75,6 @@ def normalize(root: Element, base_url: str) -> Element:
     for definitions in root.select("dl"):
         _definitions_to_list(definitions)
     _lift_headings(root)
-    _hide_targets(root)
     return root
 
 
@@ -168,17 +171,6 @@ def _definitions_to_list(definitions: Element) -> None:
         if tag in ("dt", "dd"):
             part.tag = "div" if part.select_one(ANY_BLOCK) else "p"
         item.append(part)
-
-
-def _hide_targets(root: Element) -> None:
-    """Keep an empty link target before a block from being written as an empty paragraph."""
-    for target in reversed(root.select("a:empty, span:empty")):
-        after = target.next_sibling
-        if isinstance(after, Text) and not after.data.strip():
-            after = after.next_sibling
-        if isinstance(after, Element) and after.tag in BLOCKS:
-            target.attrs["id"] = target.attr("id") or target.attr("name") or ""
-            target.tag = "div"
 
 
 def _lift_headings(root: Element) -> None:

@@ -154,7 +154,9 @@ def find_article(page: Page) -> Element | None:
 
     # What trafilatura left out between the paragraphs is teasers, sharing links and the like.
     for box in list(children(root)):
-        is_left_out = box.tag in CONTAINERS and length(box) >= _SHINGLE and not weigh(box)
-        if is_left_out and not box.select_one("h1, pre, table, figcaption"):
+        is_left_out = box.tag in CONTAINERS and not weigh(box)
+        # One that is longer than the prose is the list on an index page.
+        is_minor = _SHINGLE <= length(box) < total and not box.select_one("pre, table, figcaption")
+        if is_left_out and is_minor and not any(map(page.is_named_by, box.select(HEADINGS))):
             box.extract()
     return root

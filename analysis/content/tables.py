@@ -1,11 +1,14 @@
 """Reshaping tables into what Markdown can hold: a rectangle of cells with no blocks in them."""
 
+import re
+
 from turbohtml import Element, Text
 
 from webweft.analysis.content.tree import ANY_BLOCK, HEADINGS, children
 
 _MAX_GROWTH = 20  # Spans are ignored if they would multiply a table's cells by more.
 _MAX_REPEATED = 200  # The characters of a cell that is repeated in each row that it spans.
+_SPACES = re.compile("^ +|  +")
 _PARTS = "thead, tbody, tfoot, tr, td, th, caption"
 
 
@@ -128,9 +131,9 @@ def _code_to_lines(block: Element) -> None:
     for number, line in enumerate(lines):
         if number:
             block.append(Element("br"))
-        code = line.lstrip(" ")
-        indent = "\N{NO-BREAK SPACE}" * (len(line) - len(code))  # Plain spaces would collapse.
-        block.append(Element("code", None, [Text(indent + code)]))
+        # Plain spaces would collapse.
+        code = _SPACES.sub(lambda spaces: "\N{NO-BREAK SPACE}" * len(spaces[0]), line.rstrip())
+        block.append(Element("code", None, [Text(code)]))
 
 
 def _remove_empty_lines(cell: Element) -> None:

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from itertools import chain
-from statistics import fmean, median_low
+from statistics import fmean, median_low, mode
 from typing import NamedTuple
 
 import msgspec
@@ -42,6 +42,8 @@ _LABEL_LENGTH = 30  # The text that may go with a link, such as the title of the
 _WRAPPERS = CONTAINERS | {"tbody", "tr", "td"}
 _DIGITS = re.compile(r"\d+")
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)|\d:\d\d|\bago\b")
+_CURRENCY = re.compile("[$€£¥]")
+_UPDATED = re.compile("updated|modified|edited|revised", re.IGNORECASE)
 _MAX_LINE = 100
 
 
@@ -50,6 +52,7 @@ class Block(msgspec.Struct, frozen=True, array_like=True):
 
     max_unlinked: int
     has_h1: bool
+    text: str | None = None  # If it could be a fact about the page, only this text is removed.
 
 
 class Templates(msgspec.Struct, frozen=True):
@@ -108,7 +111,9 @@ def learn_templates(pages: Iterable[tuple[str, str]]) -> Templates:
         # A place that leads to the content of many pages is not the template of the others.
         if wrappers[place] * 4 <= len(seen) and _is_template(seen, wrappers):
             longest = max(sighting.block.max_unlinked for sighting in seen)
-            blocks[place] = Block(longest, any(sighting.block.has_h1 for sighting in seen))
+            has_h1 = any(sighting.block.has_h1 for sighting in seen)
+            text = mode(sighting.block.text for sighting in seen)
+            blocks[place] = Block(longest, has_h1, text)
     common = sorted(place for place, count in wrappers.items() if count >= _MIN_REPEATS)
     return Templates(wrappers["body"], blocks, tuple(common))
 
@@ -120,8 +125,10 @@ def remove_templates(body: Element, templates: Templates) -> None:
         kept = []
         for parent_place, parent in level:
             for place, element in _places(parent, parent_place):
-                block = templates.blocks.get(_within(parent_place, place))
-                block = block or templates.blocks.get(place)
+                narrow = _within(parent_place, place)
+                block = templates.blocks.get(narrow)
+                if block is None and narrow not in templates.wrappers:
+                    block = templates.blocks.get(place)
                 if block and _fits(element, block):
                     element.extract()
                 elif _is_wrapper(element):
@@ -134,6 +141,8 @@ def remove_templates(body: Element, templates: Templates) -> None:
 
 
 def _fits(element: Element, block: Block) -> bool:
+    if block.text is not None:
+        return squeeze(element.text) == block.text
     content = MAIN if block.has_h1 else f"{MAIN}, h1"
     if element.matches(content) or element.select_one(content):
         return False
@@ -243,6 +252,8 @@ class _Survey:
 
         own = [i for i, element in enumerate(elements) if self._is_own(element, weights[i])]
         start, end = min(leading or own, default=0), max(leading + own, default=len(elements))
+        if sum(weights) <= self._total / 2:
+            end = len(elements)  # This wrapper has only the title, and the text follows it.
         alike = Counter(name.partition("@")[0] for name, _ in places)
         for index, (name, element) in enumerate(places):
             is_inside = position <= _Position.EDGE
@@ -255,13 +266,14 @@ class _Survey:
                     self._visit(name, element, inner, depth + 1)
             elif not is_record and not element.matches(f"{HEADINGS}, pre"):
                 where = position
+                is_amid = is_inside and start < index < end
                 if is_inside:
                     is_before = index < start and position is _Position.EDGE
                     # Links under a heading, or in a plain paragraph or list, are the author's.
                     is_authored = not _is_wrapper(element) or element.select_one(HEADINGS)
                     is_edge = is_before or (index > end and not is_authored)
                     where = _Position.EDGE if is_edge else _Position.AMID
-                if sighting := self._sight(element, place, where, weights[index]):
+                if sighting := self._sight(element, place, where, weights[index], is_amid):
                     self.sightings[name] = self.sightings[_within(place, name)] = sighting
 
     def _is_own(self, element: Element, weight: float) -> bool:
@@ -271,25 +283,43 @@ class _Survey:
         return any(self._weights[run] > _MAX_LINE for run in element.stripped_strings)
 
     def _sight(
-        self, element: Element, parent: str, position: _Position, weight: float
+        self, element: Element, parent: str, position: _Position, weight: float, is_amid: bool
     ) -> _Sighting | None:
         runs = list(element.stripped_strings)
         sources = (image.attr("src") or "" for image in element.iter_elements("img", True))
         images = [source.rpartition("/")[2] for source in sources]
         links = [element] if element.tag == "a" else element.select("a[href]")
-        dates = {run for run in runs if len(run) < _MAX_LINE and _DATE.search(run)}
-        is_plain = not (_is_wrapper(element) or element.attr("class") or element.attr("id"))
-        if not (runs or images) or (is_plain and not links and not dates):
+        dates = set(filter(_is_date, runs))
+        if is_amid and not _UPDATED.search(element.text):
+            dates = set()  # The date of a post or an event is content.
+        if not runs and not images:
+            return None
+        size = sum(map(len, runs))
+        is_bare = not links and not dates
+        is_named = _is_wrapper(element) or element.attr("class") or element.attr("id")
+        if is_bare and not is_named:
+            return None
+        # Bare text in the content may be a fact, such as "In stock", unless it closes the page.
+        is_short = size <= _LABEL_LENGTH
+        may_be_fact = is_bare and position <= (_Position.EDGE if is_short else _Position.AMID)
+        if may_be_fact and (not is_short or not runs or element.select_one(HEADINGS)):
             return None
         not_prose = dates.union(*(link.stripped_strings for link in links))
         prose = [run for run in runs if run not in not_prose]
         if position is not _Position.OUTSIDE:
             prose += images  # Pictures that differ between pages are content, even with no text.
         texts = [squeeze(a.text) for a in links if not (a.attr("href") or "").startswith("#")]
-        texts = [text for text in texts if not (_DATE.search(text) and len(text) < _LABEL_LENGTH)]
-        block = Block(unlinked_length(element), any(element.iter_elements("h1", True)))
-        share, size = weight / self._total, sum(map(len, runs))
+        texts = [text for text in texts if len(text) > _LABEL_LENGTH or not _is_date(text)]
+        has_h1 = any(element.iter_elements("h1", True))
+        block = Block(
+            unlinked_length(element), has_h1, squeeze(element.text) if may_be_fact else None
+        )
+        share = weight / self._total
         return _Sighting(parent, position, share, self._total, size, prose, texts, block)
+
+
+def _is_date(run: str) -> bool:
+    return len(run) < _MAX_LINE and bool(_DATE.search(run)) and not _CURRENCY.search(run)
 
 
 def _is_template(seen: list[_Sighting], wrappers: Counter[str]) -> bool:
@@ -305,7 +335,12 @@ def _is_template(seen: list[_Sighting], wrappers: Counter[str]) -> bool:
         return False
     # Where pages differ in a few words, as products do, the text that they share is content.
     prose = fmean(sum(map(len, sighting.prose)) for sighting in seen)
-    is_substantial = prose > max(size, fmean(sighting.page_weight for sighting in seen)) / 2
+    page_weight = fmean(sighting.page_weight for sighting in seen)
+    if 2 * sum(bool(s.block.text) for s in seen) > len(seen) and (
+        varying or size > page_weight / 50
+    ):
+        return False
+    is_substantial = prose > max(size, page_weight) / 2
     if is_substantial and (position is not _Position.OUTSIDE or not links):
         return False
 

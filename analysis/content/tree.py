@@ -21,7 +21,7 @@ ANY_BLOCK = ", ".join(sorted(BLOCKS))
 
 _NOT_TEXT = (
     "script, style, template, svg, canvas, iframe, object, embed, audio, video, select, textarea,"
-    " datalist, dialog"
+    " datalist, dialog, label:not([class*=tab] > *)"
 )
 _MAYBE_HIDDEN = "noscript, button, input, [hidden], [aria-hidden=true], [style*=none i]"
 _NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)

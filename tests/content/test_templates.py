@@ -94,11 +94,12 @@ def test_products_keep_what_they_share(tag):
     shared = "This mug is thrown by hand, fired twice, and safe in a dishwasher."
 
     def product(number):
-        content = f"<div class=about>{shared}</div><div class=price>${number + 5}</div>"
+        content = f"<div class=about>{shared}</div><div class=price>${number + 1990}</div>"
+        content += "<div class=stock>In stock</div>"
         return layout(f"Mug {number}", content, number, tag=tag)
 
     templates = learn_templates((f"{SITE}/{number}", product(number)) for number in range(20))
-    assert markdown(product(30), templates) == f"# Mug 30\n\n{shared}\n\n$35"
+    assert markdown(product(30), templates) == f"# Mug 30\n\n{shared}\n\n$2020\n\nIn stock"
 
 
 def test_a_closing_list_of_links_by_the_author_is_kept():
