@@ -16,7 +16,8 @@ _NO_LANGUAGE = {"default", "none", "plain", "plaintext", "text", "undefined"}
 _LINE_NUMBER = "[class*=lineno i], [class*=line-num i], [class*=linenum i], .ln, .lnt, .gutter"
 _NUMBERS = re.compile(r"[\d\s]*")
 _BRACKETED = re.compile(r"\s*\[[^\]]{1,40}\]\s*")
-_PERMALINK_MARK = re.compile(r"\W{0,3}|permalink.*", re.IGNORECASE)
+# Icon fonts use private characters, and some generators use a zero-width space.
+_PERMALINK_MARK = re.compile("[¶#§🔗⚓\u200b\ufe0f\ue000-\uf8ff]+|permalink", re.IGNORECASE)
 _FOR_SCREEN_READERS = ".sr-only, .visually-hidden, .screen-reader-text"
 
 
@@ -24,12 +25,14 @@ def clean(root: Element) -> None:
     """Remove the controls around headings and code, and make each code block plain text."""
     root.remove(_FOR_SCREEN_READERS)
     for link in root.select("a[href*='#']"):
-        if _PERMALINK_MARK.fullmatch(link.text.strip()) and not link.select_one("code, img[alt]"):
+        if _PERMALINK_MARK.fullmatch(link.text.strip()) and not link.select_one("code"):
             link.clear()  # It stays, since it may have the heading's id.
     for heading in root.select(HEADINGS):
         for control in (heading.next_sibling, *children(heading)):
             if isinstance(control, Element) and _is_edit_link(control):
                 control.extract()
+    for box in root.select("input"):  # Only those of task lists are left.
+        box.replace_with(Text("☑" if box.checked else "☐"))
     for formula in root.select("math"):
         source = formula.select_one("annotation[encoding*=tex]")
         if tex := formula.attr("alttext") or (source and source.text):

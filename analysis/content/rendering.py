@@ -1,8 +1,8 @@
 """Writing content as Markdown and as plain text."""
 
 import re
+from contextlib import suppress
 from copy import deepcopy
-from urllib.parse import urljoin
 
 from turbohtml import Element, Markdown, PlainText, Text
 
@@ -12,7 +12,7 @@ from webweft.analysis.content.tree import ANY_BLOCK, HEADINGS, children
 _EMPHASIS = {"em": "*", "i": "*", "strong": "**", "b": "**"}
 _FENCE_OR_GAP = re.compile(r"\n\n\n+|^(```+)[^`\n]*$.*?^\1$", re.DOTALL | re.MULTILINE)
 _PLAIN_TEXT = PlainText(layout="strict")
-_LINK_SCHEMES = ("http:", "https:", "ftp:", "mailto:", "tel:")
+_SCHEMES = ("http:", "https:", "ftp:", "mailto:", "tel:")
 _IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "data-srcset", "srcset")
 
 
@@ -61,15 +61,14 @@ def normalize(root: Element, base_url: str) -> Element:
     """Return a copy of the content in the shapes that Markdown has, with absolute URLs."""
     root = deepcopy(root)
     root.tag = "div"
-    _replace_no_break_spaces(root)
-    urls = _Resolver(base_url)
-    _normalize_images(root, urls)
-    _normalize_links(root, urls)
+    _resolve_urls(root, base_url)
+    _normalize_links(root)
     for element in root.select("tt, samp"):
         element.tag = "code"
     for code in root.select("code:has(pre)"):
         code.tag = "div"
     root.strip_tags(f":is(em, i, strong, b):has({ANY_BLOCK}, br), :is(em, i) :is(em, i), b b")
+    root.strip_tags("sup:has(a[href])")  # A footnote's mark is not an exponent.
     _normalize_breaks(root)
     normalize_tables(root)
     for definitions in root.select("dl"):
@@ -78,59 +77,41 @@ def normalize(root: Element, base_url: str) -> Element:
     return root
 
 
-class _Resolver(dict[str, str]):
-    """Absolute URLs by reference. A page refers to a few documents many times."""
-
-    def __init__(self, base_url: str) -> None:
-        self._base_url = base_url
-
-    def __missing__(self, address: str) -> str:
-        try:
-            url = urljoin(self._base_url, address)
-        except ValueError:
-            url = ""
-        self[address] = url
-        return url
-
-    def resolve(self, reference: str) -> str | None:
-        """Return the absolute URL, or None if it is not an address, like a script or data."""
-        address, mark, fragment = reference.strip().partition("#")
-        url = self[address]
-        return url + mark + fragment if url[:8].lower().startswith(_LINK_SCHEMES) else None
-
-
-def _replace_no_break_spaces(root: Element) -> None:
-    """Make them plain spaces, or they would be written as entities, and break copied code."""
-    for parent in root.xpath_iter("descendant-or-self::*[text()[contains(., '\xa0')]]"):
-        for run in parent if isinstance(parent, Element) else ():
-            if isinstance(run, Text):
-                run.data = run.data.replace("\xa0", " ")
-
-
-def _normalize_images(root: Element, urls: _Resolver) -> None:
-    for image in root.select("img"):
-        for name in _IMAGE_SOURCES:
-            source = (image.attr(name) or "").strip()
-            if source and name.endswith("srcset"):
-                source = source.split()[0].rstrip(",")
-            if source and (url := urls.resolve(source)):
-                image.attrs["src"] = url
-                image.attrs["alt"] = " ".join((image.attr("alt") or "").split())
-                break
+def _resolve_urls(root: Element, base_url: str) -> None:
+    """Make links and images absolute. Those that are not addresses, like scripts, become text."""
+    images = root.select("img")
+    for image in images:
+        image.attrs["src"] = _image_source(image)
+        image.attrs.pop("srcset", None)
+        image.attrs["alt"] = " ".join((image.attr("alt") or "").split())
+    for element in (*images, *root.select("a[href]")):
+        name = "src" if element.tag == "img" else "href"
+        reference = (element.attr(name) or "").strip()
+        element.attrs[name] = reference
+        element.attrs.pop("title", None)
+        with suppress(ValueError):
+            element.resolve_links(base_url)
+            if reference and (element.attr(name) or "")[:8].lower().startswith(_SCHEMES):
+                continue
+        if element.tag == "img":
+            element.replace_with(Text(element.attr("alt") or ""))
         else:
-            image.replace_with(Text(image.attr("alt") or ""))
+            del element.attrs[name]
 
 
-def _normalize_links(root: Element, urls: _Resolver) -> None:
+def _image_source(image: Element) -> str:
+    """Return the URL of the real picture, and not of a placeholder that a script replaces."""
+    for name in _IMAGE_SOURCES:
+        source = (image.attr(name) or "").strip()
+        if source and not source.startswith("data:"):
+            return source.split()[0].rstrip(",") if name.endswith("srcset") else source
+    return ""
+
+
+def _normalize_links(root: Element) -> None:
     for link in root.select("a[href]"):
-        url = urls.resolve(link.attr("href") or "")
-        attributes = link.attrs
-        if not url or not (link.text.strip() or link.select_one("img")):
-            del attributes["href"]
-            continue
-        attributes["href"] = url
-        if "title" in attributes:
-            del attributes["title"]
+        if not link.text.strip() and not link.select_one("img"):
+            del link.attrs["href"]
     for link in root.select(f"a[href]:has({HEADINGS}, pre, table)"):
         # A card is a link around blocks, which Markdown cannot write. Its heading takes the link.
         link.tag = "div"

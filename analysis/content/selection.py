@@ -34,7 +34,7 @@ def select_content(page: Page, within: Element | None = None) -> Element:
     That is `within` if it is given, or else `main`, a dominant `article`, or the body.
     """
     body = page.body
-    titles = [h1 for h1 in body.select("h1") if page.is_named_by(h1)]
+    title = _title(page)
     root = within or _main(body) or body
     for landmark in root.select(_LANDMARKS):
         if not landmark.matches(_NAVIGATION) and _is_around_content(landmark):
@@ -46,13 +46,16 @@ def select_content(page: Page, within: Element | None = None) -> Element:
         articles = body.select("article:not(article *)")
         if len(articles) == 1 and length(articles[0]) > 0.8 * length(body):
             root = articles[0]
-    if (
-        titles
-        and not root.select_one("h1")
-        and not titles[-1].select_one("a[href]:not([href^='#'])")
-    ):
-        root.insert(0, titles[-1])
+    if title and root not in title.ancestors and not root.select_one("h1"):
+        root.insert(0, title)
     return root
+
+
+def _title(page: Page) -> Element | None:
+    """Return the page's main heading, which may stand apart from its text. A logo is a link."""
+    headings = page.body.select("h1") or list(filter(page.is_named_by, page.body.select("h2")))
+    unlinked = [heading for heading in headings if unlinked_length(heading)]
+    return max(unlinked, key=lambda h: (page.is_named_by(h), length(h)), default=None)
 
 
 def _main(body: Element) -> Element | None:

@@ -6,7 +6,7 @@ from turbohtml import Element, Text
 
 from webweft.analysis.content.tree import ANY_BLOCK, HEADINGS, children
 
-_MAX_GROWTH = 20  # Spans are ignored if they would multiply a table's cells by more.
+_MAX_GROWTH = 20  # How many times its own cells a table may have once it is a rectangle.
 _MAX_REPEATED = 200  # The characters of a cell that is repeated in each row that it spans.
 _SPACES = re.compile("^ +|  +")
 _PARTS = "thead, tbody, tfoot, tr, td, th, caption"
@@ -68,8 +68,21 @@ def _rebuild(table: Element) -> None:
         table.insert_before(caption)
     for cell in table.select("thead td"):
         cell.tag = "th"
+    rows = _rows(table)
     if table.select_one("[colspan], [rowspan]"):
-        _expand_spans(_rows(table))
+        _expand_spans(rows)
+    # turbohtml writes a table as HTML unless its rows are equally long.
+    widths = [len(row.select("td, th")) for row in rows]
+    widest = max(widths, default=0)
+    if widest * len(rows) > _MAX_GROWTH * sum(widths):
+        _unfold(table)
+        return
+    for row, width in zip(rows, widths, strict=True):
+        if not width:
+            row.extract()
+        elif width < widest:
+            tag = "td" if row.select_one("td") else "th"
+            row.extend(Element(tag) for _ in range(widest - width))
     if table.select_one(ANY_BLOCK):
         for cell in table.select("td, th"):
             _flatten(cell)

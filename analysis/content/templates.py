@@ -4,8 +4,8 @@ Text weighs less the more pages have it, and less again in a link. Following the
 `body` leads to a page's content, and the blocks that are passed on the way are the candidates.
 Each has a *place*: its tag, id and classes, or else its position in its parent. A place belongs to
 the template if several pages have it, it has little of their weight, and its text is mostly the
-same on all of them. The further it is from the content, the more of its text may vary. Only places
-are kept, so a menu is still removed after its items have changed.
+same on all of them. The further it is from the content, the more of its text may vary. A block is
+removed for its place, not its text, so a menu still goes after its items have changed.
 """
 
 import re
@@ -25,7 +25,6 @@ from webweft.analysis.content.tree import (
     MAIN,
     Page,
     children,
-    length,
     squeeze,
     unlinked_length,
 )

@@ -21,8 +21,9 @@ ANY_BLOCK = ", ".join(sorted(BLOCKS))
 
 _NOT_TEXT = (
     "script, style, template, svg, canvas, iframe, object, embed, audio, video, select, textarea,"
-    " datalist, dialog, label:not([class*=tab] > *)"
+    " datalist, dialog, form label"
 )
+_NO_BREAK_SPACES = ("\N{NO-BREAK SPACE}", "&nbsp;", "&#160;", "&#xa0;", "&#xA0;")
 _MAYBE_HIDDEN = "noscript, button, input, [hidden], [aria-hidden=true], [style*=none i]"
 _NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _TAB_PANEL = "[role=tabpanel], [hidden=until-found], [class*=tab-], [class*=tabpanel i]"
@@ -35,6 +36,8 @@ class Page:
     """A parsed page, whose body has no scripts, form controls or hidden elements."""
 
     def __init__(self, url: str, html: str) -> None:
+        for space in _NO_BREAK_SPACES:  # They would break copied code, and be entities in Markdown.
+            html = html.replace(space, " ")
         document = turbohtml.parse(html, positions=False)
         self.url = url.partition("#")[0]
         self.body = document.select_one("body") or Element("body")

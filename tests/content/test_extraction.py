@@ -32,7 +32,8 @@ CODE_BLOCKS = {
     "Shiki": "<pre data-language=python><code><span class=line>if a:</span>\n"
     "<span class=line>    b()</span></code></pre>",
     "a div a line": "<pre lang=python><div><div>if a:</div></div><div>    b()</div></pre>",
-    "MediaWiki": '<div class="mw-highlight mw-highlight-lang-python"><pre>if a:\n    b()</pre></div>',
+    "MediaWiki": '<div class="mw-highlight mw-highlight-lang-python">'
+    "<pre>if a:\n    b()</pre></div>",
     "GitHub": '<div class="highlight highlight-source-python"><pre>if a:\n    b()</pre></div>',
     "a row a line": "<div data-lang=python><table><tr><td data-line-number=1><td>if a:"
     "<tr><td data-line-number=2><td>    b()</table></div>",
@@ -66,6 +67,10 @@ def test_code_keeps_its_language_and_indentation(generator):
             "a\n\nb\n\nc",
         ),
         ("<p>It <em>isn’t</em> <b>so: </b>no<i>t</i>.", "It *isn’t* **so:** not."),  # noqa: RUF001
+        ('<a href="ops#eq">==</a>', "[==](https://site.test/docs/ops#eq)"),
+        ("<ul><li><input type=checkbox disabled checked> Done</ul>", "- ☑ Done"),
+        ("<pre>a\n\n\n\nb</pre>", "```\na\n\n\n\nb\n```"),
+        ("<table><tr><th>a<tr><td>b<td>c</table>", "| a |  |\n| --- | --- |\n| b | c |"),
         ("a<br><br>b", "a\n\nb"),
         ('<math alttext="x^2"><mi>x</mi></math>', "`x^2`"),
         ("<div><b>Contents</b><ul><li><a href=#a>A</a><li><a href=#b>B</a></ul></div>Text", "Text"),
@@ -74,6 +79,11 @@ def test_code_keeps_its_language_and_indentation(generator):
 )
 def test_markdown(html, expected):
     assert content(html).markdown == expected
+
+
+def test_a_title_outside_the_content_is_kept():
+    before = "<title>Buy looms</title><header><h1><a href=/>Shop</a></h1><h1>Looms</h1></header>"
+    assert content("<p>Text</p>", head=before).markdown == "# Looms\n\nText"
 
 
 def test_links_follow_the_base_element():
@@ -160,7 +170,8 @@ def test_long_sections_split_between_blocks():
 
 
 def test_no_word_is_lost_from_random_markup():
-    tags = "div p ul ol li dl dt dd table tr td th h2 h3 blockquote pre b code span section".split()
+    tags = ["div", "p", "ul", "ol", "li", "dl", "dt", "dd", "table", "tr", "td", "th", "h2", "h3"]
+    tags += ["blockquote", "pre", "b", "code", "span", "section"]
     rng = random.Random(2)
     for _ in range(300):
         html = "".join(f"<{rng.choice(['', '', '/'])}{rng.choice(tags)}> w{n} " for n in range(25))
@@ -168,6 +179,7 @@ def test_no_word_is_lost_from_random_markup():
         words = {f"w{n}" for n in range(25)}
         assert set(page.text.split()) == words, html
         assert words <= set(read_back(page.markdown.replace("<br>", " ")).text.split()), html
+        assert "<table" not in page.markdown, html
         parts = page.sections(rng.choice([None, 1, 4]))
         assert words <= {word for part in parts for word in part.text.split()}, html
 

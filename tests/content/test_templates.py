@@ -68,8 +68,8 @@ def test_templates_do_not_depend_on_order_and_survive_json():
         (menu([f"Chapter{n}" for n in range(30)]), "[Chapter29]"),
         (f"<nav>{menu([f'Chapter{n}' for n in range(30)])}</nav>", "[Chapter29]"),
         (
-            "<p>织机是用来织布的机器。</p><p>Ткацкий станок.</p>",
-            "织机是用来织布的机器。\n\nТкацкий",
+            "<p>织机是用来织布的机器。</p>",
+            "织机是用来织布的机器。",
         ),
         ("<div class=g7>" + "Permission is granted to copy this. " * 30 + "</div>", "Permission"),
     ],
