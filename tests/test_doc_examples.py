@@ -122,7 +122,11 @@ def commands():
     """Each one once. A line with [optional] parts is a synopsis."""
     pages = (page for page in PAGES if page not in (*NEED_REDIS, *AT_THE_BAKERY))
     lines = (line for page in pages for line in examples_in(page))
-    lines = (line.removeprefix("- run: ").removeprefix("ExecStart=/opt/webweft/bin/") for line in lines if not RUN_ELSEWHERE(line))
+    lines = (
+        line.removeprefix("- run: ").removeprefix("ExecStart=/opt/webweft/bin/")
+        for line in lines
+        if not RUN_ELSEWHERE(line)
+    )
     return [*dict.fromkeys(filter(re.compile(r"(scrapy|webweft|curl) (?!.* \[)").search, lines))]
 
 

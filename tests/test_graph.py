@@ -59,7 +59,7 @@ def test_measures_equal_a_slow_twin(site):
     ranks = nx.pagerank(pages, tol=1e-12, max_iter=1000)
 
     rows = [
-        page_row(url, site.links[url], str(url))
+        page_row(url, site.links[url])
         if url in site.links
         else Url(url, site.redirects.get(url, 0))
         for url in site.urls
@@ -77,8 +77,9 @@ def test_measures_equal_a_slow_twin(site):
 
 
 def test_a_copy_of_the_start_page_is_a_way_back():
-    rows = [page_row(1, [2, 3], "Home"), page_row(2, [2, 3], "Home"), page_row(3, [2])]
-    assert not measure(link_graph(rows))["no_way_back"].any()
+    rows = [page_row(1, [2, 3]), page_row(2, [2, 3]), page_row(3, [2])]
+    assert measure(link_graph(rows))["no_way_back"].any()
+    assert not measure(link_graph(rows, like_home=[2]))["no_way_back"].any()
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,19 @@ _KIND_BY_REL = {
 }
 # Others, such as preconnect and pingback, name what need not answer a GET.
 _RELATED = frozenset(
-    "alternate amphtml author contents copyright help index license next prev search".split()
+    [
+        "alternate",
+        "amphtml",
+        "author",
+        "contents",
+        "copyright",
+        "help",
+        "index",
+        "license",
+        "next",
+        "prev",
+        "search",
+    ]
 )
 _SOCIAL = re.compile(r"(?i)og:(?:image|video|audio)(?::url|:secure_url)?|twitter:image(?::src)?")
 _CSS_WITH_URLS = re.compile(r"(?i)\((?:(?<=url\()|(?<=-set\())|@import")

@@ -358,6 +358,28 @@ _SITEMAP_3 = (
         link_list INTEGER NOT NULL REFERENCES link_lists,  -- language, sitemap
         PRIMARY KEY (run, source)
     ) WITHOUT ROWID""",
+    # The HTML that `content=true` keeps. Every page and run with the same HTML shares one row.
+    """CREATE TABLE documents (
+        id INTEGER PRIMARY KEY,
+        digest BLOB NOT NULL UNIQUE,
+        dictionary INTEGER REFERENCES dictionaries,
+        html BLOB NOT NULL  -- UTF-8, compressed with Zstandard
+    )""",
+    """CREATE TABLE dictionaries (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        target TEXT NOT NULL,  -- the site whose pages it was made from
+        data BLOB NOT NULL  -- compressed too
+    )""",
+    "ALTER TABLE pages ADD COLUMN document INTEGER REFERENCES documents",
+    # Of the document's own text. They take the place of those in `contents.traits`.
+    "ALTER TABLE pages ADD COLUMN word_count INTEGER",
+    "ALTER TABLE pages ADD COLUMN sketch BLOB",
+    # What was learned from a run's documents. The first search of it makes `page_words_RUN`.
+    """CREATE TABLE site_texts (
+        run INTEGER PRIMARY KEY REFERENCES runs,
+        templates TEXT NOT NULL,  -- JSON
+        indexed INTEGER NOT NULL DEFAULT 0  -- the search index has the pages up to this id
+    )""",
 )
 
 _FEEDS_3 = (

@@ -78,7 +78,7 @@ def test_what_is_unread_can_be_accepted(cli, serve):
 def test_the_api_gives_the_findings_and_raises_nothing(serve, tmp_path):
     site = site_with(serve, status(403))
     found = webweft.map_site(site.url, fail_on="error", render="never", store=tmp_path / "w.db")
-    assert list(found.problems.kind) == ["forbidden"]
+    assert set(found.problems.kind) == {"forbidden", "thin_page"}
 
 
 def test_stylesheets_that_import_too_deep(cli, serve):
@@ -96,7 +96,7 @@ def test_a_stylesheet_is_read_whatever_its_type(cli, serve):
 def test_a_url_that_is_too_long(cli, serve):
     site = serve({"/": page("home", "/" + "x" * 9000)})
     cli.map(site, fail_on="error", expect=3)
-    assert "8,000 characters" in cli.export("problems")[0]["detail"]
+    assert "8,000 characters" in cli.export("problems", "--kind", "unchecked")[0]["detail"]
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,7 @@ def test_problems_are_sorted_and_counted_once_each():
         for page in rng.choices([None, "/é", "/z", "/😀", "/\uff01"], k=3000)
         for text in rng.sample([None, "a", "b"], 2)
     ]
+    found = [each._replace(cause=each.url) for each in found]
     expected = sorted(
         {*found}, key=lambda f: (ORDER[f.kind], f.url, f.found_on or "", f.text or "")
     )
@@ -85,10 +86,10 @@ def test_problems_are_sorted_and_counted_once_each():
     assert problems.cause_counts() == {"broken": 40, "deep": 40}
     assert list(problems) == list(problems) == expected
     causes = list(problems.causes())
-    assert Counter(place.rank for place in problems.with_causes()) == {
+    assert Counter(place.rank for place in problems.ranked()) == {
         number: cause.places for number, cause in enumerate(causes, 1)
     }
-    assert all(causes[n - 1].first[:2] == each[:2] for each, n, *_ in problems.with_causes())
+    assert all(causes[n - 1].first[:2] == each[:2] for each, n, *_ in problems.ranked())
 
 
 def test_a_full_temporary_folder_is_not_blamed_on_the_store():

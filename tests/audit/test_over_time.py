@@ -14,6 +14,8 @@ from tests.support.manuals import MANUALS, nginx
 from tests.support.server import Reply, drop, slow, status
 from tests.support.shops import Shop
 
+pytestmark = pytest.mark.usefixtures("short_pages")
+
 
 def with_etags(pages):
     def answer(request):
@@ -272,7 +274,10 @@ def test_a_map_with_no_hash_of_its_texts_is_compared_by_what_it_has(cli, serve):
     site = serve(pages("one", 10, "<p>Few words"))
     cli.map(site)
     with closing(sqlite3.connect(cli.folder / "webweft.db")) as db, db:  # As version 0.2 wrote it.
-        db.execute("UPDATE contents SET traits = json_remove(traits, '$[7]')")
+        db.execute(
+            f"UPDATE contents SET traits = json_remove(traits, {', '.join(['?'] * 7)})",
+            ["$[7]"] * 7,
+        )
     site.pages |= pages("other", 12, "<p>A few more words")
     cli.map(site)
     assert diff(cli, site) == [("changed", "/edited"), ("changed", "/plain")]

@@ -78,7 +78,13 @@ def test_one_planted_problem_of_each_kind_and_no_other(cli, serve, tls):
     ]
     of_scripts = {"script_error", "needs_script"}
     of_a_list = {"wrong_target", "to_home", "temporary", "chain"}
-    assert {kind for kind, _, _ in expected} == KINDS.keys() - of_a_list - of_scripts
+    with_thresholds = {name for name, kind in KINDS.items() if kind.threshold is not None} - {
+        "deep"
+    }
+    in_test_findings = {"bad_scheme", "local_link", "certificate", "empty_link", "likely_broken"}
+    in_test_findings |= {"duplicate_h1", "link_without_text", "nofollow", *with_thresholds}
+    planted = {kind for kind, _, _ in expected}
+    assert planted == KINDS.keys() - of_a_list - of_scripts - in_test_findings
     assert problems(cli, site) == sorted(expected)
     assert cli.export("problems")[0] == {
         "kind": "broken",
@@ -88,6 +94,7 @@ def test_one_planted_problem_of_each_kind_and_no_other(cli, serve, tls):
         "text": "/missing",
         "severity": "error",
         "suggestion": "",
+        "cause": "broken:/missing",
     }
 
 
@@ -307,6 +314,7 @@ def test_a_page_that_only_refreshes_is_audited_as_a_redirect(cli, serve):
     assert problems(cli, site) == [
         ("broken", "/gone", "/older"),
         ("broken", "/older", "/"),
+        ("fragment", "/old#part", "/"),
         ("missing_title", "/timed", ""),
         ("redirect", "/old", "/"),
         ("redirect_loop", "/ping", "/"),

@@ -6,6 +6,8 @@ from tests.audit.pages import page, problems, urlset
 from tests.support.server import Reply, redirect, status, text
 from webweft.crawlers.parsing.xml_sitemaps import read_sitemap
 
+pytestmark = pytest.mark.usefixtures("short_pages")
+
 NOINDEX = "<meta name=robots content=noindex>"
 
 
@@ -124,8 +126,10 @@ def test_hreflang(cli, serve):
     cli.map(site)
     assert [(row["url"][-3:], row["detail"][:15]) for row in cli.export("problems")] == [
         ("/fr", "404 Not Found"),
+        ("tml", "its set has no "),
         ("/it", "it has no hrefl"),
         ("/ja", "'jp' is no lang"),
+        ("/ja", "its set has no "),
     ]
     assert {kind for kind, _, _ in problems(cli, site)} == {"hreflang"}
 

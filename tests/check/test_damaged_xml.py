@@ -93,7 +93,8 @@ def test_a_damaged_entry_gives_its_own_url_or_none_and_its_line_is_named(first, 
 )
 def test_a_sitemap_in_another_encoding(declared, codec):
     text = f'<?xml version="1.0" encoding="{declared}"?><urlset><url><loc>/é</loc></url></urlset>'
-    assert read_sitemap(text.encode(codec), f"{SITE}/", 1000) == (False, [f"{SITE}/%C3%A9"], None)
+    listing = read_sitemap(text.encode(codec), f"{SITE}/", 1000)
+    assert listing[:3] == (False, [f"{SITE}/%C3%A9"], None)
 
 
 def test_a_crawl_requests_the_later_urls_as_they_are_written(cli, serve):

@@ -14,8 +14,9 @@ from tests.support.lychee import lychee_command, lychees_faults, our_faults
 from tests.support.manuals import MANUALS
 from tests.support.mkdocs import PLANTED, build_manual
 from tests.support.server import status
+from webweft.crawlers.sitemap.folder.options import CheckOptions
 from webweft.crawlers.sitemap.folder.reader import BYTES_PER_PROCESS
-from webweft.crawlers.sitemap.folder.subject import Subject, open_host
+from webweft.crawlers.sitemap.folder.subject import open_host
 
 LIVE = "https://example.com"
 
@@ -107,13 +108,13 @@ https://other.test/* /new
 def test_the_rules_of_a_redirects_file(build, path, expected):
     pages = dict.fromkeys(("index.html", "new.html", "kept.html", "forced.html"), "")
     root = build(pages | {"_redirects": RULES})
-    assert open_host(Subject([str(root)]), f"{LIVE}/", 0).respond(LIVE + path)[:3] == expected
+    assert open_host(CheckOptions([str(root)], f"{LIVE}/"), 0).respond(LIVE + path)[:3] == expected
 
 
 @pytest.mark.parametrize("line", ["/old", "old /new", "/old /new soon", "/a/*/* /b", "/a /b 301 x"])
 def test_a_bad_rule_is_named_and_skipped(build, line, capsys):
     root = build({"index.html": "", "_redirects": f"/a /b\n{line}\n/c /d"})
-    assert open_host(Subject([str(root)]), f"{LIVE}/", 0).respond(f"{LIVE}/c").status == 301
+    assert open_host(CheckOptions([str(root)], f"{LIVE}/"), 0).respond(f"{LIVE}/c").status == 301
     assert "_redirects, line 2" in capsys.readouterr().err
 
 

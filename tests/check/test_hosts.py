@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.audit.pages import page, urlset
-from webweft.crawlers.sitemap.folder.subject import Subject, open_host
+from webweft.crawlers.sitemap.folder.options import CheckOptions
+from webweft.crawlers.sitemap.folder.subject import open_host
 from webweft.pipelines.errors import BadInput
 
 LIVE = "https://example.com"
@@ -18,7 +19,7 @@ def answers(build):
     """Gives each path's answer: "ok", a status, a redirect's path, or "?" if it cannot be told."""
 
     def ask(host, files, *paths, base=f"{LIVE}/"):
-        served = open_host(Subject([str(build(PAGES | files))], host), base, 0)
+        served = open_host(CheckOptions([str(build(PAGES | files))], base, host), 0)
         responses = (served.respond(base + path[1:]) for path in paths)
         words = {200: "ok", None: "?"}
         return " ".join(

@@ -104,7 +104,7 @@ def test_each_count_and_row_equals_its_export(cli, serve, report, seed):
         saved[view] = tab.save()
         assert cells(saved[view], *keys) == cells(exports[view], *keys)
     assert tab.page.locator(".chart[data-value=error] b").all_text_contents() == [
-        str(sum(row["severity"] == "error" for row in rows))
+        str(len({row["cause"] for row in rows if row["severity"] == "error"}))
         for rows in (before, exports["problems"])
     ]
 

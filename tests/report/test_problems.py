@@ -70,11 +70,11 @@ def test_only_a_link_with_the_same_text_is_put_down_to_a_template(cli, serve, re
     cli.map(serve({"/": page("Home", *pages), **pages}))
     expect(report().view.locator(".leads li")).to_have_text(
         [
-            "One missing page makes 20 of 81 errors: /guide"
+            "One missing page makes 20 of the 81 places with an error: /guide"
             " 20 pages link to it with 13 different texts, so restore it or redirect it.",
-            "One missing file makes 20 of 81 errors: /photo.png"
+            "One missing file makes 20 of the 81 places with an error: /photo.png"
             " 20 pages link to it with 20 different texts, so restore it or redirect it.",
-            "One link makes 41 of 81 errors: /terms"
+            "One link makes 41 of the 81 places with an error: /terms"
             " It is on 20 pages, so a template probably holds it.",
         ]
     )
@@ -99,6 +99,8 @@ def test_a_bookmark_keeps_to_its_cause_in_later_runs(cli, serve, open_report):
 
     site.pages |= pages(names, "/b-kept", text="Improve this page")
     site.pages["/"] += "<a href=/edit/oak>Help with the oak</a>"
+    site.pages["/edit/"] = page("Editing")
+    site.pages["/"] += "<a href=/edit/>Editing</a>"
     cli.map(site)
     tab = open_report()
     expect(places_at(kept)).to_have_text(["/b-kept"] * 6)
@@ -110,10 +112,10 @@ def test_a_bookmark_keeps_to_its_cause_in_later_runs(cli, serve, open_report):
     expect(tab.view.get_by_role("combobox", name="Severity")).to_have_value("note")
     expect(tab.view.locator(".gone")).to_be_hidden()
 
-    site.pages |= pages(names[:2])  # Two links are too few to count as a template's.
+    site.pages |= pages(names[:1])  # One link is too few to count as a template's.
     cli.map(site)
     tab = open_report()
-    expect(places_at(template)).to_have_text(["/edit/ash", "/edit/box"])
+    expect(places_at(template)).to_have_text(["/edit/ash"])
 
 
 def test_every_column_can_be_read_beside_a_suggestion(cli, report):

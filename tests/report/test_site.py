@@ -33,6 +33,7 @@ def page(title, *hrefs):
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     cli = Cli(tmp_path_factory.mktemp("shop"))
+    (cli.folder / "webweft.toml").write_text("[thresholds]\nthin_page = 0")
     site = Site(
         {
             "/": page("Home", "/shop/", "/blog/", "/lost") + "<a href=/old>Our looms</a>",
@@ -54,7 +55,7 @@ def shop(tmp_path_factory):
 
 def test_the_overview_leads_with_what_is_broken_in_most_places(shop, visit):
     tab = visit(shop.report)
-    tiles = ["65 pages", "5 errors from 2 causes", "1 warning", "1 note"]
+    tiles = ["65 pages", "2 errors in 5 places", "1 warning", "1 note"]
     expect(tab.view.locator(".tile")).to_have_text(tiles)
     expect(tab.view.locator(".problem-groups h3 a")).to_have_text(
         ["Broken", "Fragment", "Redirect"]
@@ -150,7 +151,7 @@ def test_by_keyboard_alone(shop, visit):
     for key in ("Tab", "Enter", "Tab", "Tab", "Enter"):  # Skip the menu, then the second tab.
         keys.press(key)
     expect(tab.view.get_by_role("searchbox")).to_be_visible()
-    expect(tab.page.get_by_role("link", name="Problems 7")).to_be_focused()
+    expect(tab.page.get_by_role("link", name="Problems", exact=True)).to_be_focused()
     keys.press("/")
     keys.type("/absent")
     for key in (*["Tab"] * 9, "Enter"):
@@ -247,10 +248,13 @@ def test_findings_lead_to_their_causes(cli, serve, report):
     cli.map(site)
     tab = report()
     expect(tab.view.locator(".leads li")).to_contain_text(
-        ["One page holds 9 of 16 errors: /list", "One link makes 5 of 16 errors: /terms"]
+        [
+            "One page holds 9 of the 16 places with an error: /list",
+            "One link makes 5 of the 16 places with an error: /terms",
+        ]
     )
     expect(tab.view.locator(".line")).to_have_text([re.compile(r"robots.* 2$")])
-    tab.view.get_by_role("link", name="5 of 16").click()
+    tab.view.get_by_role("link", name="5 of the 16").click()
     expect(tab.column("Found on")).to_have_text([f"/{name}" for name in "abcde"])
     tab.go("Problems")
     tab.group("By page to edit")
@@ -376,6 +380,7 @@ def test_urls_in_other_alphabets_are_readable_and_found_either_way(cli, serve, r
     expect(tab.column("From")).to_have_text(["/"])
 
 
+@pytest.mark.usefixtures("short_pages")
 def test_changes_and_several_sites(cli, serve, report):
     pages = {"/": page("Home", "/a", "/lost"), "/a": page("A"), "/b": page("B")}
     site, other = serve(pages), serve({"/": page("Other")})
