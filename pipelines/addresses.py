@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 from ipaddress import ip_address
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 SERVED_BY_HOST = "served by the host, and not by the site"
 
@@ -47,6 +47,10 @@ def has_mistyped_scheme(url: str) -> bool:
     [True, True, False, False]
     """
     return bool(_LIKE_HTTP.match(url))
+
+
+def with_fragment(url: str, anchor: str) -> str:
+    return url + "#" + quote(anchor, safe="/?:@!$&'()*+,;=[]")
 
 
 def is_served_by_host(url: str) -> bool:

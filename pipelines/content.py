@@ -124,6 +124,7 @@ class PageContent:
     seo: SeoFields = field(default_factory=SeoFields)
     scripts: Scripts | None = None  # None if it was not rendered.
     signature: Signature | None = None  # None for a file that is served from a disk.
+    html: bytes | None = None  # In UTF-8, if the run keeps it.
 
     @property
     def canonical(self) -> str | None:

@@ -1,7 +1,10 @@
 """Phrases that the terminal and the report share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -28,3 +31,8 @@ def suggestion(wrong: str, choices: Iterable[str]) -> str:
     if near := get_close_matches(wrong.lower(), names, n=1):
         return f": did you mean {near[0]!r}?"
     return f": choose from {', '.join(names)}"
+
+
+def printable(text: str) -> str:
+    """Replace control characters, and those that XML forbids, with U+FFFD."""
+    return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", text)

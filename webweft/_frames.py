@@ -25,7 +25,8 @@ _COLUMNS_OF_TYPE = {
     _TIME: "published first_seen timestamp last_poll next_poll started_at ended_at"
     " last_sent waiting_since",
     # Lists.
-    "object": "path via labels links tags folders item_ids enclosures refused refused_titles",
+    "object": "path via labels links tags folders item_ids enclosures refused refused_titles"
+    " headings",
     "bool": "rendered indexable",
 }
 _TYPES = {name: dtype for dtype, names in _COLUMNS_OF_TYPE.items() for name in names.split()}

@@ -109,6 +109,22 @@ class Site:
         return self.store.table("problems", run=self.run)
 
     @cached_property
+    def content(self) -> pd.DataFrame:
+        """Each page's own text and Markdown. It needs `content=True`, as the next two do."""
+        return self.store.table("content", run=self.run)
+
+    @cached_property
+    def sections(self) -> pd.DataFrame:
+        return self.store.table("sections", run=self.run)
+
+    def search(self, query: str, *, limit: int | None = None) -> pd.DataFrame:
+        """Return the pages that `search --site` finds, best first."""
+        from webweft.pipelines.texts import search
+
+        hits = search.search_site(self.store.path, self.run, query, limit, logger.info)
+        return frame_of(search.HIT_COLUMNS, (hit.cells() for hit in hits))
+
+    @cached_property
     def graph(self) -> "nx.DiGraph[str]":
         with snapshot(self.store.path) as store:
             return graph_of(StoredMap(store, self.run))

@@ -9,7 +9,7 @@ from webweft.analysis.content.rendering import normalize, to_markdown, to_text
 from webweft.analysis.content.sections import Section, split_sections
 from webweft.analysis.content.selection import find_article, select_content
 from webweft.analysis.content.templates import MIN_PAGES, Templates, remove_templates
-from webweft.analysis.content.tree import Page, count_words
+from webweft.analysis.content.tree import HEADINGS, Page, count_words
 
 _ARTICLE_WORDS = 60
 
@@ -29,6 +29,10 @@ class Content:
     @cached_property
     def markdown(self) -> str:
         return to_markdown(self._normalized)
+
+    @property
+    def headings(self) -> list[str]:
+        return [heading.text for heading in self._root.select(HEADINGS)]
 
     @cached_property
     def word_count(self) -> int:

@@ -67,6 +67,11 @@ class Snippets:
                     break
         return list(map(self.mark, shown))
 
+    def count(self, text: str) -> int:
+        """Return how often a text has the phrases of the terms."""
+        folded = fold(text)
+        return sum(len(pattern.findall(folded)) for pattern in self._patterns.values())
+
     def mark(self, text: str) -> Marked:
         """Split a short text at the start and the end of each match."""
         folded = fold(text)

@@ -127,6 +127,10 @@ class BaseCommand(ScrapyCommand):
         return Path(self.settings["WEBWEFT_STORE"]).expanduser()
 
 
+def as_option(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def option_type(parse: Callable[[str], T]) -> Callable[[str], T]:
     """Make an option's `type` of a parser, keeping the messages that argparse would replace."""
 

@@ -15,7 +15,6 @@ import msgspec
 from turbohtml import Document, Element, Namespace
 
 from webweft.crawlers.parsing.empty_links import empty_links_in, mark_unchecked
-from webweft.crawlers.parsing.extraction import Extraction, extract
 from webweft.crawlers.parsing.headers import PageHeaders, PlainHeaders
 from webweft.crawlers.parsing.html import HtmlDocument, PageLinks, links_in, refresh_keeps_fragment
 from webweft.crawlers.parsing.markup import TooComplex, parse_html
@@ -37,6 +36,7 @@ from webweft.crawlers.parsing.visible import (
     may_be_error_page,
     take_main_content,
 )
+from webweft.pipelines.columns import Extraction, extract
 from webweft.pipelines.content import (
     NEVER_HTML,
     Link,
@@ -88,6 +88,7 @@ class ParseOptions(NamedTuple):
 
     extractions: Sequence[Extraction] = ()
     may_render: bool = True  # Without a browser, what decides on rendering need not be read.
+    keeps_html: bool = False
 
 
 DEFAULT_OPTIONS = ParseOptions()
@@ -104,9 +105,15 @@ def read_page(
     """Parse a response's body. `name` is the page's canonical URL. Raises `TooComplex`."""
     tree = parse_html(body, headers.get(b"Content-Type"))
     extracted = extract(options.extractions, tree)
+    html = html_of(tree) if options.keeps_html else None
     page = page_of(HtmlDocument(tree, url), headers, name, options.may_render, is_rendered)
-    page.extracted = extracted
+    page.extracted, page.content.html = extracted, html
     return page
+
+
+def html_of(tree: Document) -> bytes:
+    """Return a page's HTML in UTF-8, whatever its own encoding. Call this before `page_of`."""
+    return tree.serialize().encode(errors="replace")
 
 
 def page_of(

@@ -1,9 +1,8 @@
 """Clean text from the web, so that it is safe to store and show."""
 
-import re
+from webweft.pipelines.wording import printable as printable
 
 MAX_TEXT = 1000
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def clean_text(text: str) -> str:
@@ -14,8 +13,3 @@ def clean_text(text: str) -> str:
 def lowered(text: str) -> str:
     """Return text in the form that word lists are matched against."""
     return text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-
-
-def printable(text: str) -> str:
-    """Replace control characters, and those that XML forbids, with U+FFFD."""
-    return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", text)

@@ -68,7 +68,7 @@ class PageTasks(Tasks[PageTask, ParsedResponse]):
         super().__init__(crawler, facts)
         self.at_once = facts["at_once"]
         self._renderer = renderer or Renderer(
-            crawler, facts["render"], facts["allow_post"], facts["extract"]
+            crawler, facts["render"], facts["allow_post"], facts["extract"], facts["content"]
         )
         self.fetched_cookie_urls: set[str] = set()
         self._cookie_lock = asyncio.Lock()
@@ -151,6 +151,7 @@ class MapCluster:
             "render": renderer.mode,
             "login": options.login.urls if options.login else None,
             "extract": options.extract,
+            "content": options.content,
             "allow_post": options.allow_post,
         }
         self._tasks = PageTasks(spider.crawler, shared, renderer)

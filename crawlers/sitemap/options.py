@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 
 from webweft.crawlers.download.browser.rules import ABOUT_ALLOW_POST, parse_endpoint
-from webweft.crawlers.parsing.extraction import Extraction, parse_extraction
 from webweft.crawlers.parsing.scope import Domain, parse_domain
 from webweft.crawlers.runtime.arguments import (
     argument,
@@ -19,15 +18,8 @@ from webweft.crawlers.sitemap.renaming import parse_base
 from webweft.pipelines.addresses import SERVED_BY_HOST, is_served_by_host
 from webweft.pipelines.audit.policy import matches_url
 from webweft.pipelines.audit.problems import parse_kinds
+from webweft.pipelines.columns import Extraction, parse_extraction
 from webweft.pipelines.errors import BadInput
-from webweft.pipelines.items import PAGE_COLUMNS, Visit
-
-
-def _parse_column(text: str) -> Extraction:
-    extraction = parse_extraction(text)
-    if extraction.name in (*Visit.columns, *PAGE_COLUMNS):
-        raise ValueError(f"there is a column {extraction.name!r} already: choose another name")
-    return extraction
 
 
 def _parse_parameter_names(text: str) -> list[str]:
@@ -81,8 +73,11 @@ class Options:
     base: str | None = argument(parse_base, "the live site that this one stands for, or none", None)
     urls: str | None = argument(str, "follow only the URLs of this file, or of this run", None)
     extract: tuple[Extraction, ...] = argument(
-        _parse_column, "a column by CSS or XPath, such as price=.price::text (may be repeated)", ()
+        parse_extraction,
+        "a column by CSS or XPath, such as price=.price::text (may be repeated)",
+        (),
     )
+    content: bool = argument(flag, "true keeps each page's HTML, for its text and search", False)
     every: float | None = argument(duration, "map the site again on this schedule: 1h, 1d", None)
     keep: int | None = argument(whole_number(1), "delete all but this many runs of the site", None)
 

@@ -86,8 +86,10 @@ class ResponseProcessor:
         self.gives_last_tries = spider.settings.getbool("RETRY_ENABLED") and bool(
             spider.settings.getint("RETRY_TIMES")
         )
-        run, target = spider.run, mapper.options.target
-        self.earlier = earlier_map(run, target) if is_conditional else EarlierMap(run.store, None)
+        run = spider.run
+        self.earlier = (
+            earlier_map(run, mapper.options) if is_conditional else EarlierMap(run.store, None)
+        )
         self._parsers = PageParsers(self.window(), renderer.parse_options)
         spider.crawler.signals.connect(self._parsers.close, signals.spider_closed)
         self._prober = Prober(spider.crawler, renderer, mapper.may_request)

@@ -68,12 +68,12 @@ def open_run(crawler: Crawler, given: dict[str, list[str]]) -> tuple[ActiveRun, 
     return run, options
 
 
-def earlier_map(run: ActiveRun, target: str) -> EarlierMap:
+def earlier_map(run: ActiveRun, options: Options) -> EarlierMap:
     """Return the site's last finished map, or else its last partial one.
 
     Only runs whose arguments make them read pages as this one does are considered.
     """
-    runs = list_runs(run.store, JOB, target)
+    runs = list_runs(run.store, JOB, options.target)
     parse_arguments = {
         other.id: [other.arguments.get(name) for name in ("ignore_params", "render", "base")]
         for other in runs
@@ -81,7 +81,7 @@ def earlier_map(run: ActiveRun, target: str) -> EarlierMap:
     runs = [other for other in runs if parse_arguments[other.id] == parse_arguments[run.id]]
     for state in (State.FINISHED, State.PARTIAL):
         if ended := [other.id for other in runs if other.state is state]:
-            return EarlierMap(run.store, ended[-1])
+            return EarlierMap(run.store, ended[-1], with_html=options.content)
     return EarlierMap(run.store, None)
 
 
@@ -97,8 +97,7 @@ def _resumed_arguments(run: Run, given: dict[str, list[str]]) -> dict[str, list[
     if run.state is State.PARTIAL:
         kept = {name: values for name, values in kept.items() if name not in LIMITS}
     arguments = kept | given
-    had_subdomains = flag(kept.get("subdomains", ["no"])[0])
-    has_subdomains = flag(arguments.get("subdomains", ["no"])[0])
-    if had_subdomains != has_subdomains:
-        raise BadInput(f"run {run.id} cannot change subdomains midway: start a new run")
+    for name in ("subdomains", "content"):
+        if flag(kept.get(name, ["no"])[0]) != flag(arguments.get(name, ["no"])[0]):
+            raise BadInput(f"run {run.id} cannot change {name} midway: start a new run")
     return arguments

@@ -75,7 +75,10 @@ def summarize(
     else:
         table, file = "pages", "map.csv"
     export = command_line("export", table, "-O", file, *options)
-    return "\n".join([*lines, f"Next: {export}", f"  or: {report}"])
+    lines += f"Next: {export}", f"  or: {report}"
+    if mapper.options.content:
+        lines.append(f"  or: {command_line('export', 'content', '-O', 'pages/', *options)}")
+    return "\n".join(lines)
 
 
 def progress_line(mapper: Mapper, to_go: int, seconds: float) -> str:

@@ -309,7 +309,9 @@ class SitemapSpider(JobSpider):
         self.run, self.options = open_run(self.crawler, self.given)
         options = self.options
         self.pipeline.open_run(self.run)
-        self._renderer = Renderer(self.crawler, options.render, options.allow_post, options.extract)
+        self._renderer = Renderer(
+            self.crawler, options.render, options.allow_post, options.extract, options.content
+        )
         if options.login:
             site = options.domain.urls
             self._login = Login(self.crawler, options.login.urls, site, self._renderer.browser)
@@ -331,6 +333,10 @@ class SitemapSpider(JobSpider):
         self.pipeline.finish(self.mapper.skipped_visits())
         graph = self.crawler.get_item_pipeline(LinkGraphPipeline) or LinkGraphPipeline()
         graph.measure(StoredMap(self.run.store, self.run.id))
+        if self.options.content:
+            from webweft.pipelines.texts import measure_texts
+
+            measure_texts(self.run.store, self.run.id)
 
         was_signed_in = self.mapper.can_sign_out or self.processor.has_witness
         may_be_shut_out = credentials_of(self.crawler).are_given and not was_signed_in

@@ -6,20 +6,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, zip_longest
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from webweft.pipelines.audit import find_problems
 from webweft.pipelines.audit.duplicates import NEARLY
 from webweft.pipelines.audit.problems import KINDS, Finding, Problems, Totals
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.items import Outcome
-from webweft.pipelines.store.runs import State, run_numbered
+from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.runs import Run, State, choose_run, run_numbered, runs_before
 from webweft.pipelines.store.scratch import Scratch
 from webweft.pipelines.store.sitemap.contents import IS_SAMPLE, MapContents, MapRow
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
+if TYPE_CHECKING:
+    from webweft.pipelines.texts.changes import TextComparison
+
 # Likely session ids. A crawl cannot drop these as it does PHPSESSID, since they can choose a page.
 _SESSION = r"(?:[\w.-]*sess(?:ion)?[_.-]?(?:id|key|token)?|\w*sid)=[\w%.-]{8,}|s=[\da-f]{32}"
 _SESSION_IN_PATH = r"/\(S\(\w+\)\)"  # ASP.NET's.
+
+_LINK_TARGET = re.compile(r"(?<=\]\()https?://[^\s()]+")  # In Markdown.
 
 MAX_EARLIER_MAPS = 10
 _ORDER = ("added", "removed", "no_longer_linked", "changed", "new_problem", "mended")
@@ -61,7 +68,17 @@ _FACTS = f"""
         | iif({IS_SAMPLE}, {_SAMPLE}, 0) | iif(content, {_PAGE}, 0)
     FROM pages WHERE run = ?
 """
-_COMPARED = ("url", "outcome", "detail", "status", "title", "redirect_to", "size_bytes", "content")
+_COMPARED = (
+    "url",
+    "outcome",
+    "detail",
+    "status",
+    "title",
+    "redirect_to",
+    "size_bytes",
+    "content",
+    "document",
+)
 _DIFFERING_URLS = f"""
     SELECT old.url FROM pages AS old LEFT JOIN pages AS new ON (new.run, new.url) = (?2, old.url)
     WHERE old.run = ?1 AND ({" OR ".join(f"old.{c} IS NOT new.{c}" for c in _COMPARED)})
@@ -92,8 +109,7 @@ class _ComparedMap:
             self.problems = Problems(self.problems, sort=True)
         run = run_numbered(stored.store, stored.run)
         self.is_whole = run.state is State.FINISHED
-        given = ",".join(run.arguments.get("ignore_params", ()))
-        self.ignored_params = re.findall(r"[^\s,|]+", given)
+        self.ignored_params = _ignored_params(run)
         self.facts = contents.by_number()
         self.referrers = contents.by_number("I")
         for url, referrer, facts in stored.store.db.execute(_FACTS, (stored.run,)):
@@ -267,6 +283,50 @@ def compare(
     return Comparison(found, found.counts(), runs, len(open_urls))
 
 
+def choose_runs(store: Store, numbers: Sequence[int]) -> tuple[list[Run], Run]:
+    """Return the earlier runs, and the run to compare with them."""
+    if len(numbers) > 2:
+        raise BadInput("diff takes two runs at most")
+    named = [choose_run(store, "sitemap", number) for number in numbers]
+    *earlier, after = named or [choose_run(store, "sitemap", None)]
+    earlier = earlier or runs_before(store, after)
+    if not earlier:
+        raise BadInput(f"{after.target} has no map before run {after.id}: crawl it again first")
+    if (before := earlier[0]).target != after.target:
+        raise BadInput(
+            f"run {before.id} is of {before.target}, and run {after.id} of {after.target}"
+        )
+    return earlier, after
+
+
+def text_changes(store: Store, numbers: Sequence[int]) -> tuple[Run, Run, "TextComparison"]:
+    """Compare the texts of two runs, or of one and the last before it that kept its content."""
+    from webweft.pipelines.texts import SiteTexts
+
+    earlier, after = choose_runs(store, numbers)
+    kept = (run for run in reversed(earlier) if SiteTexts(MapContents(store, run.id)))
+    before = next(kept, earlier[-1])
+    new, old = SiteTexts.of(store, after), SiteTexts.of(store, before)
+    return before, after, compare_texts(old.site, new.site)
+
+
+def compare_texts(old: MapContents, new: MapContents) -> "TextComparison":
+    """Return the comparison of two runs' kept pages. A session id in a link is no change."""
+    from webweft.pipelines.texts import SiteTexts
+    from webweft.pipelines.texts.changes import TextComparison
+
+    ignored = _ignored_params(run_numbered(new.store, new.run))
+
+    def normalise(markdown: str) -> str:
+        return _LINK_TARGET.sub(lambda url: _strip_session_ids(url[0], ignored), markdown)
+
+    return TextComparison(SiteTexts(old), SiteTexts(new), normalise)
+
+
+def _ignored_params(run: Run) -> list[str]:
+    return re.findall(r"[^\s,|]+", ",".join(run.arguments.get("ignore_params", ())))
+
+
 def _problem_changes(
     old: _ComparedMap, new: _ComparedMap, newer: list[_ComparedMap], is_settled: bytearray
 ) -> Iterator[Change]:
@@ -345,6 +405,9 @@ def _surplus(alike: list[Finding], others: list[Finding]) -> Iterator[tuple[str,
 def _page_changes(
     old: _ComparedMap, new: _ComparedMap, newer: list[_ComparedMap]
 ) -> Iterator[Change]:
+    texts = None
+    if all(any(side.contents.numbers_where("document")) for side in (old, new)):
+        texts = compare_texts(old.contents, new.contents)
     for was, now in _pair_across_sessions(_differing_rows(old, new, newer), new):
         before, after = _describe(was, old), _describe(now, new)
         existed = bool(was and old.facts[was.number] & _EXISTS)
@@ -357,7 +420,7 @@ def _page_changes(
             yield Change("added" if exists else "removed", now.url, before, after)
         elif exists and new.normalise(before) != new.normalise(after):
             yield Change("changed", now.url, before, after)
-        elif was and (part := _changed_part(was, now, old, new)):
+        elif was and (part := _changed_part(was, now, old, new, texts)):
             yield Change("changed", now.url, before, f"{after} (new {part})")
 
 
@@ -403,8 +466,13 @@ def _describe(row: MapRow | None, site: _ComparedMap) -> str | None:
     return f"{row.outcome}: {fact}" if fact else row.outcome
 
 
-def _changed_part(was: MapRow, now: MapRow, old: _ComparedMap, new: _ComparedMap) -> str | None:
-    if was.fingerprint != now.fingerprint and not _is_only_respelled(was, now, old, new):
+def _changed_part(
+    was: MapRow, now: MapRow, old: _ComparedMap, new: _ComparedMap, texts: "TextComparison | None"
+) -> str | None:
+    if texts and was.document and now.document:
+        if texts.diff(was, now):
+            return "content"
+    elif was.fingerprint != now.fingerprint and not _is_only_respelled(was, now, old, new):
         return "content"
     if was.description != now.description:
         return "description"

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from webweft.analysis.names import Anchors, Guess, Paths, Renames, only, words_of
+from webweft.pipelines.addresses import with_fragment
 from webweft.pipelines.audit.destinations import Destinations
 from webweft.pipelines.audit.links import DROPPED_BY_REFRESH, NO_ANCHOR
 from webweft.pipelines.audit.problems import OF_A_TARGET, Finding, Problems
@@ -174,7 +175,7 @@ class _Guesser:
                 yield url, self._with_fragment(other, name)
 
     def _with_fragment(self, page: int, anchor: str) -> str:
-        return f"{self._site.url(page)}#{quote(anchor, safe='''/?:@!$&'()*+,;=[]''')}"
+        return with_fragment(self._site.url(page), anchor)
 
     def _page_with(self, anchor: str, had_it: MapContents | None) -> int | None:
         """Return the page to which an anchor moved. A short name may mean something else there."""

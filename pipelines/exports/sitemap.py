@@ -1,13 +1,14 @@
 """Exports of a site map: its pages, its links, and its link graph."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest, table
 from webweft.pipelines.graph import link_graph_of, measures_of
 from webweft.pipelines.items import NOT_FETCHED, PAGE_COLUMNS, Outcome, Visit
-from webweft.pipelines.store.database import read_extra
+from webweft.pipelines.store.database import Store, read_extra
+from webweft.pipelines.store.runs import Run
 from webweft.pipelines.store.sitemap.contents import MapContents, MapRow
 from webweft.pipelines.store.sitemap.reader import StoredMap
 
@@ -31,7 +32,9 @@ GRAPH_LIMITS = {  # Each takes about 2 GB.
 STRUCTURE_LIMIT = SizeLimit(urls=50_000, links=1_000_000)  # This takes about a minute.
 
 
-def _pages(stored: StoredMap, extracted: list[str]) -> Iterator[tuple[Any, ...]]:
+def _pages(
+    stored: StoredMap, extracted: list[str], extract: Callable[[MapRow], dict[str, Any]]
+) -> Iterator[tuple[Any, ...]]:
     measures = measures_of(stored)
     site = MapContents(stored.store, stored.run)
     rendered = site.marks(page for page, scripts in site.scripts.items() if scripts["has_run"])
@@ -42,7 +45,7 @@ def _pages(stored: StoredMap, extracted: list[str]) -> Iterator[tuple[Any, ...]]
         found = measures[number]
         rank = float(f"{found.pagerank:.8g}")
         graph = found.depth, found.inlinks, found.outlinks, rank, bool(rendered[number])
-        fields = read_extra(extra) or {}
+        fields = (read_extra(extra) or {}) | extract(row)
         extracted_cells = [fields.get(name) for name in extracted]
         yield url, outcome, detail, *rest, *graph, *_search_columns(site, row), *extracted_cells
 
@@ -67,8 +70,35 @@ def _search_columns(site: MapContents, row: MapRow) -> tuple[Any, ...]:
 def _write_pages(request: ExportRequest) -> None:
     run = request.run("sitemap")
     extracted = [text.partition("=")[0].strip() for text in run.arguments.get("extract", ())]
-    rows = _pages(StoredMap(request.store, run.id), extracted)
+    names, extract = _selectors(request.store, run, request.lists.get("extract", ()))
+    extracted = list(dict.fromkeys([*extracted, *names]))
+    rows = _pages(StoredMap(request.store, run.id), extracted, extract)
     request.output.write_table((*Visit.columns, *PAGE_COLUMNS, *extracted), rows)
+
+
+def _selectors(
+    store: Store, run: Run, given: Sequence[str]
+) -> tuple[list[str], Callable[[MapRow], dict[str, Any]]]:
+    """Return the columns of `--extract`, and a function that fills them from a page's kept HTML."""
+    if not given:
+        return [], lambda row: {}
+    import turbohtml
+
+    from webweft.pipelines.columns import extract, parse_extraction
+    from webweft.pipelines.texts import SiteTexts
+
+    try:
+        columns = list(map(parse_extraction, given))
+    except ValueError as error:
+        raise BadInput(f"--extract: {error}") from None
+    if len(dict(columns)) < len(columns):
+        raise BadInput("--extract: two columns have one name")
+    texts = SiteTexts.of(store, run)
+
+    def fill(row: MapRow) -> dict[str, Any]:
+        return extract(columns, turbohtml.parse(texts.html(row))) if row.document else {}
+
+    return [column.name for column in columns], fill
 
 
 def _stranded(stored: StoredMap) -> Iterator[tuple[str, str]]:
@@ -153,7 +183,8 @@ EXPORTS = {
     "pages": Export(
         "every URL of a site, with its place in the link graph and in search",
         _write_pages,
-        RUN_OPTION,
+        {**RUN_OPTION, "extract": "a column from the kept HTML, such as price=.price::text"},
+        repeatable=("extract",),
     ),
     "links": table(
         "every link of a site, those to other sites included",

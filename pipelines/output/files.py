@@ -13,6 +13,8 @@ from typing import IO, Any, Self
 from webweft.pipelines.errors import BadInput, CannotFinish
 from webweft.pipelines.output.exporters import EXPORTERS, CsvExporter
 
+FOLDER = "/"  # The format of an output that is a folder of files.
+
 _drafts: set[Path] = set()  # The temporary files that are being written.
 
 
@@ -31,17 +33,22 @@ class Output:
         if not name:
             return cls(None, default, is_named=False)
         head, colon, tail = name.rpartition(":")
-        if colon and tail in formats:
+        if colon and tail in formats and tail != FOLDER:
             return cls(None if head == "-" else Path(head), tail)
         if name == "-":
             return cls(None, default)
         path = Path(name)
+        if FOLDER in formats and (name.endswith(("/", os.sep)) or path.is_dir()):
+            return cls(path, FOLDER)
         extension = path.suffix.removeprefix(".").lower()
         if extension in formats:
             return cls(path, extension)
         if not extension and is_stream(path):
             return cls(path, default)
-        raise BadInput(f"cannot tell the format of {name}: end it with .{', .'.join(formats)}")
+        if not extension and FOLDER in formats:
+            return cls(path, FOLDER)
+        endings = ", ".join(each if each == FOLDER else f".{each}" for each in formats)
+        raise BadInput(f"cannot tell the format of {name}: end it with {endings}")
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -72,7 +79,7 @@ class Output:
             exporter.start_exporting()
             if isinstance(exporter, CsvExporter):
                 remaining = iter(rows)
-                while batch := list(islice(remaining, 2000)):
+                while batch := list(islice(remaining, 200)):
                     exporter.export_rows(batch)
             else:
                 for row in rows:

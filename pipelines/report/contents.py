@@ -137,8 +137,10 @@ def _can_be_shown(run: Run) -> bool:
 
 
 def _check_arguments(run: Run) -> list[str]:
-    options = [f"--{name}={value}" for name, values in run.arguments.items() for value in values]
-    return ["check", run.target, *options]
+    arguments = dict(run.arguments)
+    paths = arguments.pop("paths", [run.target])
+    options = [f"--{name}={value}" for name, values in arguments.items() for value in values]
+    return ["check", *paths, *options]
 
 
 def _crawl_arguments(run: Run) -> list[str]:

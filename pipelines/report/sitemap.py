@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from markupsafe import Markup
 
 from webweft.pipelines.audit import find_problems
-from webweft.pipelines.audit.changes import compare
+from webweft.pipelines.audit.changes import compare, compare_texts
 from webweft.pipelines.audit.destinations import moves_of
 from webweft.pipelines.audit.problems import ORDER, Problems, Totals, by_severity
 from webweft.pipelines.items import VARIANT, Outcome, iso_time
@@ -40,6 +41,8 @@ from webweft.pipelines.store.sitemap.reader import StoredMap
 FEWEST_RUNS = 2
 MOST_RUNS = 11
 MOST_AUDITED_URLS = 40_000
+MOST_DIFFS = 200
+MOST_DIFF_LINES = 200
 
 _CHANGES = (
     Column("Change", "state", menu=True),
@@ -126,6 +129,8 @@ def _draw(stored: StoredMap, part: Part, scratch: ScratchTables, live: bool) -> 
         folders=folders,
         ring=ring,
         history=history,
+        most_diffs=MOST_DIFFS,
+        most_diff_lines=MOST_DIFF_LINES,
     )
     return DrawnSite(html, is_cut, ServedSite(site, links) if is_cut and live else None)
 
@@ -170,12 +175,23 @@ class _History:
         self.before = self.runs[-1]
         self.now = latest
         self.runs.append(latest)
+        self.diffs = _text_diffs(site, maps[-1])
+        self.diff_command = command_on(site.stored.store, "diff", "--text", run.id)
 
     @property
     def not_compared(self) -> int:
         """The change in the number of problems that is due to pages that only one map reached."""
         expected = self.before.places - self.counts["mended"]
         return self.now.places - expected - self.counts["new_problem"]
+
+
+def _text_diffs(site: SitePages, earlier: StoredMap) -> list[tuple[str, list[str]]]:
+    """Return the name and the diff's lines of the first pages whose kept text has changed."""
+    old, new = (MapContents(each.store, each.run) for each in (earlier, site.stored))
+    if not all(any(side.numbers_where("document")) for side in (old, new)):
+        return []
+    changes = islice(compare_texts(old, new), MOST_DIFFS + 1)
+    return [(site.name(url), diff.splitlines()[2 : MOST_DIFF_LINES + 3]) for url, diff in changes]
 
 
 def _left_out(site: SitePages) -> list[tuple[str, str | None, int]]:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -18,6 +18,23 @@ class WordIndex:
     table: str
     schema: Schema
     attributes: Mapping[str, str]  # For each filter, SQL that gives a row's values as a JSON array.
+
+    def create(self, db: sqlite3.Connection) -> None:
+        """Make the table, unless it exists. It is given words that are already folded and split."""
+        db.execute(
+            f"CREATE VIRTUAL TABLE IF NOT EXISTS {self.table} USING fts5"
+            f" ({', '.join(self.schema.fields)}, content = '', tokenize = \"ascii tokenchars '+#&'\")"
+        )
+
+    def ranked(
+        self, db: sqlite3.Connection, query: Query, weights: Sequence[float], limit: int | None
+    ) -> Iterator[tuple[int, float]]:
+        """Yield the id and BM25 score of each match, best first. The query must have no filter."""
+        return db.execute(
+            f"SELECT rowid, -bm25({self.table}, {', '.join(map(str, weights))}) AS score"
+            f" FROM {self.table}(?) ORDER BY score DESC, rowid LIMIT ?",
+            (query.for_fts5(), -1 if limit is None else min(limit, 2**62)),
+        )
 
     def add(self, db: sqlite3.Connection, rows: Iterable[tuple[int, Sequence[str]]]) -> None:
         """Index rows, each an id and the texts of its fields."""

@@ -7,8 +7,8 @@ import pytest
 from tests.audit.pages import page, problems
 from tests.support.server import Reply, redirect
 from webweft.analysis.duplicates import count_and_sketch, near_duplicates
-from webweft.crawlers.parsing.extraction import extract, parse_extraction
 from webweft.crawlers.parsing.markup import parse_html
+from webweft.pipelines.columns import extract, parse_extraction
 
 COLUMNS = ("description", "h1", "canonical", "indexable", "why_not_indexable", "lang", "word_count")
 

@@ -53,6 +53,10 @@ def rows_at(address, exports, origin):
     """The rows of an export that an address of the report stands for."""
     view, _, query = address.partition("/")[2].partition("?")
     filters = dict(parse_qsl(query))
+    if view == "causes":
+        return {
+            row["cause"] for row in exports["problems"] if row["severity"] == filters["severity"]
+        }
     under, in_no_folder = filters.pop("under", None), filters.pop("folder", None)
     return [
         row

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
-from webweft.crawlers.cli.base import BaseCommand
+from webweft.crawlers.cli.base import BaseCommand, as_option
 from webweft.crawlers.cli.configured import configured_arguments
 from webweft.crawlers.parsing.processes import reduce_gc
 from webweft.crawlers.runtime import console
@@ -29,10 +29,12 @@ class Command(BaseCommand):
             if name == "paths":
                 parser.add_argument(name, metavar="PATH", nargs="*", help=about)
             elif option.default is False:
-                parser.add_argument(_spell(name), action=argparse.BooleanOptionalAction, help=about)
+                parser.add_argument(
+                    as_option(name), action=argparse.BooleanOptionalAction, help=about
+                )
             else:
                 metavar = _METAVARS.get(name, "NAME")
-                parser.add_argument(_spell(name), metavar=metavar, action="append", help=about)
+                parser.add_argument(as_option(name), metavar=metavar, action="append", help=about)
         self.add_output_option(parser, "write the findings to FILE")
 
     def execute(self, options: argparse.Namespace) -> Exit:
@@ -41,7 +43,7 @@ class Command(BaseCommand):
         from webweft.crawlers.sitemap.folder.options import CheckOptions
 
         typed = as_texts({each.name: vars(options)[each.name] for each in fields(CheckOptions)})
-        check = read_arguments(CheckOptions, configured_arguments("check") | typed, _spell)
+        check = read_arguments(CheckOptions, configured_arguments("check") | typed, as_option)
         path = None if options.output in (None, "-") else Path(options.output)
         is_report = path and path.suffix == ".xml" and "format" not in typed
         format_name = "junit" if is_report else check.format or "text"
@@ -55,7 +57,3 @@ class Command(BaseCommand):
             output.write(FORMATS[format_name](result.messages).encode())
         console.say(result.summary)
         return result.status
-
-
-def _spell(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

@@ -1,31 +1,41 @@
 import argparse
+from collections.abc import Iterator
 
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
-from webweft.pipelines.audit.changes import Change, compare
-from webweft.pipelines.errors import BadInput
+from webweft.pipelines.audit.changes import Change, choose_runs, compare, text_changes
+from webweft.pipelines.output.exporters import EXPORTERS
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.database import Store
-from webweft.pipelines.store.runs import Run, State, choose_run, runs_before
+from webweft.pipelines.store.runs import Run, State
 from webweft.pipelines.store.sitemap.reader import StoredMap
 from webweft.pipelines.wording import counted
+
+_PATCHES = ("diff", "patch", "txt")
 
 
 class Command(BaseCommand):
     about = "Compare two maps of a site"
-    usage = "[RUN RUN] [-O FILE] [options]"
+    usage = "[RUN RUN] [--text] [-O FILE] [options]"
     example = "3 7 -O changes.csv"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
         about = "the earlier run and the later; one is compared with the maps before it"
         parser.add_argument("runs", metavar="RUN", type=int, nargs="*", help=about)
+        about = "show how each page's own text changed, as a unified diff of its Markdown"
+        parser.add_argument("--text", action="store_true", help=about)
         self.add_output_option(parser, "write to FILE, in the format of its extension")
 
     def execute(self, options: argparse.Namespace) -> None:
+        if options.text:
+            output = self.check_output(Output.parse(options.output, (*_PATCHES, *EXPORTERS)))
+            with self.open_store() as store:
+                _write_text_changes(store, options.runs, output)
+            return
         output = self.check_output(Output.parse(options.output))
         with self.open_store() as store:
-            earlier, after = _choose_runs(store, options.runs)
+            earlier, after = choose_runs(store, options.runs)
             found = compare(
                 [StoredMap(store, run.id) for run in earlier], StoredMap(store, after.id)
             )
@@ -40,20 +50,24 @@ class Command(BaseCommand):
         console.say(f"{summary}.")
 
 
-def _choose_runs(store: Store, numbers: list[int]) -> tuple[list[Run], Run]:
-    """Return the earlier runs, and the run to compare with them."""
-    if len(numbers) > 2:
-        raise BadInput("diff takes two runs at most")
-    named = [choose_run(store, "sitemap", number) for number in numbers]
-    *earlier, after = named or [choose_run(store, "sitemap", None)]
-    earlier = earlier or runs_before(store, after)
-    if not earlier:
-        raise BadInput(f"{after.target} has no map before run {after.id}: crawl it again first")
-    if (before := earlier[0]).target != after.target:
-        raise BadInput(
-            f"run {before.id} is of {before.target}, and run {after.id} of {after.target}"
-        )
-    return earlier, after
+def _write_text_changes(store: Store, numbers: list[int], output: Output) -> None:
+    before, after, changes = text_changes(store, numbers)
+    console.say(f"Comparing run {_label(before)} with run {_label(after)} of {after.target}.")
+    count = 0
+
+    def counting() -> Iterator[tuple[str, str]]:
+        nonlocal count
+        for change in changes:
+            count += 1
+            yield change
+
+    if output.format in _PATCHES:
+        with output.open() as file:
+            for _, diff in counting():
+                file.write(diff.encode())
+    else:
+        output.write_table(("url", "diff"), counting())
+    console.say(f"The text of {counted(count, 'page')} changed." if count else "No text changed.")
 
 
 def _label(run: Run) -> str:

@@ -1,6 +1,6 @@
 import argparse
 
-from webweft.crawlers.cli.base import BaseCommand
+from webweft.crawlers.cli.base import BaseCommand, as_option
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import suggestion
 from webweft.pipelines.errors import BadInput
@@ -22,12 +22,13 @@ class Command(BaseCommand):
         flags = {name for export in all_exports().values() for name in export.flags}
         repeatable = {name for export in all_exports().values() for name in export.repeatable}
         for name, about in _options().items():
+            option = as_option(name)
             if name in flags:
-                parser.add_argument(f"--{name}", action="store_const", const="true", help=about)
+                parser.add_argument(option, action="store_const", const="true", help=about)
             elif name in repeatable:
-                parser.add_argument(f"--{name}", action="append", help=about)
+                parser.add_argument(option, action="append", help=about)
             else:
-                parser.add_argument(f"--{name}", help=about)
+                parser.add_argument(option, help=about)
         about = "read a damaged store, which may give a table with rows missing"
         parser.add_argument("--salvage", action="store_true", help=about)
         self.add_output_option(parser, "write to FILE, in the format of its extension")
@@ -40,7 +41,7 @@ class Command(BaseCommand):
         export = exports[name]
         given = {key: value for key in _options() if (value := vars(options)[key]) is not None}
         if misplaced := given.keys() - export.options.keys():
-            raise BadInput(f"export {name} takes no --{min(misplaced)}")
+            raise BadInput(f"export {name} takes no {as_option(min(misplaced))}")
         lists = {key: given.pop(key) for key in export.repeatable if key in given}
         output = self.check_output(Output.parse(options.output, export.formats))
         with self.open_store(check=not options.salvage) as store:

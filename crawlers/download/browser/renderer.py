@@ -18,7 +18,6 @@ from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.fetch import with_body
 from webweft.crawlers.parsing.barriers import is_shell
 from webweft.crawlers.parsing.error_pages import may_say_missing
-from webweft.crawlers.parsing.extraction import Extraction
 from webweft.crawlers.parsing.pages import ParseOptions, Template
 from webweft.crawlers.parsing.patterns import ALL_FOLDERS, pattern_of
 from webweft.crawlers.parsing.rendered import (
@@ -29,6 +28,7 @@ from webweft.crawlers.parsing.rendered import (
 )
 from webweft.crawlers.parsing.responses import ParsedResponse, parse_response
 from webweft.crawlers.parsing.urls import has_route, origin_of
+from webweft.pipelines.columns import Extraction
 from webweft.pipelines.items import FrontierEntry, Outcome
 
 if TYPE_CHECKING:
@@ -85,9 +85,10 @@ class Renderer:
         mode: str,
         allowed_posts: Sequence[str] = (),
         extractions: Sequence[Extraction] = (),
+        keeps_html: bool = False,
     ) -> None:
         self.mode = mode
-        self.parse_options = ParseOptions(extractions, may_render=mode != "never")
+        self.parse_options = ParseOptions(extractions, mode != "never", keeps_html)
         self._credentials = credentials_of(crawler)
         self.browser = BrowserPool(crawler, allowed_posts)
         self._trials: dict[Template, _Trial] = {}

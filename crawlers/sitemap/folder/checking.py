@@ -52,7 +52,7 @@ def check_folder(check: CheckOptions, settings: Settings) -> CheckResult:
     with closing(Store(settings["WEBWEFT_STORE"], create=True)) as store:
         paths = sorted(str(Path(path).expanduser().resolve()) for path in check.paths)
         target = " ".join(paths).encode(errors="replace").decode()
-        run = ActiveRun(store, JOB, target, arguments)
+        run = ActiveRun(store, JOB, target, {"paths": paths, **arguments})
         notes = []
         try:
             run.remember(asdict(SiteFacts([host.base], host.scope.folder, needs_cookie=False)))
@@ -69,6 +69,10 @@ def check_folder(check: CheckOptions, settings: Settings) -> CheckResult:
                 if known := check_external(settings, run, host.scope, options):
                     notes.append(f"{counted(known, 'URL')} of other sites answered within a day")
             LinkGraphPipeline().measure(StoredMap(store, run.id))
+            if options.content:
+                from webweft.pipelines.texts import measure_texts
+
+                measure_texts(store, run.id)
             close_reason = review.judge(run, host.scope.top, FINISHED, host.is_in_folder)
         except Exception as error:
             run.end(State.FAILED, str(error))

@@ -73,7 +73,8 @@ class FolderMap:
 
     async def write(self, run: ActiveRun, max_bytes: int) -> None:
         host = self._host
-        async with aclosing(read_pages(host.folder, self.pages, max_bytes)) as batches:
+        pages = read_pages(host.folder, self.pages, max_bytes, self._options.content)
+        async with aclosing(pages) as batches:
             async for visits in batches:
                 for visit in visits:
                     visit.found_on = self._referrers.get(visit.url)

@@ -37,6 +37,7 @@ class CheckOptions:
         pattern, "skip URLs that match this regular expression (may be repeated)", ()
     )
     external: bool = argument(flag, "check links to other sites too", False)
+    content: bool = argument(flag, "keep each page's HTML, for its text and search", False)
     format: str | None = argument(
         one_of("text", "github", "junit"),
         "text, github for annotations, or junit (text; junit for -O FILE.xml)",
@@ -51,4 +52,5 @@ class CheckOptions:
             external=self.external,
             fail_on=self.fail_on or (DEFAULT_FAIL_ON,),
             baseline=self.baseline,
+            content=self.content,
         )

@@ -14,7 +14,7 @@ import msgspec
 from webweft.crawlers.parsing.headers import PlainHeaders
 from webweft.crawlers.parsing.html import read_html
 from webweft.crawlers.parsing.markup import TooComplex
-from webweft.crawlers.parsing.pages import content_of
+from webweft.crawlers.parsing.pages import content_of, html_of
 from webweft.crawlers.parsing.processes import (
     CannotStart,
     ProcessPool,
@@ -32,7 +32,7 @@ from webweft.crawlers.sitemap.folder.host import (
 )
 from webweft.pipelines.items import LIMIT, Outcome, Visit
 
-_Batch = tuple[list[tuple[bytes, str]], int]  # Each file and its URL, and the limit on its size.
+_Batch = tuple[list[tuple[bytes, str]], int, bool]  # Files and URLs, the size limit, `keeps_html`.
 _HEADERS = {
     kind: PlainHeaders({b"Content-Type": [kind.encode()]})
     for kind in (*PAGE_TYPES.values(), MARKDOWN)
@@ -44,10 +44,10 @@ MAX_PROCESSES = 4  # More would wait for the store.
 
 
 async def read_pages(
-    folder: Folder, urls: dict[str, str], max_bytes: int
+    folder: Folder, urls: dict[str, str], max_bytes: int, keeps_html: bool = False
 ) -> AsyncGenerator[list[Visit], None]:
     """Yield the pages' visits in order, in batches. `urls` maps each file's path to its URL."""
-    batches = [(files, max_bytes) for files in _batches(folder, urls)]
+    batches = [(files, max_bytes, keeps_html) for files in _batches(folder, urls)]
     size = sum(folder.sizes[path] for path in urls)
     count = min(usable_cores(), MAX_PROCESSES, size // BYTES_PER_PROCESS)
     if count < 2:
@@ -75,7 +75,7 @@ async def read_pages(
         await pool.close()
 
 
-def read_page_file(file: str, url: str, max_bytes: int) -> Visit:
+def read_page_file(file: str, url: str, max_bytes: int, keeps_html: bool = False) -> Visit:
     """Read and parse one page. If that fails, the visit has no content and says why."""
     kind = MARKDOWN if is_markdown(file) else page_type(file) or ""
     visit = Visit(url, Outcome.SKIPPED, status=200, content_type=kind)
@@ -87,7 +87,9 @@ def read_page_file(file: str, url: str, max_bytes: int) -> Visit:
             document = read_markdown(body, url)
         else:
             document = read_html(body, url, _HEADERS[kind])
+        html = html_of(document.tree) if keeps_html else None
         visit.title, visit.content = content_of(document, _HEADERS[kind])
+        visit.content.html = html
         visit.outcome, visit.size_bytes = Outcome.PAGE, len(body)
     except TooComplex as error:
         visit.detail = f"{LIMIT}{error}"
@@ -99,8 +101,8 @@ def read_page_file(file: str, url: str, max_bytes: int) -> Visit:
 
 
 def _read_batch(batch: _Batch) -> list[Visit]:
-    files, max_bytes = batch
-    return [read_page_file(os.fsdecode(file), url, max_bytes) for file, url in files]
+    files, max_bytes, keeps_html = batch
+    return [read_page_file(os.fsdecode(file), url, max_bytes, keeps_html) for file, url in files]
 
 
 def _handle_request(request: bytes) -> bytes:

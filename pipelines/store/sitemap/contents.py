@@ -25,7 +25,7 @@ T = TypeVar("T")
 _ROWS = (
     "SELECT pages.url, urls.url, outcome, detail, status, redirect_to, found_on, title, size_bytes,"
     " content, links, resources, jumps, description, noindex, asks_password, fingerprint, traits,"
-    " content_type"
+    " content_type, document, word_count, sketch"
     " FROM pages JOIN urls ON urls.id = pages.url LEFT JOIN contents ON contents.id = content"
 )
 # The same test as `MapRow.is_sample`, in SQL.
@@ -90,10 +90,16 @@ class MapRow(NamedTuple):
     fingerprint: str | None
     stored_seo_fields: str | None
     content_type: str | None
+    document: int | None  # Its kept HTML. The last two are of that one's own text.
+    word_count: int | None
+    sketch: bytes | None
 
     @property
     def seo(self) -> SeoFields:
-        return read_seo_fields(self.stored_seo_fields)
+        fields = read_seo_fields(self.stored_seo_fields)
+        if self.word_count is None:
+            return fields
+        return fields._replace(word_count=self.word_count, sketch=self.sketch or b"")
 
     @property
     def is_markdown(self) -> bool:

@@ -12,6 +12,7 @@ from webweft.pipelines.content import PARSER, Links, PageContent, Signature
 from webweft.pipelines.items import DROPPED, FrontierEntry, Outcome, SiteFeed, Visit
 from webweft.pipelines.store.database import Store, read_extra
 from webweft.pipelines.store.sitemap.contents import MapContents, in_order, read_seo_fields, unpack
+from webweft.pipelines.store.sitemap.documents import Documents
 
 _PAGES_WITH_URLS = """
     pages
@@ -116,7 +117,10 @@ class StoredMap:
 class EarlierMap:
     """The last map of a site, for making conditional requests and reusing unchanged pages."""
 
-    def __init__(self, store: Store, run: int | None) -> None:
+    def __init__(self, store: Store, run: int | None, with_html: bool = False) -> None:
+        """With `with_html`, a page counts only if that run kept its HTML."""
+        self._with_html = with_html
+        self._documents = Documents(store)
         self._db = store.db
         self._url = lru_cache(100_000)(store.url)
         self.run = run
@@ -132,14 +136,16 @@ class EarlierMap:
         """Return the last visit to a URL, or None if that run has since been deleted."""
         self._db.execute("BEGIN")  # So that it cannot be deleted halfway.
         try:
-            columns = "etag, modified, outcome, status, content_type, title, size_bytes, content"
-            found = self._find(columns, url)
+            columns = "etag, modified, outcome, status, content_type, title, size_bytes"
+            found = self._find(f"{columns}, content, document", url)
             if found is None:
                 return None
-            etag, modified, outcome, status, content_type, title, size, content = found
+            etag, modified, outcome, status, content_type, title, size, content, document = found
             visit = Visit(url, Outcome(outcome), None, status, content_type, title, size_bytes=size)
             visit.etag, visit.modified = etag, modified
             visit.content = self._content(content) if content else None
+            if visit.content and self._with_html:
+                visit.content.html = self._documents.read(document)
             return visit
         finally:
             self._db.commit()
@@ -150,8 +156,9 @@ class EarlierMap:
         found: tuple[Any, ...] | None = self._db.execute(
             f"SELECT {columns} FROM pages LEFT JOIN contents ON contents.id = content"
             " WHERE run = ?1 AND url = (SELECT id FROM urls WHERE url = ?2)"
-            " AND coalesce(etag, modified) IS NOT NULL AND coalesce(parser, ?3) = ?3",
-            (self.run, url, PARSER),
+            " AND coalesce(etag, modified) IS NOT NULL AND coalesce(parser, ?3) = ?3"
+            " AND (NOT ?4 OR content IS NULL OR document)",
+            (self.run, url, PARSER, self._with_html),
         ).fetchone()
         return found
 

@@ -9,9 +9,14 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 
 from webweft.pipelines.content import PARSER, Link, Links, PageContent
-from webweft.pipelines.items import DROPPED, Check, FrontierEntry, Outcome, SiteFeed, Visit
+from webweft.pipelines.items import DROPPED, VARIANT, Check, FrontierEntry, Outcome, SiteFeed, Visit
 from webweft.pipelines.store.database import Store, compact_json, extra_json
 from webweft.pipelines.store.runs import ActiveRun, Run, State, list_runs, remove_lock
+from webweft.pipelines.store.sitemap.documents import (
+    DocumentWriter,
+    delete_unused_documents,
+    forget_texts,
+)
 
 _ADD_ENTRY = """
     INSERT INTO pages (run, url, request_url, found_on, clicks, link_text, link_rel)
@@ -22,17 +27,18 @@ _ADD_ENTRY = """
 """
 _ADD_VISIT = """
     INSERT INTO pages (run, url, found_on, outcome, detail, status, content_type, title,
-                       redirect_to, size_bytes, fetch_ms, etag, modified, content, extra)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
+                       redirect_to, size_bytes, fetch_ms, etag, modified, content, extra,
+                       document)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
     ON CONFLICT (run, url) DO UPDATE SET
         (found_on, outcome, detail, status, content_type, title,
-         redirect_to, size_bytes, fetch_ms, etag, modified, content, extra)
-        = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15),
+         redirect_to, size_bytes, fetch_ms, etag, modified, content, extra, document)
+        = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16),
         request_url = iif(?6 IS NULL, request_url, NULL),
         link_text = iif(?6 IS NULL, link_text, NULL)
 """
 _RESPONSE_COLUMNS = (
-    "outcome detail status content_type title size_bytes fetch_ms etag modified content"
+    "outcome detail status content_type title size_bytes fetch_ms etag modified content document"
 )
 _TABLES = (
     "pages",
@@ -52,7 +58,12 @@ def write_visits(run: ActiveRun, visits: Sequence[Visit], dropped: Sequence[Visi
         ids = run.store.url_ids()
         entries = [entry for visit in (*visits, *dropped) for entry in visit.discovered]
         db.executemany(_ADD_ENTRY, [(run.id, *_entry_row(entry, ids)) for entry in entries])
-        db.executemany(_ADD_VISIT, [(run.id, *_visit_row(db, visit, ids)) for visit in visits])
+        documents = DocumentWriter(run.store, run.id)
+        for visit in visits:
+            is_variant = (visit.detail or "").startswith(VARIANT)
+            html = visit.content.html if visit.content and not is_variant else None
+            document = documents.add(html) if html else None
+            db.execute(_ADD_VISIT, (run.id, *_visit_row(db, visit, ids), document))
         gone = [(run.id, ids[visit.url]) for visit in dropped]
         db.executemany("DELETE FROM pages WHERE run = ? AND url = ? AND outcome IS NULL", gone)
         notes = [Check(visit.url, Outcome.SKIPPED, DROPPED) for visit in dropped]
@@ -134,6 +145,7 @@ def reopen(run: ActiveRun) -> None:
         )
         run.add_rows(-reopened.rowcount)
         db.execute("DELETE FROM measures WHERE run = ?", (run.id,))
+        forget_texts(db, run.id)
 
 
 def take_back(run: ActiveRun, urls: Sequence[str]) -> None:
@@ -234,7 +246,10 @@ def delete_maps(store: Store, runs: Sequence[Run]) -> None:
         numbers = [(number,) for number in deleted]
         for table in _TABLES:
             db.executemany(f"DELETE FROM {table} WHERE run = ?", numbers)
+        for number in deleted:
+            forget_texts(db, number)
         db.executemany("DELETE FROM runs WHERE id = ?", numbers)
+        delete_unused_documents(db)
         db.execute("DELETE FROM contents WHERE id NOT IN (SELECT coalesce(content, 0) FROM pages)")
         db.execute(
             "DELETE FROM link_lists WHERE id NOT IN (SELECT link_list FROM listings"

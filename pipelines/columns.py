@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import turbohtml
 from turbohtml import Comment, Document, Element, Node, Text
 
-from webweft.crawlers.parsing.text import printable
 from webweft.pipelines.errors import BadInput
+from webweft.pipelines.items import PAGE_COLUMNS, Visit
+from webweft.pipelines.wording import printable
 
 _XPATH = re.compile(r"\.{0,2}/|\(|[\w-]+\(")
 # As in the HTML standard's "Rendering" chapter, for a browser that runs scripts.
@@ -51,6 +52,8 @@ def parse_extraction(text: str) -> Extraction:
     name, _, selector = map(str.strip, text.partition("="))
     if not selector or not re.fullmatch(r"\w[\w -]*", name):
         raise ValueError(f"{text!r} should read like price=.price::text")
+    if name in (*Visit.columns, *PAGE_COLUMNS):
+        raise ValueError(f"there is a column {name!r} already: choose another name")
     kind = "XPath" if _XPATH.match(selector) else "CSS"
     try:
         xpath = selector if kind == "XPath" else css2xpath(selector)
@@ -71,7 +74,7 @@ def extract(extractions: Iterable[Extraction], tree: Document) -> dict[str, str 
         try:
             matches = _evaluate(xpath, tree)
         except ValueError as error:
-            raise BadInput(f"-a extract={name}: {error}") from None
+            raise BadInput(f"extract {name}: {error}") from None
         values[name] = " | ".join(filter(None, map(_text_of, matches))) or None
     return values
 
