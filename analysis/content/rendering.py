@@ -11,6 +11,7 @@ from webweft.analysis.content.tree import ANY_BLOCK, HEADINGS, children
 
 _EMPHASIS = {"em": "*", "i": "*", "strong": "**", "b": "**"}
 _FENCE_OR_GAP = re.compile(r"\n\n\n+|^(```+)[^`\n]*$.*?^\1$", re.DOTALL | re.MULTILINE)
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]+")  # A terminal would obey some of these.
 _PLAIN_TEXT = PlainText(layout="strict")
 _SCHEMES = ("http:", "https:", "ftp:", "mailto:", "tel:")
 _IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "data-srcset", "srcset")
@@ -39,7 +40,7 @@ _MARKDOWN = Markdown(
 
 
 def to_markdown(normalized: Element) -> str:
-    markdown = normalized.to_markdown(_MARKDOWN)
+    markdown = _CONTROL.sub("", normalized.to_markdown(_MARKDOWN))
     # An empty element between blocks, such as a link's target, leaves an empty paragraph.
     return _FENCE_OR_GAP.sub(lambda match: match[0] if match[1] else "\n\n", markdown)
 
@@ -54,7 +55,7 @@ def to_text(root: Element) -> str:
     root.strip_tags("td, th, thead, tbody, tfoot")
     for block in root.select("table, caption, tr, ul, ol, li, blockquote"):
         block.tag = "div"
-    return root.to_text(_PLAIN_TEXT).strip()
+    return _CONTROL.sub("", root.to_text(_PLAIN_TEXT)).strip()
 
 
 def normalize(root: Element, base_url: str) -> Element:

@@ -44,6 +44,7 @@ _DATE = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)|\d:\d\d|\bago\b")
 _CURRENCY = re.compile("[$€£¥]")
 _UPDATED = re.compile("updated|modified|edited|revised", re.IGNORECASE)
 _MAX_LINE = 100
+_PARAGRAPH_LENGTH = 300
 
 
 class Block(msgspec.Struct, frozen=True, array_like=True):
@@ -340,7 +341,8 @@ def _is_template(seen: list[_Sighting], wrappers: Counter[str]) -> bool:
     ):
         return False
     is_substantial = prose > max(size, page_weight) / 2
-    if is_substantial and (position is not _Position.OUTSIDE or not links):
+    has_little_else = page_weight * (1 - fmean(s.share for s in seen)) < _PARAGRAPH_LENGTH
+    if is_substantial and (position is not _Position.OUTSIDE or (has_little_else and not links)):
         return False
 
     if position is _Position.OUTSIDE:

@@ -26,7 +26,7 @@ def _write_content(request: ExportRequest) -> None:
     if request.output.format != FOLDER:
         request.output.write_table(CONTENT_COLUMNS, _content_rows(texts))
         return
-    from webweft.pipelines.output.markdown_folder import INDEX, ListedPage, MarkdownFolder
+    from webweft.pipelines.texts.folder import INDEX, ListedPage, MarkdownFolder
 
     site, root = texts.site, request.output.path
     assert root

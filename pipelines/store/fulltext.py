@@ -21,9 +21,10 @@ class WordIndex:
 
     def create(self, db: sqlite3.Connection) -> None:
         """Make the table, unless it exists. It is given words that are already folded and split."""
+        options = """content = '', tokenize = "ascii tokenchars '+#&'\""""
         db.execute(
             f"CREATE VIRTUAL TABLE IF NOT EXISTS {self.table} USING fts5"
-            f" ({', '.join(self.schema.fields)}, content = '', tokenize = \"ascii tokenchars '+#&'\")"
+            f" ({', '.join(self.schema.fields)}, {options})"
         )
 
     def ranked(

@@ -378,7 +378,7 @@ _SITEMAP_3 = (
     """CREATE TABLE site_texts (
         run INTEGER PRIMARY KEY REFERENCES runs,
         templates TEXT NOT NULL,  -- JSON
-        indexed INTEGER NOT NULL DEFAULT 0  -- the search index has the URLs up to this id. -1 is all.
+        indexed INTEGER NOT NULL DEFAULT 0  -- the last URL in the search index, or -1 for all
     )""",
 )
 

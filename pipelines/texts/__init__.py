@@ -113,7 +113,8 @@ def measure_texts(store: Store, run: int) -> None:
         db.execute(
             "UPDATE pages SET (word_count, sketch) = (SELECT word_count, sketch FROM pages AS old"
             " JOIN site_texts USING (run) WHERE run = ? AND templates = ?"
-            " AND (old.url, old.document) = (pages.url, pages.document)) WHERE run = ? AND document",
+            " AND (old.url, old.document) = (pages.url, pages.document))"
+            " WHERE run = ? AND document",
             (earlier[-1].id if earlier else 0, learned, run),
         )
     numbers = iter(array("I", texts.site.numbers_where("document AND word_count IS NULL")))

@@ -117,7 +117,7 @@ def _indexed(db: sqlite3.Connection, run: int) -> int | None:
 
 
 def _build_in_store(store: Store, run: int, index: WordIndex) -> None:
-    """Index a batch at a time, so that other jobs can write, and a search that is killed goes on."""
+    """Index a batch at a time, so that other jobs can write, and no work is lost to a kill."""
     texts = SiteTexts.of(store, choose_run(store, "sitemap", run))
     numbers = sorted(page.number for page in texts.pages())
     while (indexed := _indexed(store.db, run)) not in (None, WHOLE):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import webweft
 from tests.support.cli import read_csv, wait_until
 from tests.support.server import Reply, slow
-from webweft.pipelines.output.markdown_folder import file_name
+from webweft.pipelines.texts.folder import file_name
 
 NAMES = ("warp", "weft", "looms", "dyes", "wool", "silk")
 WORDS = [

@@ -96,5 +96,6 @@ def forget_texts(db: sqlite3.Connection, run: int) -> None:
 def delete_unused_documents(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM documents WHERE id NOT IN (SELECT document FROM pages WHERE document)")
     db.execute(
-        "DELETE FROM dictionaries WHERE id NOT IN (SELECT dictionary FROM documents WHERE dictionary)"
+        "DELETE FROM dictionaries"
+        " WHERE id NOT IN (SELECT dictionary FROM documents WHERE dictionary)"
     )

@@ -39,9 +39,10 @@ class ListedPage(NamedTuple):
 def file_name(url: str, top: str) -> str:
     """Return a relative path for a URL, which is safe on every system but may not be unique.
 
-    >>> [file_name(f"http://a.test/{path}", "http://a.test/") for path in ("", "a/b.html", "c/?p=2")]
+    >>> top = "http://a.test/"
+    >>> [file_name(top + path, top) for path in ("", "a/b.html", "c/?p=2")]
     ['index.md', 'a/b.md', 'c/index-p=2.md']
-    >>> file_name("http://b.test/..%2F%2E%2E/CON/x.md/", "http://a.test/")
+    >>> file_name("http://b.test/..%2F%2E%2E/CON/x.md/", top)
     'b.test/___/CON_/x.md_/index.md'
     """
     rest = url.removeprefix(top) if url.startswith(top) else url.partition("://")[2]
