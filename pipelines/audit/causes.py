@@ -105,6 +105,8 @@ class Causes:
         kind, url, page = found.kind, found.url, found.found_on
         if kind in _BY_DETAIL:
             return _URL.sub("*", found.detail)
+        if kind == "fragment" and url.startswith(f"{page}#"):
+            return f"*{url.removeprefix(page or '')}"
         if kind == "empty_link" and not page:
             return f"{found.detail}: {found.text or ''}"
         end = _URL.search(found.detail) if kind in _BY_REDIRECT else None

@@ -71,6 +71,7 @@ def test_one_planted_problem_of_each_kind_and_no_other(cli, serve, tls):
         ("unchecked", "/members", "/"),
         ("forbidden", "/folder/", "/"),
         ("hreflang", "/new", "/en"),
+        ("hreflang", "/en", "/en"),
         ("sitemap", "/hidden", "/sitemap.xml"),
         ("trap", "/s?a=1&a=1&a=1&a=1", "/s?a=1&a=1&a=1"),
         ("deep", "/d5", ""),

@@ -95,8 +95,8 @@ def test_each_way_to_read_the_content(cli, serve):
     sections = [row for row in cli.export("sections") if row["title"] == "Looms"]
     assert [(row["url"].removeprefix(site.url), row["headings"]) for row in sections] == [
         ("/looms", "Looms"),
-        ("/looms#limits", "Looms | Limits"),
-        ("/looms#k%C3%A4se", "Looms | Limits | Käse"),
+        ("/looms#limits", "Looms|Limits"),
+        ("/looms#k%C3%A4se", "Looms|Limits|Käse"),
     ]
     assert len(cli.export("sections", "--max-words", 5)) > len(cli.export("sections"))
     assert cli("export", "sections", "--max-words", 0).is_one_line_error(2, "--max-words")

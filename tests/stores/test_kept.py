@@ -160,7 +160,7 @@ def test_a_page_is_read_anew_and_has_not_changed_by_that(cli, serve, store):
 
 
 def test_a_reader_leaves_it_as_it_is_and_a_migration_changes_no_table(store):
-    names = sorted(all_exports())
+    names = sorted(all_exports().keys() - {"content", "sections"})  # No old run has kept any.
     before, tables = store.read_bytes(), [export(store, name) for name in names]
     assert store.read_bytes() == before
     Store(store).close()
