@@ -10,6 +10,7 @@ from heapq import nsmallest
 from webweft.analysis.wikirace.graph import Distances, Goal, LinkGraph, Path
 
 BATCH = 50  # The most titles that MediaWiki takes in one query.
+EXTRA_PROBES = 6  # After this many, probes take turns with batches.
 
 
 class QueryKind(Enum):
@@ -57,14 +58,23 @@ class _Side:
             self.unqueried.pop(page, None)
         return taken
 
+    def open_pages(self) -> list[str]:
+        """Return the pages whose links are not all known."""
+        unfinished = [page for query in self.unfinished for page in query.pages]
+        return list(dict.fromkeys([*unfinished, *self.unqueried]))
+
     def level(self) -> float:
         """Return the hops to the nearest page whose links are not all known."""
-        open_pages = [*self.unqueried, *(page for query in self.unfinished for page in query.pages)]
-        return min(map(self.distances.hops.__getitem__, open_pages), default=math.inf)
+        return min(map(self.distances.hops.__getitem__, self.open_pages()), default=math.inf)
 
 
 class BothEnds:
-    """Grows the smaller side by a batch at a time, and looks for a meeting after every result.
+    """Grows the smaller side, and looks for a meeting after every result.
+
+    The start's side grows by probes: a TWO_HOPS query lists one page's links, and checks each of
+    them against 50 pages of the end's side. On a large wiki, a page or two fill a result anyway,
+    so a probe looks a hop further than a batch for the same request. On a sparse wiki, a batch
+    gets through 50 times as many pages, so before long the two take turns.
 
     The rest of a result that was cut short is put off until nothing else is left, since one hub can
     fill thousands. To prove the fewest hops, it finishes each level in turn instead.
@@ -73,7 +83,7 @@ class BothEnds:
     >>> race.learn_of_end(QueryResult(links=[("C", "D")]), {"D"})
     >>> query = race.next_query()
     >>> query.kind.name, query.pages, query.targets
-    ('TWO_HOPS', ('A',), ('D', 'C'))
+    ('TWO_HOPS', ('A',), ('C',))
     >>> race.learn(query, QueryResult(links=[("A", "B"), ("B", "C")]))
     >>> race.next_query(), race.paths[0].pages
     (None, ['A', 'B', 'C', 'D'])
@@ -87,7 +97,10 @@ class BothEnds:
         self.goal = goal
         self.paths: list[Path] = []
         self._excluded = excluded
-        self._probed = False  # Whether the one TWO_HOPS query has been made.
+        self._probed: set[str] = set()
+        self._batches = 0  # How many LINKS queries have been answered.
+        # A probe's result would not show that its page is a redirect, or is no article.
+        self._articles = {start}
         self._graph = LinkGraph()
         self._forward, self._backward = _Side(start, end), _Side(end, start)
         self._look_for_meeting()
@@ -105,35 +118,34 @@ class BothEnds:
         if unseen_hops == math.inf or self.goal.is_met(self.paths, unseen_hops):
             return None
         if not self._probed:
-            if not any(
-                backward.distances.hops.values()
-            ):  # Nothing is known to link to the end yet.
-                return self._next_for(backward)
-            self._probed = True
-            targets = nsmallest(
-                BATCH, backward.distances.hops, key=backward.distances.hops.__getitem__
-            )
-            return Query(QueryKind.TWO_HOPS, forward.take([self.start]), tuple(targets))
+            is_linked = any(backward.distances.hops.values())
+            return self._probe(self.start) if is_linked else self._next_for(backward)
         return self._next_for(min(forward, backward, key=self._size))
 
     def learn(self, query: Query, result: QueryResult) -> None:
         side = self._backward if query.kind is QueryKind.BACKLINKS else self._forward
-        if (
-            query.kind is QueryKind.LINKS
-        ):  # Redirects were followed, so their targets were asked too.
+        if query.kind is QueryKind.LINKS:
+            self._batches += 1
+            # Redirects were followed, so their targets were asked too.
             side.take(target for _, target in result.redirects)
         side.take(result.missing)
         self._record(result, side)
-        has_excluded_alias = any(self._is_excluded(alias) for alias, _ in result.redirects)
-        if query.kind is QueryKind.TWO_HOPS and has_excluded_alias:
-            side.unqueried[self.start] = (
-                None  # That result hides a direct link to an alias's target.
-            )
+        if query.kind is QueryKind.TWO_HOPS:
+            self._learn_from_probe(query.pages[0], result)
         if result.cursor is not None:
             side.unfinished.append(replace(query, cursor=result.cursor))
             if query.cursor is None and result.links and not self.goal.shortest:
                 self._requeue_unreached(side, query, result)
         self._look_for_meeting()
+
+    def _learn_from_probe(self, page: str, result: QueryResult) -> None:
+        aliases = {alias for alias, _ in result.redirects}
+        listed = {target for source, target in result.links if source == page}
+        listed.update(target for _, target in result.redirects)
+        self._articles |= listed - aliases - self._graph.redirects.keys()
+        if any(map(self._is_excluded, aliases)):
+            # The result hides a direct link to an alias's target, which a batch will show.
+            self._forward.unqueried[page] = None
 
     def _size(self, side: _Side) -> float:
         """Return how costly a side is to grow."""
@@ -147,14 +159,32 @@ class BothEnds:
         hops = side.distances.hops
         if side.unfinished and (self.goal.shortest or not side.unqueried):
             return side.unfinished.popleft()
-        if side.unfinished and side.unfinished[0].kind is QueryKind.TWO_HOPS:
-            return side.unfinished.popleft()
+        if side is self._forward and (page := self._page_to_probe()):
+            return self._probe(page)
         pages = nsmallest(BATCH, side.unqueried, key=hops.__getitem__)
         if self.goal.shortest:
             pages = [page for page in pages if hops[page] == hops[pages[0]]]
         return Query(
             QueryKind.LINKS if side is self._forward else QueryKind.BACKLINKS, side.take(pages)
         )
+
+    def _page_to_probe(self) -> str | None:
+        """Return the nearest article that is yet to be probed, or None if a batch is due."""
+        if self.goal.shortest or len(self._probed) > EXTRA_PROBES + self._batches:
+            return None
+        unprobed = self._articles - self._probed
+        pages = (page for page in self._forward.unqueried if page in unprobed)
+        return min(pages, key=self._forward.distances.hops.__getitem__, default=None)
+
+    def _probe(self, page: str) -> Query:
+        """Aim at the pages nearest to the end that may have backlinks still to be found."""
+        hops, redirects = self._backward.distances.hops, self._graph.redirects
+        # Redirects come last, since a well-known page has dozens that hardly anything links to.
+        targets = nsmallest(
+            BATCH, self._backward.open_pages(), key=lambda to: (to in redirects, hops[to])
+        )
+        self._probed.add(page)
+        return Query(QueryKind.TWO_HOPS, self._forward.take([page]), tuple(targets))
 
     def _requeue_unreached(self, side: _Side, query: Query, result: QueryResult) -> None:
         """Queue again the pages that a result did not reach before it was cut short."""
