@@ -1,6 +1,7 @@
 """Count the requests that races take, and check every hop of every path.
 
 WEBWEFT_TEST_DATA=... python -m benchmarks.race [api] [capped] [shortest] [html] [manuals] [start]
+    [held_out]
 """
 
 import asyncio
@@ -29,6 +30,7 @@ from webweft.analysis.wikirace.graph import Goal
 DATA = outside_data("wikispeedia")
 SET_UP = 2  # Any racer on a live site asks for robots.txt, and whether the end exists.
 LINKS, PAIRS = mediawiki.link_graph(DATA), mediawiki.pairs(DATA)
+HELD_OUT = PAIRS[1::2]  # The searches are tuned on the other half.
 
 
 def report(name, search, counts):
@@ -90,11 +92,15 @@ def shortest():
         report("API", "webweft, `shortest=true`", on_wiki(wiki, PAIRS, shortest="true"))
 
 
+def labelled_links(page):
+    return {target: target for target in LINKS[page]}
+
+
 def in_memory(start, end):
-    search, fetches = BestFirst(start, end, Goal(), LINKS[end]), 1
+    search, fetches = BestFirst(start, end, Goal(), labelled_links(end)), 1
     page = start
     while page:
-        search.learn(page, {target: target for target in LINKS[page]})
+        search.learn(page, labelled_links(page))
         fetches += 1
         page = search.next_page()
     check(search.paths[0].pages, start, end, LINKS)
@@ -107,6 +113,12 @@ def html():
         report(name, "breadth first", (breadth_first_fetches(LINKS, s, e) for s, e, _ in pairs))
     with mediawiki.mediawiki(mediawiki.wikitext_pages(DATA)) as wiki:
         report("HTML, real pages, first 30", "webweft", on_wiki(wiki, PAIRS[:30], mode="html"))
+
+
+def held_out():
+    with mediawiki.mediawiki(mediawiki.wikitext_pages(DATA), 14) as wiki:
+        report("API, 14 rows a reply, held out", "webweft", on_wiki(wiki, HELD_OUT))
+    report("HTML, in memory, held out", "webweft", (in_memory(s, e) for s, e, _ in HELD_OUT))
 
 
 def manual_links(root):
@@ -157,7 +169,9 @@ def start():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (api, capped, shortest, html, manuals, start)}
+    parts = {
+        part.__name__: part for part in (api, capped, shortest, html, held_out, manuals, start)
+    }
     print_header("Site", "Search", "Pairs", "Median requests", "p95", "Mean", "Most")
     for name in sys.argv[1:] or parts:
         parts[name]()

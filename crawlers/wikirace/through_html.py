@@ -1,6 +1,5 @@
 """A race that reads pages, for any site."""
 
-from collections import Counter
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
@@ -41,7 +40,7 @@ class HtmlRace:
         self.search = search
         self._reader = reader
         self._rules = rules
-        self._outcomes: Counter[FetchOutcome] = Counter()
+        self._outcomes: dict[str, FetchOutcome] = {}
         self._in_flight = 0
         self._failed_in_a_row = 0
         self._redirects_before: dict[str, int] = {}  # How many redirects led to each URL.
@@ -63,7 +62,7 @@ class HtmlRace:
         start, end = await rules.real_url(first, reader), await rules.real_url(last, reader)
         rules.ends = (start, end)
         goal = Goal(options.paths, options.shortest)
-        search = BestFirst(start, end, goal, list(rules.links_of(last)), rules.name_of)
+        search = BestFirst(start, end, goal, rules.links_of(last), rules.name_of)
         for url, chain in ((start, to_start), (end, to_end)):
             note_disambiguation(rules.name_of(url), chain[-1].is_disambiguation)
             for fetched in chain:
@@ -72,24 +71,29 @@ class HtmlRace:
         search.learn(start, rules.links_of(first))
         race = cls(reader, rules, search)
         if first.counts_as and start != end:
-            race._outcomes[first.counts_as] += 1
+            race._outcomes[start] = first.counts_as
         return race
 
     @property
     def failures(self) -> int:
-        return self._outcomes[FetchOutcome.FAILED]
+        return self._count_reached(FetchOutcome.FAILED)
 
     @property
     def caveat(self) -> str:
         """The text that qualifies "no path" or "the fewest possible", if pages were forbidden."""
-        closed = self._outcomes[FetchOutcome.FORBIDDEN]
+        closed = self._count_reached(FetchOutcome.FORBIDDEN)
         return f", unless through the {counted(closed, 'page')} closed to us" if closed else ""
+
+    def _count_reached(self, outcome: FetchOutcome) -> int:
+        """Count the pages with an outcome. One that the start does not lead to hides no path."""
+        urls = [url for url, its_outcome in self._outcomes.items() if its_outcome is outcome]
+        return sum(map(self.search.has_reached, urls))
 
     def is_over(self) -> bool:
         return self.search.is_over()
 
     def next_steps(self) -> Iterator[Awaitable[None]]:
-        window = min(MAX_CONCURRENCY, 1 + self._outcomes.total() // PAGES_PER_SLOT)
+        window = min(MAX_CONCURRENCY, 1 + len(self._outcomes) // PAGES_PER_SLOT)
         while self._in_flight < window and (url := self.search.next_page()):
             self._in_flight += 1
             yield self._visit(url)
@@ -105,11 +109,11 @@ class HtmlRace:
             search.learn(url, {})
             return
         if not rules.wiki and self._reader.would_act(url):
-            self._outcomes[FetchOutcome.FORBIDDEN] += 1
+            self._outcomes[url] = FetchOutcome.FORBIDDEN
             search.learn(url, {})
             return
         fetched = await self._reader.read(url)
-        await self._count(fetched)
+        await self._record(url, fetched)
         is_redirect = fetched.outcome is FetchOutcome.REDIRECT
         real = fetched.leads_to if is_redirect else await rules.real_url(fetched, self._reader)
         page = rules.page_at(real) if real else None
@@ -124,9 +128,9 @@ class HtmlRace:
             if not is_redirect and not search.has_taken(page):
                 search.learn(page, rules.links_of(fetched))
 
-    async def _count(self, fetched: FetchedPage) -> None:
-        """Count an outcome. Raises `CannotFinish` if the site has stopped responding."""
-        self._outcomes[fetched.counts_as or fetched.outcome] += 1
+    async def _record(self, url: str, fetched: FetchedPage) -> None:
+        """Record an outcome. Raises `CannotFinish` if the site has stopped responding."""
+        self._outcomes[url] = fetched.counts_as or fetched.outcome
         self._failed_in_a_row = (
             self._failed_in_a_row + 1 if fetched.outcome is FetchOutcome.FAILED else 0
         )

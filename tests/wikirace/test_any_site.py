@@ -171,3 +171,12 @@ def test_a_race_requests_nothing_that_acts(race, serve):
 def test_a_stand_in_for_a_page_proves_nothing(race, serve, pages):
     site = serve({**pages, "/end": "<p>"})
     assert "nothing is proven" in race(site.url, "/end", expect=3).err
+
+
+def test_a_failed_page_that_only_the_end_links_to_hides_no_path(race, serve):
+    pages = {f"/{n}": links("/") for n in range(30)}
+    pages |= {"/": links(*pages), "/goal": links("/broken", "/closed")}
+    site = serve(pages | {"/broken": status(500), "/closed": status(403)})
+    result = race("/", "/goal", "-s", "RETRY_TIMES=0", site=site.url, expect=1)
+    assert {"/broken", "/closed"} <= site.hits.keys()
+    assert "closed to us" not in result.err

@@ -1,11 +1,13 @@
 """The state machines, against networkx, on random sites with redirects and short replies."""
 
 from itertools import islice, pairwise
+from unittest.mock import patch
 
 import networkx as nx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from webweft.analysis.wikirace import best_first
 from webweft.analysis.wikirace.best_first import BestFirst
 from webweft.analysis.wikirace.both_ends import BothEnds, QueryKind, QueryResult
 from webweft.analysis.wikirace.graph import Goal, LinkGraph
@@ -58,6 +60,7 @@ def check(paths, site, goal):
 
 
 def answer(query, links, redirects, cap):
+    pages = []
     if query.kind is QueryKind.BACKLINKS:
         steps = [(alias, to) for alias, to in redirects.items() if to in query.pages]
         rows = [(page, to) for to in query.pages for page in links if to in links[page]]
@@ -66,7 +69,7 @@ def answer(query, links, redirects, cap):
         pages = sorted({chain(title, redirects)[1] for title in query.pages})
         rows = [(page, to) for page in pages for to in links.get(page, ())]
     else:
-        [start] = query.pages
+        [start] = query.pages  # It must be an article, or the next line fails.
         steps = [step for title in links[start] for step in chain(title, redirects)[0]]
         pages = sorted({chain(title, redirects)[1] for title in links[start]})
         # As in MediaWiki, a link does not show if a redirect leads to the same title.
@@ -74,7 +77,27 @@ def answer(query, links, redirects, cap):
         rows += [(page, to) for page in pages for to in links.get(page, ()) if to in query.targets]
     first = query.cursor or 0
     cursor = first + cap if first + cap < len(rows) else None
-    return QueryResult(rows[first : first + cap], steps, cursor=cursor)
+    missing = [page for page in pages if page not in links and page not in redirects]
+    return QueryResult(rows[first : first + cap], steps, missing, cursor)
+
+
+def queries_made(links, cap):
+    """Race from both ends, and return the search and how many queries it made."""
+    search, asked = BothEnds("start", "end", Goal()), 0
+    while query := search.next_query():
+        search.learn(query, answer(query, links, {}, cap))
+        asked += 1
+    return search, asked
+
+
+def pages_read(links):
+    """Race best first, and return the search and the pages that it read."""
+    search, read = BestFirst("start", "end", Goal(), dict.fromkeys(links["end"], "")), ["start"]
+    for page in read:
+        search.learn(page, dict.fromkeys(links.get(page, ()), ""))
+        if following := search.next_page():
+            read.append(following)
+    return search, read
 
 
 @given(sites(), goals, st.sampled_from([1, 2, 5, 500]))
@@ -90,11 +113,12 @@ def test_both_ends(site, goal, cap):
     check(search.paths, site, goal)
 
 
+@patch.multiple(best_first, PAGES_BEFORE_SCOUTING=1, PAGES_PER_SCOUT=1)  # The sites are small.
 @given(sites(), goals, st.integers(1, 3), st.randoms(use_true_random=False))
 @settings(max_examples=1000)
 def test_best_first(site, goal, at_once, rng):
     links, redirects, excluded, start, end = site
-    search = BestFirst(start, end, goal, links[end])
+    search = BestFirst(start, end, goal, {to: to for to in links[end] if to not in excluded})
     in_flight, fetched = [start], [end]
     while in_flight:
         page = in_flight.pop(rng.randrange(len(in_flight)))
@@ -114,16 +138,56 @@ def test_a_hub_is_not_drained_while_there_is_anything_else_to_ask():
     links = {"start": ["a hub", "lane"], "a hub": [f"leaf {n}" for n in range(5000)]}
     links |= {"lane": ["bridge"], "bridge": ["gate"], "gate": ["far 7"]}
     links |= {f"far {n}": ["end"] for n in range(400)}
-    search, asked = BothEnds("start", "end", Goal()), 0
-    while query := search.next_query():
-        search.learn(query, answer(query, links, {}, 100))
-        asked += 1
+    links |= {leaf: [] for leaf in links["a hub"]}
+    search, asked = queries_made(links, 100)
     assert search.paths[0].hops == 5
     assert asked < 12  # The hub alone holds 50 replies.
 
 
+def test_a_link_that_comes_late_in_a_long_page_is_found_by_a_probe():
+    links = {f"filler {n}": [] for n in range(100)}
+    links |= {f"hub {n}": list(links) for n in range(10)}
+    links |= {"start": ["near"], "near": [f"hub {n}" for n in range(10)]}
+    links |= {f"far {n}": ["end"] for n in range(30)}
+    links["hub 9"].append("far 7")
+    search, asked = queries_made(links, 20)
+    assert search.paths[0].pages == ["start", "near", "hub 9", "far 7", "end"]
+    assert asked == 3
+
+
+def test_a_sparse_wiki_is_not_read_one_page_at_a_time():
+    links = {f"leaf {n}": [] for n in range(400)}
+    links["start"] = list(links)
+    links |= {f"far {n}": ["end"] for n in range(450)}
+    search, asked = queries_made(links, 500)
+    assert search.paths == []
+    assert asked < 30
+
+
+def test_a_page_that_links_back_to_the_end_shows_the_way_to_it():
+    links = {"start": [*(f"a{n}" for n in range(200)), "gate"], "gate": ["twin"]}
+    links |= {f"a{n}": ["start"] for n in range(200)}
+    search, read = pages_read(links | {"end": ["twin"], "twin": ["gate", "end"]})
+    assert search.paths[0].pages == ["start", "gate", "twin", "end"]
+    assert read[12:] == ["twin", "gate"]
+
+
+def test_scouting_takes_at_most_a_third_of_the_requests():
+    links = {"start": [f"a{n}" for n in range(59)], "end": [f"z{n}" for n in range(500)]}
+    links |= {page: ["start"] for page in links["start"] + links["end"]}
+    search, read = pages_read(links)
+    assert search.paths == []
+    assert 60 < len(read) <= 90
+
+
+def test_the_words_of_the_ends_links_are_a_hint():
+    search = BestFirst("start", "end", Goal(), end_links={"p1": "вулканы Камчатки"})
+    search.learn("start", {"p2": "рецепты", "p3": "реки Камчатки"})
+    assert search.next_page() == "p3"
+
+
 def test_navigation_counts_for_less_than_what_the_end_alone_links_to():
-    search = BestFirst("start", "end", Goal(), end_links=["about", "kin"])
+    search = BestFirst("start", "end", Goal(), end_links={"about": "", "kin": ""})
     search.learn("start", dict.fromkeys(["about", "one"], ""))
     search.learn("one", dict.fromkeys(["about", "two"], ""))
     search.learn("two", dict.fromkeys(["about", "kin", "other"], ""))
