@@ -8,11 +8,17 @@ __version__ = "0.3.0"
 if TYPE_CHECKING:
     from webweft._analyses import match as match
     from webweft._analyses import spear as spear
+    from webweft._crawls import check as check
+    from webweft._crawls import collect_shares as collect_shares
     from webweft._crawls import map_site as map_site
+    from webweft._crawls import poll_feeds as poll_feeds
     from webweft._crawls import race as race
+    from webweft._crawls import send as send
     from webweft._store import Site as Site
     from webweft._store import Store as Store
+    from webweft._store import diff as diff
     from webweft._store import open_store as open_store
+    from webweft._store import report as report
     from webweft.crawlers.addon import Addon as Addon
     from webweft.crawlers.middlewares.canonical import CanonicalMiddleware as CanonicalMiddleware
     from webweft.crawlers.spiders.feeds import FeedsSpider as FeedsSpider
@@ -32,6 +38,12 @@ _MODULE_OF = {
     "spear": "_analyses",
     "map_site": "_crawls",
     "race": "_crawls",
+    "check": "_crawls",
+    "poll_feeds": "_crawls",
+    "collect_shares": "_crawls",
+    "send": "_crawls",
+    "diff": "_store",
+    "report": "_store",
     "Site": "_store",
     "Store": "_store",
     "open_store": "_store",

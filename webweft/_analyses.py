@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from webweft._frames import FrameOrPath, column_positions, frame_of, source_of, with_index
+from webweft._calls import progress_bar
+from webweft._frames import FrameOrPath, column_positions, source_of, with_index
 from webweft.analysis.spear.methods import Method
 from webweft.crawlers.runtime.arguments import as_text, suggestion, whole_number
 from webweft.pipelines.errors import BadInput
@@ -23,6 +24,7 @@ from webweft.pipelines.matching.tables import (
 )
 from webweft.pipelines.matching.timestamps import Since
 from webweft.pipelines.output.files import Output
+from webweft.pipelines.output.frames import frame_of
 from webweft.pipelines.store.shares import RANK_COLUMNS
 
 if TYPE_CHECKING:
@@ -53,7 +55,8 @@ def spear(
     start = _since(since)
     source = source_of(activities, "activities", (*COLUMNS, *ORIGIN, TAGS))
     named = from_file(source, topic, lambda _: None)
-    ranking = Ranking(named, Method(method), since=start)
+    with progress_bar("Ranking"):
+        ranking = Ranking(named, Method(method), since=start)
     ranks = frame_of((*RANK_COLUMNS, *_REASONS), _rows_with_reasons(ranking)).astype(
         {"links": "Int64"}
     )
@@ -71,7 +74,7 @@ def match(
 ) -> pd.DataFrame:
     """Return each subscriber's items, oldest first. Ids given as integers stay integers."""
     from webweft.pipelines.matching import entries
-    from webweft.pipelines.matching.formats import write_matches
+    from webweft.pipelines.matching.formats import Tally, write_matches
     from webweft.pipelines.matching.inputs import Reader
 
     start = _since(since)
@@ -96,9 +99,13 @@ def match(
     )
     id_column = entries.NUMBER if entries.are_entries(source) else ITEM_ID
     item_id = int if _has_integer_ids(items, id_column) else str
-    with TemporaryDirectory() as folder:
+    with progress_bar("Matching") as progress, TemporaryDirectory() as folder:
+
+        def on_progress(tally: Tally) -> None:
+            progress.counts = tally.subscribers, len(subscriber_rows.ids)
+
         path = Path(folder, "matches.jsonl")
-        write_matches(Output(path, "jsonl"), index, item_rows, subscriber_rows, lambda _: None)
+        write_matches(Output(path, "jsonl"), index, item_rows, subscriber_rows, on_progress)
         with path.open("rb") as lines:
             rows: list[Any] = [
                 (row["subscriber_id"], list(map(item_id, row["item_ids"])))

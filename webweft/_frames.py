@@ -1,11 +1,10 @@
-"""Convert between pandas DataFrames and webweft's own tables."""
+"""Take a DataFrame wherever a command reads one of the user's files."""
 
-from collections.abc import Iterable, Sequence, Set
-from datetime import datetime
+from collections.abc import Sequence, Set
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -14,30 +13,6 @@ from webweft.pipelines.inputs.layout import Column
 from webweft.pipelines.inputs.source import Source
 
 FrameOrPath: TypeAlias = pd.DataFrame | str | PathLike[str]
-
-_TIME = "datetime64[ms, UTC]"
-_COLUMNS_OF_TYPE = {
-    "Int64": "status size_bytes fetch_ms depth inlinks outlinks hops requests elapsed_ms number"
-    " rank entries window probable_misses cursor run rows same_as sent waiting failures"
-    " word_count users final_status found_first followers sharers community dominated_pages",
-    "float64": "pagerank score entries_per_day polls_per_day delay_minutes expected_delay_minutes"
-    " every_hours betweenness",
-    _TIME: "published first_seen timestamp last_poll next_poll started_at ended_at"
-    " last_sent waiting_since",
-    # Lists.
-    "object": "path via labels links tags folders item_ids enclosures refused refused_titles"
-    " headings",
-    "bool": "rendered indexable",
-}
-_TYPES = {name: dtype for dtype, names in _COLUMNS_OF_TYPE.items() for name in names.split()}
-
-
-def frame_of(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> pd.DataFrame:
-    """Return rows as a DataFrame. A column's type depends on its name, even if it is empty."""
-    cells = list(zip(*rows, strict=True)) or [()] * len(columns)
-    return pd.DataFrame(
-        {name: _series(name, values) for name, values in zip(columns, cells, strict=True)}
-    )
 
 
 def source_of(table: FrameOrPath, name: str, columns: Sequence[Column]) -> Source:
@@ -57,15 +32,6 @@ def with_index(frame: pd.DataFrame) -> pd.DataFrame:
     """Return the frame with each named level of its index as a column, unless it has that one."""
     names = [name for name in frame.index.names if name is not None and name not in frame.columns]
     return frame.reset_index(names) if names else frame
-
-
-def _series(name: str, values: Sequence[Any]) -> "pd.Series[Any]":
-    dtype = "object" if values and isinstance(values[0], list) else _TYPES.get(name, "string")
-    if dtype == _TIME:
-        values = [datetime.fromisoformat(value) if value else None for value in values]
-    elif dtype == "string":
-        values = [None if value is None else str(value) for value in values]
-    return pd.Series(list(values), dtype=dtype)
 
 
 class _FrameSource(Source):

@@ -93,7 +93,7 @@ class BaseCommand(ScrapyCommand):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         self.exitcode = Exit.UNFINISHED
         try:
-            with restoring_signals(), explaining_errors(self._store_path()):
+            with restoring_signals(), explaining_errors(self.store_path()):
                 leave_on_signal(files.discard_drafts)
                 self.exitcode = self.execute(opts) or Exit.DONE
         except WebweftError as problem:
@@ -108,7 +108,7 @@ class BaseCommand(ScrapyCommand):
         _flush_standard_output()
 
     def open_store(self, *, check: bool = True) -> AbstractContextManager[Store]:
-        return snapshot(self._store_path(), check=check)
+        return snapshot(self.store_path(), check=check)
 
     def add_output_option(self, parser: argparse.ArgumentParser, about: str) -> None:
         parser.add_argument("-O", "--overwrite-output", dest="output", metavar="FILE", help=about)
@@ -123,7 +123,7 @@ class BaseCommand(ScrapyCommand):
     def _invocation(self) -> str:
         return f"{console.program()} {type(self).__module__.rpartition('.')[2]}"
 
-    def _store_path(self) -> Path:
+    def store_path(self) -> Path:
         return Path(self.settings["WEBWEFT_STORE"]).expanduser()
 
 

@@ -24,6 +24,8 @@ OUTPUT_SETTINGS = {
         "xml": f"{_EXPORTERS}.XmlExporter",
         "marshal": f"{_EXPORTERS}.MarshalExporter",
         "pickle": f"{_EXPORTERS}.PickleExporter",
+        "parquet": f"{_EXPORTERS}.ParquetExporter",
+        "xlsx": f"{_EXPORTERS}.XlsxExporter",
     },
     "FEED_EXPORT_ENCODING": "utf-8",
 }

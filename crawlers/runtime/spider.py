@@ -121,6 +121,10 @@ class JobSpider(Spider):
     def progress(self) -> str:
         raise NotImplementedError
 
+    def work_done(self) -> tuple[int, int] | None:
+        """Return how much is done and how much there is so far, if the job can tell."""
+        return None
+
     def summary(self, close_reason: CloseReason) -> str:
         """Say what happened, and name the next useful command."""
         raise NotImplementedError

@@ -350,8 +350,16 @@ class SitemapSpider(JobSpider):
     def progress(self) -> str:
         if not self.has_results():
             return f"Reaching {self.options.domain.target}"
-        to_go = self.mapper.frontier.backlog + (self._checker.to_go if self._checker else 0)
-        return progress_line(self.mapper, to_go, self.seconds)
+        return progress_line(self.mapper, self._to_go(), self.seconds)
+
+    def work_done(self) -> tuple[int, int] | None:
+        if not self.has_results():
+            return None
+        done = self.mapper.counts.total()
+        return done, done + self._to_go()
+
+    def _to_go(self) -> int:
+        return self.mapper.frontier.backlog + (self._checker.to_go if self._checker else 0)
 
     def summary(self, close_reason: CloseReason) -> str:
         options = ["--run", str(self.run.id), *console.store_option(self.settings)]

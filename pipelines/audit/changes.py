@@ -283,7 +283,7 @@ def compare(
     return Comparison(found, found.counts(), runs, len(open_urls))
 
 
-def choose_runs(store: Store, numbers: Sequence[int]) -> tuple[list[Run], Run]:
+def _choose_runs(store: Store, numbers: Sequence[int]) -> tuple[list[Run], Run]:
     """Return the earlier runs, and the run to compare with them."""
     if len(numbers) > 2:
         raise BadInput("diff takes two runs at most")
@@ -299,11 +299,18 @@ def choose_runs(store: Store, numbers: Sequence[int]) -> tuple[list[Run], Run]:
     return earlier, after
 
 
+def compare_runs(store: Store, numbers: Sequence[int]) -> tuple[list[Run], Run, Comparison]:
+    """Compare two runs, or one with those before it. Return the runs that were used too."""
+    earlier, after = _choose_runs(store, numbers)
+    found = compare([StoredMap(store, run.id) for run in earlier], StoredMap(store, after.id))
+    return [run for run in earlier if run.id in found.runs], after, found
+
+
 def text_changes(store: Store, numbers: Sequence[int]) -> tuple[Run, Run, "TextComparison"]:
     """Compare the texts of two runs, or of one and the last before it that kept its content."""
     from webweft.pipelines.texts import SiteTexts
 
-    earlier, after = choose_runs(store, numbers)
+    earlier, after = _choose_runs(store, numbers)
     kept = (run for run in reversed(earlier) if SiteTexts(MapContents(store, run.id)))
     before = next(kept, earlier[-1])
     new, old = SiteTexts.of(store, after), SiteTexts.of(store, before)

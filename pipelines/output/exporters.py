@@ -6,13 +6,18 @@ import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
-from typing import IO, Any, Self
+from importlib.util import find_spec
+from typing import IO, TYPE_CHECKING, Any, ClassVar, Self
 
 from itemadapter import ItemAdapter
 from scrapy import exporters
 from scrapy.crawler import Crawler
 
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.items import Row
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 logger = logging.getLogger(__name__)
 
@@ -159,6 +164,57 @@ class PickleExporter(_RowExporter, exporters.PickleItemExporter):
     pass
 
 
+class _FrameExporter(_RowExporter):
+    """Holds every row until the end, and then has pandas write them."""
+
+    engines: ClassVar[tuple[str, ...]]  # The packages, of which pandas needs one.
+
+    def __init__(self, file: IO[bytes], usual_columns: Sequence[str] = (), **options: Any) -> None:
+        super().__init__(dont_fail=True, **options)
+        self.file = file
+        self._usual_columns = usual_columns
+        self._rows: list[dict[str, Any]] = []
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
+        return cls(file, usual_columns=getattr(crawler.spider, "columns", ()), **options)
+
+    def export_item(self, item: Any) -> None:
+        self._rows.append(dict(self.get_serialized_fields(item, include_empty=True)))
+
+    def frame(self) -> "pd.DataFrame":
+        from webweft.pipelines.output.frames import frame_of
+
+        names = list(dict.fromkeys(name for row in self._rows for name in row))
+        columns = names or list(self.fields_to_export or self._usual_columns)
+        return frame_of(columns, ([row.get(name) for name in columns] for row in self._rows))
+
+
+class ParquetExporter(_FrameExporter):
+    engines = ("pyarrow", "fastparquet")
+
+    def finish_exporting(self) -> None:
+        self.frame().to_parquet(self.file, index=False)
+
+
+class XlsxExporter(_FrameExporter):
+    engines = ("openpyxl", "xlsxwriter")
+
+    def finish_exporting(self) -> None:
+        from webweft.pipelines.output.frames import write_workbook
+
+        write_workbook(self.frame(), self.file)
+
+
+def require_engine(format_name: str) -> None:
+    """Raise `BadInput` if a format needs a package that is not installed."""
+    engines = getattr(EXPORTERS.get(format_name), "engines", ())
+    if engines and not any(map(find_spec, engines)):
+        raise BadInput(
+            f"writing .{format_name} needs {' or '.join(engines)}: pip install {engines[0]}"
+        )
+
+
 EXPORTERS: dict[str, type[_RowExporter]] = {
     "csv": CsvExporter,
     "json": JsonExporter,
@@ -168,4 +224,6 @@ EXPORTERS: dict[str, type[_RowExporter]] = {
     "xml": XmlExporter,
     "marshal": MarshalExporter,
     "pickle": PickleExporter,
+    "parquet": ParquetExporter,
+    "xlsx": XlsxExporter,
 }

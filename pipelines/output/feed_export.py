@@ -254,7 +254,7 @@ def _prepare_to_append(slot: FeedSlot, path: Path, usual_columns: Sequence[str])
 
 
 def refuse_to_append(path: object, format: str | None) -> None:
-    if format in ("json", "xml"):
+    if format in ("json", "xml", "parquet", "xlsx"):
         raise BadInput(f"appending to {path} would break it: use -O, or -o with .jsonl")
 
 

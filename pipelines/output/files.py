@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from webweft.pipelines.errors import BadInput, CannotFinish
-from webweft.pipelines.output.exporters import EXPORTERS, CsvExporter
+from webweft.pipelines.output.exporters import EXPORTERS, CsvExporter, require_engine
 
 FOLDER = "/"  # The format of an output that is a folder of files.
 
@@ -25,6 +25,9 @@ class Output:
     path: Path | None  # None is standard output.
     format: str
     is_named: bool = True  # False when the user gave no `-O`.
+
+    def __post_init__(self) -> None:
+        require_engine(self.format)
 
     @classmethod
     def parse(cls, name: str | None, formats: Collection[str] = EXPORTERS) -> Self:

@@ -2,18 +2,21 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 from markupsafe import Markup
 
+from webweft.pipelines.errors import BadInput
 from webweft.pipelines.report import feeds, shares, sitemap, wikirace
-from webweft.pipelines.report.contents import GROUPS, Part, stop_of
+from webweft.pipelines.report.contents import GROUPS, Part, command_on, parts_of, stop_of
 from webweft.pipelines.report.queries import RowServer
 from webweft.pipelines.report.templating import render
-from webweft.pipelines.store.database import Store
+from webweft.pipelines.store.database import Store, snapshot
+from webweft.pipelines.store.runs import run_numbered
 
 _SCRIPTS = ("dom.js", "cells.js", "rows.js", "groups.js", "table.js", "page.js", "views.js")
 
@@ -76,3 +79,19 @@ def _script_hash(script: str) -> str:
 def _asset(*names: str) -> Markup:
     folder = files(__package__) / "assets"
     return Markup("\n".join((folder / name).read_text(encoding="utf-8") for name in names))
+
+
+def draw_report(path: Path, only: int | None, max_rows: int, say: Callable[[str], None]) -> bytes:
+    """Return the report of a store, or of `only` one run. `say` is told which runs it shows."""
+    with snapshot(path) as store:
+        parts = parts_of(store, None if only is None else run_numbered(store, only))
+        drawn = [draw(store, part, max_rows) for part in parts]
+    if not drawn:
+        raise BadInput(f"{store.path} has no runs to report: crawl something first")
+    for each in drawn:
+        run = each.part.run
+        say(f"Reading run {run.id}: {run.job} of {run.target}, {run.state}.")
+        if each.is_cut:
+            serve = command_on(store, "serve", "--run", run.id)
+            say(f"The file has all its counts but not all its rows. For those: {serve}")
+    return document(drawn)

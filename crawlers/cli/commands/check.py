@@ -1,8 +1,11 @@
 import argparse
 import os
+import sys
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
+
+from scrapy.utils.log import configure_logging
 
 from webweft.crawlers.cli.base import BaseCommand, as_option
 from webweft.crawlers.cli.configured import configured_arguments
@@ -49,11 +52,18 @@ class Command(BaseCommand):
         format_name = "junit" if is_report else check.format or "text"
         output = self.check_output(Output(path, format_name), check.baseline)
         console.format_log(self.settings)
+        if check.external:
+            configure_logging(self.settings)
         reduce_gc()
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's threads would only spin.
-        result = check_folder(check, self.settings)
+        result = check_folder(check, self.settings, _show_progress)
         # A reader that stops early, such as `head`, must not turn a failure into a pass.
         with suppress(BrokenPipeError):
             output.write(FORMATS[format_name](result.messages).encode())
         console.say(result.summary)
         return result.status
+
+
+def _show_progress(done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        console.show_progress(f"Read {done:,} of {total:,} pages")

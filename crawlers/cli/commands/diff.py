@@ -3,12 +3,11 @@ from collections.abc import Iterator
 
 from webweft.crawlers.cli.base import BaseCommand
 from webweft.crawlers.runtime import console
-from webweft.pipelines.audit.changes import Change, choose_runs, compare, text_changes
+from webweft.pipelines.audit.changes import Change, compare_runs, text_changes
 from webweft.pipelines.output.exporters import EXPORTERS
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.store.database import Store
 from webweft.pipelines.store.runs import Run, State
-from webweft.pipelines.store.sitemap.reader import StoredMap
 from webweft.pipelines.wording import counted
 
 _PATCHES = ("diff", "patch", "txt")
@@ -35,11 +34,8 @@ class Command(BaseCommand):
             return
         output = self.check_output(Output.parse(options.output))
         with self.open_store() as store:
-            earlier, after = choose_runs(store, options.runs)
-            found = compare(
-                [StoredMap(store, run.id) for run in earlier], StoredMap(store, after.id)
-            )
-        used = " and ".join(_label(run) for run in earlier if run.id in found.runs)
+            earlier, after, found = compare_runs(store, options.runs)
+        used = " and ".join(map(_label, earlier))
         console.say(f"Comparing run {used} with run {_label(after)} of {after.target}.")
         output.write_table(Change._fields, found.changes)
         counts = [f"{name}: {count:,}" for name, count in found.counts.items()]

@@ -5,9 +5,7 @@ from webweft.crawlers.cli.base import BaseCommand, option_type
 from webweft.crawlers.runtime import console
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.output.files import Output
-from webweft.pipelines.store.runs import run_numbered
-
-DEFAULT_MAX_ROWS = 100_000
+from webweft.pipelines.report import DEFAULT_MAX_ROWS
 
 
 class Command(BaseCommand):
@@ -21,24 +19,12 @@ class Command(BaseCommand):
         self.add_output_option(parser, "write to FILE, which ends with .html")
 
     def execute(self, options: argparse.Namespace) -> None:
-        from webweft.pipelines.report.contents import command_on, parts_of
-        from webweft.pipelines.report.document import document, draw
+        from webweft.pipelines.report.document import draw_report
 
         output = self.check_output(Output.parse(options.output, ("html", "htm")))
         if not options.output and sys.stdout.isatty():
             raise BadInput("a report is for a browser: name a file with -O report.html")
-        with self.open_store() as store:
-            only = None if options.run is None else run_numbered(store, options.run)
-            drawn = [draw(store, part, options.max_rows) for part in parts_of(store, only)]
-        if not drawn:
-            raise BadInput(f"{store.path} has no runs to report: crawl something first")
-        for each in drawn:
-            run = each.part.run
-            console.say(f"Reading run {run.id}: {run.job} of {run.target}, {run.state}.")
-            if each.is_cut:
-                serve = command_on(store, "serve", "--run", run.id)
-                console.say(f"The file has all its counts but not all its rows. For those: {serve}")
-        html = document(drawn)
+        html = draw_report(self.store_path(), options.run, options.max_rows, console.say)
         output.write(html)
         if output.path:
             console.say(f"Wrote {output.path} ({len(html) / 1000:,.0f} kB). Open it in a browser.")

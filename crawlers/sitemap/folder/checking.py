@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -34,8 +35,13 @@ class CheckResult(NamedTuple):
     status: Exit
 
 
-def check_folder(check: CheckOptions, settings: Settings) -> CheckResult:
-    """Check a build or some Markdown, and store its map as a run."""
+def check_folder(
+    check: CheckOptions, settings: Settings, on_progress: Callable[[int, int], None]
+) -> CheckResult:
+    """Check a build or some Markdown, and store its map as a run.
+
+    `on_progress` is told how many pages have been read, and how many there are.
+    """
     if not check.paths:
         raise BadInput("name the folder that a site was built into, or Markdown files")
     began = time.monotonic()
@@ -56,7 +62,7 @@ def check_folder(check: CheckOptions, settings: Settings) -> CheckResult:
         notes = []
         try:
             run.remember(asdict(SiteFacts([host.base], host.scope.folder, needs_cookie=False)))
-            asyncio.run(site.write(run, max_bytes))
+            asyncio.run(site.write(run, max_bytes, on_progress))
             if len(site.unread) == len(site.pages):
                 raise CannotFinish(f"no page of {name} could be read: {site.unread[0].detail}")
             if site.is_all_shells:

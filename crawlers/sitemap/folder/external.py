@@ -1,10 +1,11 @@
 """`check --external`: the one part of a check that uses the network."""
 
+import asyncio
 import json
 import time
 from dataclasses import dataclass
 
-from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.crawler import AsyncCrawlerRunner
 from scrapy.settings import Settings
 
 from webweft.crawlers.parsing.scope import Scope
@@ -64,11 +65,8 @@ def check_external(settings: Settings, run: ActiveRun, scope: Scope, options: Op
     write_checks(run, list(known.values()))
     unknown = [reference for url, reference in wanted.items() if url not in known]
     if unknown:
-        process = AsyncCrawlerProcess(settings)
-        crawler = process.create_crawler(_ExternalSpider)
-        crawl = process.crawl(crawler, _run=run, _references=references, _found=unknown)
-        process.start(install_signal_handlers=False)
-        crawl.result()
+        crawler = AsyncCrawlerRunner(settings).create_crawler(_ExternalSpider)
+        asyncio.run(crawler.crawl_async(_run=run, _references=references, _found=unknown))
         reason = getattr(crawler.spider, "close_reason", None)
         if reason != FINISHED:
             raise CannotFinish(reason.note if reason else "other sites could not be checked")

@@ -3,7 +3,7 @@
 import mimetypes
 import re
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -71,7 +71,9 @@ class FolderMap:
             if host.respond(url).path == path and not options.exclusion(url)
         }
 
-    async def write(self, run: ActiveRun, max_bytes: int) -> None:
+    async def write(
+        self, run: ActiveRun, max_bytes: int, on_progress: Callable[[int, int], None]
+    ) -> None:
         host = self._host
         pages = read_pages(host.folder, self.pages, max_bytes, self._options.content)
         async with aclosing(pages) as batches:
@@ -84,6 +86,7 @@ class FolderMap:
                     else:
                         self.unread.append(visit)
                 self._save(run, visits)
+                on_progress(self.counts.total(), len(self.pages))
         if host.is_website:
             async for entry in self._sitemap_entries(run, max_bytes):
                 self._referrers.setdefault(entry.url, entry.found_on or "")
