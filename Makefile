@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= sitemap corpus sitemap_scale rendering signed_in check growth suggestions race polling polling_scale feeds feeds_growth feeds_month search spear spear_quality match report cluster cluster_chaos
+BENCHMARKS ?= interfaces sitemap corpus findings sitemap_scale rendering signed_in check markdown growth suggestions content content_cost race polling polling_scale feeds feeds_growth feeds_month stories search spear spear_quality match report cluster cluster_chaos
 
-.PHONY: install demo story test lint bench
+.PHONY: install demo story test lint docs bench
 
 install: .venv/installed $(if $(shell command -v npm),tests/apps/node_modules)
 
@@ -38,6 +38,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: install
+	$(BIN)/python -m tests.reference
 
 bench: install
 	$(BIN)/python -m compileall -q crawlers pipelines analysis webweft

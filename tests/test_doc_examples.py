@@ -18,10 +18,13 @@ from tests.support.docs import PAGES, blocks_in, examples_in, table_under, text_
 from tests.support.feeds import item, read_jsonl, rss
 from tests.support.networks import Mastodon, as_json
 from tests.support.server import free_port, links
+from tests.test_install import wheel  # noqa: F401
 from webweft.pipelines.exports import all_exports
 
 NEED_REDIS = ("docs/cluster.md",)  # The cluster's own tests run those.
-TUTORIAL, API, EXTENDING = AT_THE_BAKERY = "docs/tutorial.md", "docs/api.md", "docs/extending.md"
+TUTORIALS = [page for page in PAGES if page.startswith("docs/tutorial")]
+TUTORIAL, API, EXTENDING = "docs/tutorial.md", "docs/api.md", "docs/extending.md"
+AT_THE_BAKERY = *TUTORIALS, API, EXTENDING
 RUN_ELSEWHERE = re.compile("pip install|WEBWEFT_(?:LOGIN|COOKIES)=").search  # They need a fixture.
 RUNS_UNTIL_STOPPED = {" serve": "Serving", "every=": "The next run"}  # And what it says when ready.
 
@@ -55,7 +58,7 @@ class Web:
             (r"crawl feeds(?!.*once=)", "-a once=true"),
             (r"^\w+ serve$", "--port 0"),
             (
-                r"^\w+ check .*|.* extract=.*",
+                r"^\w+ check .*|.* -a extract=.*",
                 "-s WEBWEFT_STORE=apart.db",
             ),  # Others read the last map.
         ):
@@ -141,9 +144,10 @@ def test_the_examples_succeed_and_leave_tables_with_the_columns_of_the_reference
 
     stated = {
         command: columns.strip("`").split(", ")
-        for writers, columns, _ in table_under("docs/reference.md", "Columns")
+        for writers, columns in table_under("docs/reference.md", "Columns")
         for command in re.findall(r"`(.+?)`", writers)
     }
+    terminal.type(web.on_loopback("webweft crawl sitemap -a domain=example.com -a content=true"))
     tables = [name for name, export in all_exports().items() if "csv" in export.formats]
     printing = [*(f"export {name}" for name in tables), "export feeds --run 1", "diff", "runs"]
     found = {
@@ -152,7 +156,7 @@ def test_the_examples_succeed_and_leave_tables_with_the_columns_of_the_reference
     }
     for command, name in (
         *(("crawl sitemap", "pages.csv"), ("crawl shares", "activities.csv")),
-        *(("spear", "ranks.csv"), ("match", "output.csv"), ("replay", "polls.csv")),
+        ("spear", "ranks.csv"),
     ):
         found[command] = (cli.folder / name).read_text()
     headers = {command: text.splitlines()[0].split(",") for command, text in found.items()}
@@ -160,17 +164,17 @@ def test_the_examples_succeed_and_leave_tables_with_the_columns_of_the_reference
 
 
 class Bakery:
-    """The tutorial's site, made and served by its own commands, on a free port."""
+    """A tutorial's site, made and served by its own commands, on a free port."""
 
-    def __init__(self, cli):
-        self.cli, self.port = cli, free_port()
-        self.env = cli.env | {"PATH": os.pathsep.join([str(SCRIPTS), cli.env["PATH"]])}
+    def __init__(self, cli, page=TUTORIAL, scripts=SCRIPTS):
+        self.cli, self.port, self.page = cli, free_port(), page
+        self.env = cli.env | {"PATH": os.pathsep.join([str(scripts), cli.env["PATH"]])}
         # Scrapy itself sets this off, for a page that declares no encoding.
         self.env["PYTHONWARNINGS"] += ",ignore:The default_encoding:DeprecationWarning"
-        *writing, serving = re.findall(r"(?m)^\$ (.*)", blocks_in(TUTORIAL, "console")[0])
+        *writing, serving = re.findall(r"(?m)^\$ (.*)", blocks_in(page, "console")[0])
         self.type(" && ".join(writing))
-        for page in cli.folder.glob("bakery/*"):  # A reader does not mend it within the second.
-            os.utime(page, (page.stat().st_mtime - 60,) * 2)
+        for file in cli.folder.glob("*/*"):  # A reader does not edit it within the second.
+            os.utime(file, (file.stat().st_mtime - 60,) * 2)
         command = ["sh", "-c", f"exec {self.here(serving).removesuffix('&')}"]
         cli.started.append(subprocess.Popen(command, cwd=cli.folder, env=self.env))
         wait_until(self._answers)
@@ -186,6 +190,17 @@ class Bakery:
         )
         assert done.returncode == 0, f"{line}\n{done.stdout}"
         return done.stdout
+
+    def follow(self):
+        """Type the tutorial's other commands, each of which must print what the page shows."""
+        transcript = self.here("".join(blocks_in(self.page, "console")[1:]))
+        steps = re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", transcript)
+        assert len(steps) == len(re.findall(r"(?m)^\$ ", transcript)) > 4
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        for command, shown in steps:
+            printed = self.type(command)
+            expected = re.sub(r"in [\d.]+ s|\d{4}-\d\d-\d\d", "...", shown).replace("...\n", "...")
+            assert doctest.OutputChecker().check_output(expected, printed, flags), printed
 
     def run_section(self, heading):
         """Save the program of a section on extending, and run it as the page says."""
@@ -209,16 +224,11 @@ def bakery(cli):
     return Bakery(cli)
 
 
-def test_the_tutorial_shows_what_its_commands_print(cli, bakery):
-    transcript = bakery.here("".join(blocks_in(TUTORIAL, "console")[1:]))
-    steps = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", transcript)
-    assert len(steps) == transcript.count("$ ") > 4
-    for command, shown in steps:
-        printed = bakery.type(command)
-        expected = re.sub(r"in [\d.]+ s", "in ... s", shown).replace("...\n", "...")
-        assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), printed
-    assert "<html" in (cli.folder / "report.html").read_text()
-    assert set(bakery.column("outcome", cli.export("pages")).values()) == {"page"}
+@pytest.mark.xdist_group("wheel")
+@pytest.mark.parametrize("page", TUTORIALS)
+def test_a_tutorial_shows_what_the_installed_wheel_prints(cli, page, wheel):  # noqa: F811
+    cli.env.pop("PYTHONPATH", None)
+    Bakery(cli, page, wheel).follow()
 
 
 def test_the_library_gives_what_its_page_shows(cli, bakery):

@@ -1,16 +1,14 @@
 """The manual leaves nothing out, and leads nowhere that is not there."""
 
 import re
-from dataclasses import fields
 from importlib.util import find_spec
 
 import pytest
 
+from tests import reference
 from tests.support.cli import PROJECT
 from tests.support.docs import PAGES, examples_in, text_of
-from tests.support.product import COMMANDS, JOBS
-from webweft.crawlers.addon import FROM_THE_ENVIRONMENT
-from webweft.pipelines.exports import all_exports
+from tests.support.product import COMMANDS
 
 
 def anchors(path):
@@ -30,18 +28,15 @@ def test_the_readme_lists_every_page():
     assert [page for page in PAGES[1:] if f"]({page})" not in text_of("README.md")] == []
 
 
-def test_the_reference_has_every_command_table_and_setting():
-    names = [*COMMANDS, *(f"crawl {job}" for job in JOBS), *(f"export {t}" for t in all_exports())]
-    names += [name for name in FROM_THE_ENVIRONMENT if name.startswith("WEBWEFT_")]
-    reference = text_of("docs/reference.md")
-    assert [name for name in names if not re.search(rf"`{name}\b", reference)] == []
+def test_the_reference_is_as_the_code_would_write_it():
+    text = text_of("docs/reference.md")
+    assert reference.updated(text) == text, "run `make docs`"
 
 
-@pytest.mark.parametrize("job", JOBS)
-def test_a_page_about_a_job_has_each_of_its_arguments(job):
-    about = "".join(text for text in map(text_of, PAGES) if f"scrapy crawl {job} " in text)
-    names = [field.name for field in fields(JOBS[job].arguments_class)]
-    assert [name for name in names if f"`{name}`" not in about] == []
+def test_commands_are_written_with_webweft():
+    lines = [line for page in PAGES[1:] for line in examples_in(page)]
+    ours = re.compile(rf"scrapy (?:{'|'.join(COMMANDS)})\b").search
+    assert list(filter(ours, lines)) == []
 
 
 def test_make_has_the_targets_that_are_named():

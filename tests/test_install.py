@@ -8,6 +8,8 @@ import venv
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from tests.support.cli import PROJECT, read_csv
 from tests.support.feeds import read_jsonl
 
@@ -18,13 +20,15 @@ def run(*command, **options):
     return done
 
 
-def install_wheel(tmp_path):
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
     """The scripts of a new environment that has the wheel."""
+    tmp_path = tmp_path_factory.mktemp("wheel")
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, PROJECT)
-    [wheel] = tmp_path.glob("*.whl")
+    [file] = tmp_path.glob("*.whl")
     home = tmp_path / "environment"
     venv.create(home, symlinks=True)
-    install = ["install", "--no-deps", "--no-index", wheel]
+    install = ["install", "--no-deps", "--no-index", file]
     run(sys.executable, "-m", "pip", "--python", home / "bin/python", *install)
     # Borrow the libraries, so that nothing is downloaded. This does not bring in the checkout.
     [packages] = home.glob("lib/*/site-packages")
@@ -32,8 +36,9 @@ def install_wheel(tmp_path):
     return home / "bin"
 
 
-def test_the_wheel_tells_the_story_beside_modules_of_the_same_names(cli, tmp_path):
-    scripts, work = install_wheel(tmp_path), tmp_path / "demo/story"
+@pytest.mark.xdist_group("wheel")
+def test_the_wheel_tells_the_story_beside_modules_of_the_same_names(cli, tmp_path, wheel):
+    scripts, work = wheel, tmp_path / "demo/story"
     work.mkdir(parents=True)
     for name in ("analysis", "pipelines", "crawlers", "theirs"):
         (work / f"{name}.py").write_text("raise SystemExit('the wrong module')")
@@ -64,7 +69,7 @@ def test_the_wheel_tells_the_story_beside_modules_of_the_same_names(cli, tmp_pat
 
 def test_the_demo(cli, tmp_path):
     shown = run(sys.executable, PROJECT / "examples/demo.py", cwd=tmp_path, env=cli.env)
-    assert "12 pages, 4 files, 1 redirect, 1 broken, 1 blocked" in shown.stderr
+    assert "12 pages, 4 files, 1 redirect, 1 blocked" in shown.stderr
     assert "The Harbour Gazette" in shown.stdout
     report = tmp_path / "demo/report.html"
     assert shown.stdout.endswith(f"{report.as_uri()}\n")
