@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.measure import SCRIPTS, measure, print_header, print_row
-from tests.support.feeds import item, rss
+from tests.support.feeds import item, rss_text
 from tests.support.manuals import nginx
 from tests.support.networks import Mastodon
 from tests.support.products import Prose
@@ -97,7 +97,7 @@ def write_site(root, size, prose):
 def write_feeds(root, size, url, count):
     for feed in range(size.feeds):
         entries = (item(f"story-{feed}-{n}", f"label{n % 5}") for n in range(count, 0, -1))
-        (root / f"feed{feed}.xml").write_text(rss(*entries))
+        (root / f"feed{feed}.xml").write_text(rss_text(*entries))
     (root / "feeds.txt").write_text("".join(f"{url}/feed{n}.xml\n" for n in range(size.feeds)))
 
 
