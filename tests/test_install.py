@@ -68,4 +68,4 @@ def test_the_demo(cli, tmp_path):
     assert "The Harbour Gazette" in shown.stdout
     report = tmp_path / "demo/report.html"
     assert shown.stdout.endswith(f"{report.as_uri()}\n")
-    assert "What to mend first" in report.read_text()
+    assert "What to fix first" in report.read_text()

@@ -104,7 +104,7 @@ class RunConfig:
             if not (value := secrets[name]):
                 raise IncompatibleRun(f"it needs {name}, which is not set here")
             if _short_digest(value, self.coordinator) != digest:
-                raise IncompatibleRun(f"it needs another {name} than the one set here")
+                raise IncompatibleRun(f"it needs a different {name} from the one set here")
         unused = {
             name: REQUEST_HEADERS if name == "DEFAULT_REQUEST_HEADERS" else None
             for name in SECRET_SETTINGS

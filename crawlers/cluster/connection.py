@@ -78,7 +78,7 @@ def check_server(client: redis.Redis) -> None:
     try:
         version = str(client.info("server")["redis_version"])
     except AuthenticationError:
-        raise BadInput(f"{server} needs another password than REDIS_URL has") from None
+        raise BadInput(f"{server} refuses the password in REDIS_URL") from None
     except NoPermissionError:
         return  # Its rules may allow all that a crawl needs, and not INFO.
     except ResponseError as error:

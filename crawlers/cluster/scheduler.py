@@ -74,7 +74,7 @@ class LeasingScheduler(Scheduler):  # type: ignore[misc]
             self.queue.push(request, self._fingerprint(request))
         except ValueError as error:
             if not self.stats.get_value("scheduler/unserializable"):
-                logger.warning("%s and its like stay on this machine: %s", request, error)
+                logger.warning("%s and similar requests stay on this machine: %s", request, error)
             self.stats.inc_value("scheduler/unserializable")
             self._local.append(request)
             self._unshared.add(request)

@@ -196,7 +196,7 @@ def _from_netscape(source: Source) -> Iterator[Cookie]:
         if line.startswith("#"):
             continue
         if not (fields := _WITH_TABS.fullmatch(line) or _WITH_SPACES.fullmatch(line)):
-            raise source.error(number, f"it is no cookie: {_EXPECTED_FILE}")
+            raise source.error(number, f"it is not a cookie: {_EXPECTED_FILE}")
         domain, subdomains, path, secure, expires, name, value = fields.groups()
         if subdomains.upper() == "TRUE":
             domain = f".{domain.lstrip('.')}"

@@ -204,7 +204,9 @@ class PacingMiddleware(Component):
         self.crawler.stats.inc_value("pacing/rests")
         wait = host.pace.wait(now)
         if max(before, 0) + 5 <= wait <= self._longest_wait:
-            logger.warning("%s answered %d: resting %.0f s", host.name, response.status, wait)
+            logger.warning(
+                "%s answered %d: backing off for %.0f s", host.name, response.status, wait
+            )
 
     def _halt(self) -> None:
         self._halted.set()

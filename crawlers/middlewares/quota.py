@@ -29,7 +29,7 @@ class QuotaMiddleware(Component):
             pacing_of(self.crawler).back_off(origin, wait)
             if wait >= 5:
                 console.say(
-                    f"The quota at {host_name(origin)} is spent for the next {wait:,.0f} s."
+                    f"The quota at {host_name(origin)} is used up for the next {wait:,.0f} s."
                 )
         return response
 

@@ -59,15 +59,15 @@ def _api(text: str) -> tuple[str | None, str]:
 
 def _expand(text: str) -> Expand:
     if text not in list(Expand):
-        raise ValueError(f"{text!r} is no choice{suggestion(text, map(str, Expand))}")
+        raise ValueError(f"{text!r} is not a valid choice{suggestion(text, map(str, Expand))}")
     return Expand(text)
 
 
 @dataclass(frozen=True)
 class Options:
-    topic: str = argument(_topic, "a hashtag or, for feeds, a label (* takes every entry)")
+    topic: str = argument(_topic, "a hashtag; for the source feeds, a label or * for every entry")
     source: tuple[list[str], ...] = argument(
-        _sources, "mastodon (the default), bluesky, x or feeds; several with commas", ()
+        _sources, "mastodon (the default), bluesky, x or feeds; join several with commas", ()
     )
     api: tuple[tuple[str | None, str], ...] = argument(
         _api, "the service's base URL; with several services, SOURCE=URL (may be repeated)", ()
@@ -75,7 +75,9 @@ class Options:
     max_posts: int | None = argument(
         whole_number(1), "the most posts from each service in a cycle (2,000; x requires it)", None
     )
-    every: float | None = argument(duration, "repeat this often, until stopped: 15m, 1h", None)
+    every: float | None = argument(
+        duration, "collect again at this interval, such as 15m or 1h", None
+    )
     expand: Expand = argument(
         _expand, "which links' redirects to follow: short (the default), all or none", Expand.SHORT
     )

@@ -32,7 +32,7 @@ def _parse_parameter_names(text: str) -> list[str]:
 @dataclass(frozen=True)
 class Options:
     domain: Domain = argument(parse_domain, "the site, as a host, a host and port, or a URL")
-    subdomains: bool = argument(flag, "true maps its subdomains too", False)
+    subdomains: bool = argument(flag, "true also maps the site's subdomains", False)
     include: tuple[re.Pattern[str], ...] = argument(
         pattern, "fetch only URLs that match this regular expression (may be repeated)", ()
     )
@@ -40,17 +40,19 @@ class Options:
         pattern, "skip URLs that match this regular expression (may be repeated)", ()
     )
     max_pages: int | None = argument(whole_number(1), "stop after this many pages", None)
-    max_depth: int | None = argument(whole_number(0), "stop this many clicks from the start", None)
-    max_time: float | None = argument(duration, "stop after this long: 90s, 15m, 1h", None)
+    max_depth: int | None = argument(
+        whole_number(0), "go at most this many clicks from the start", None
+    )
+    max_time: float | None = argument(duration, "stop after this long, such as 90s or 1h", None)
     concurrency: int | None = argument(
-        whole_number(1), "requests at once to a host (4; on loopback 32)", None
+        whole_number(1), "concurrent requests to each host (4; on loopback 32)", None
     )
     rate: float | None = argument(
-        positive_number, "requests a second to a host (10; on loopback no limit)", None
+        positive_number, "requests a second to each host (10; on loopback no limit)", None
     )
-    cut_traps: bool = argument(flag, "false follows every variant, and URLs without end", True)
+    cut_traps: bool = argument(flag, "false follows every variant and crawler trap", True)
     ignore_params: tuple[list[str], ...] = argument(
-        _parse_parameter_names, "parameters that make no other page, such as sort,view", ()
+        _parse_parameter_names, "query parameters to remove from URLs, such as sort,view", ()
     )
     render: str = argument(
         one_of("auto", "always", "never"),
@@ -58,9 +60,11 @@ class Options:
         "auto",
     )
     allow_post: tuple[str, ...] = argument(parse_endpoint, ABOUT_ALLOW_POST, ())
-    login: Domain | None = argument(parse_domain, "the page with the form for WEBWEFT_LOGIN", None)
-    resume: bool = argument(flag, "true finishes the site's unfinished run", False)
-    assets: bool = argument(flag, "false leaves images, media, styles and the like unchecked", True)
+    login: Domain | None = argument(
+        parse_domain, "the login page, for signing in with WEBWEFT_LOGIN", None
+    )
+    resume: bool = argument(flag, "true continues the site's unfinished or partial run", False)
+    assets: bool = argument(flag, "false skips the check of images, styles and other assets", True)
     external: bool = argument(flag, "true checks links to other sites", False)
     fail_on: tuple[list[str], ...] = argument(
         parse_kinds,
@@ -68,22 +72,30 @@ class Options:
         (),
     )
     baseline: str | None = argument(
-        str, "a file of known problems, which do not fail the run", None
+        str, "an earlier `export problems`, whose problems do not fail the run", None
     )
-    base: str | None = argument(parse_base, "the live site that this one stands for, or none", None)
-    urls: str | None = argument(str, "follow only the URLs of this file, or of this run", None)
+    base: str | None = argument(
+        parse_base, "for a preview server, the live site's URL, or none to infer nothing", None
+    )
+    urls: str | None = argument(
+        str, "check only where the URLs in this file, or of this run number, redirect", None
+    )
     extract: tuple[Extraction, ...] = argument(
         parse_extraction,
-        "a column by CSS or XPath, such as price=.price::text (may be repeated)",
+        "add a column by CSS or XPath, such as price=.price::text (may be repeated)",
         (),
     )
-    content: bool = argument(flag, "true keeps each page's HTML, for its text and search", False)
-    every: float | None = argument(duration, "map the site again on this schedule: 1h, 1d", None)
-    keep: int | None = argument(whole_number(1), "delete all but this many runs of the site", None)
+    content: bool = argument(flag, "true keeps each page, for `export content` and `search`", False)
+    every: float | None = argument(
+        duration, "map the site again at this interval, such as 1h or 1d", None
+    )
+    keep: int | None = argument(
+        whole_number(1), "keep only this many of the site's latest runs", None
+    )
 
     def __post_init__(self) -> None:
         if len({name for name, _ in self.extract}) < len(self.extract):
-            raise BadInput("-a extract: two columns have one name")
+            raise BadInput("-a extract: two columns have the same name")
         if self.urls == "":
             raise BadInput("-a urls: give a file, or the number of a run")
 

@@ -171,7 +171,7 @@ class Quarantine:
         if not trouble and sum(each.symptom.key == GONE for each in held) >= MANY_GONE:
             for url in self._pages_to_probe({GONE}, held[0].entry.url)[:1]:
                 if await self._prober.is_gone(url):
-                    trouble = f"even {url}, which it has just given, is now not found"
+                    trouble = f"even {url}, which worked earlier, is now not found"
         if not trouble:
             for url in self._pages_to_probe(keys - {GONE}, held[0].entry.url):
                 for parsed in await self._prober.ask(url, hops=0):
@@ -185,7 +185,9 @@ class Quarantine:
 
     async def _session_trouble(self, failed: list[str]) -> str | None:
         if self._session and await self._session.has_ended(failed):
-            return f"it now gives {self._session.witness} as to a guest, so the session has ended"
+            return (
+                f"it now shows {self._session.witness} as a guest sees it, so the session has ended"
+            )
         return None
 
     async def _trouble_at_start(self, keys: set[object], by_status: bool) -> str | None:
@@ -224,7 +226,7 @@ class Quarantine:
             return f"its pages now redirect to {visit.redirect_to}{ended}"
         text = opening([parsed.text()], QUOTED_LENGTH)
         what = visit.detail or repr(text or visit.content_type)
-        return f"its pages now all give one notice, {what}"
+        return f"its pages now all show the same notice, {what}"
 
     def _pages_to_probe(self, keys: set[object], suspect: str) -> list[str]:
         """Return recent good pages with other keys, those of the suspect's section first."""

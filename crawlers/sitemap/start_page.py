@@ -72,7 +72,7 @@ async def _reach(crawler: Crawler, options: Options, renderer: Renderer) -> Star
         hops.append(parsed.visit)
         if not _is_same_site(options, start, url):
             raise CannotFinish(
-                f"{start} redirects to another site, {parsed.next_url}: name that one to map it"
+                f"{start} redirects to another site, {parsed.next_url}: give that URL to map it"
             )
         # A second visit to a URL may be a detour for a cookie, but a third is a loop.
         is_loop = sum(hop.url == url for hop in hops) > 1
@@ -92,7 +92,7 @@ async def _reach(crawler: Crawler, options: Options, renderer: Renderer) -> Star
     folder = start_folder(way_in[0], way_in + parsed.web_targets())
     if not f"{path_of(entry.url).partition('?')[0]}/".startswith(folder):
         raise CannotFinish(
-            f"{start} redirects out of its folder, to {entry.url}: name that URL to map it"
+            f"{start} redirects out of its folder, to {entry.url}: give that URL to map it"
         )
     rows = {hop.url: hop for hop in hops if hop.url != entry.url}
     facts = SiteFacts(
@@ -124,14 +124,18 @@ def _refuse_barriers(parsed: ParsedResponse, has_credentials: bool) -> None:
             " Use -a login=URL with WEBWEFT_LOGIN, or WEBWEFT_COOKIES or WEBWEFT_HEADERS"
         )
     if barrier == CHALLENGE:
-        raise CannotFinish(f"{url} answers with {CHALLENGE}: have the site let webweft through")
+        raise CannotFinish(f"{url} answers with {CHALLENGE}: ask its owner to allow webweft")
     if barrier == NOTICE:
         raise CannotFinish(f"{url} answers with {NOTICE}")
     if is_bare(parsed) and "not found" in (parsed.visit.title or "").lower():
         raise CannotFinish(f"cannot start at {url}: it is a page that says {parsed.visit.title!r}")
     if is_shell(parsed):
         content = parsed.visit.content
-        reason = "its scripts left it so" if content and content.scripts else "render is never"
+        reason = (
+            "it stayed empty after its scripts ran"
+            if content and content.scripts
+            else "render is never"
+        )
         raise CannotFinish(f"{url} is an empty shell that JavaScript fills in, and {reason}")
 
 

@@ -45,16 +45,16 @@ def summarize(
         return "\n".join(lines)
     lines = [f"Run {run.id} mapped {target} in {seconds:.1f} s: {counts}."]
     if close_reason.state is State.PARTIAL:
-        lines.append(f"  The map is partial: {close_reason.note}. -a resume=true carries it on.")
+        lines.append(f"  The map is partial: {close_reason.note}. -a resume=true continues it.")
         lines += _busiest_line(mapper)
     if live := mapper.live:
         lines.append(
-            f"  It stands for {live}, whose URLs were checked here. -a base= names another."
+            f"  It is a preview of {live}, whose URLs were checked here. -a base= changes that."
         )
     if twins := mapper.links_to_twin:
         lines.append(
             f"  It links to {counted(len(twins), 'URL')} on {origin_of(min(twins))}, which is not"
-            " mapped. -a subdomains=true takes that in."
+            " mapped. -a subdomains=true includes it."
         )
     lines += _findings(StoredMap(run.store, run.id), review, bool(mapper.options.urls))
     if review.failing:

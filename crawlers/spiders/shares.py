@@ -128,19 +128,19 @@ class SharesSpider(JobSpider):
             lines.append(f"  It is {close_reason.state}: {close_reason.note}.")
         if self.pipeline.caught_up:
             lines.append(
-                f"  Emitted now, after an earlier run was cut off: {self.pipeline.caught_up:,}"
+                f"  Activities left over from an interrupted run: {self.pipeline.caught_up:,}"
             )
         for collector in self.collectors:
             lines += [f"  {collector.source.name}: {note}." for note in collector.notes()]
         if self.expander.expanded or self.expander.failed:
             lines.append(
                 f"  Links: {self.expander.expanded:,} expanded;"
-                f" {len(self.expander.failed):,} could not be, and stay as they are."
+                f" {len(self.expander.failed):,} could not be expanded."
             )
         if ranking := self.pipeline.ranking:
             lines += [f"  {caveat}" for caveat in ranking.findings()]
         if close_reason.state is State.UNFINISHED:
-            lines.append("Next: the same command carries on where this one stopped.")
+            lines.append("Next: the same command continues where this one stopped.")
         elif ranking and ranking.has_evidence:
             spear = console.command_line(
                 "spear", "--topic", self.topic.name, *console.store_option(self.settings)

@@ -133,8 +133,8 @@ class WikiraceSpider(JobSpider):
 
     def _give_up(self, limit: str) -> None:
         """Stop at a limit, which is named by its argument."""
-        if not self.close_reason and not self._settle_for_less(f"{limit} is spent"):
-            note = f"{limit} is spent, which proves nothing: raise it with -a {limit}="
+        if not self.close_reason and not self._settle_for_less(f"{limit} was reached"):
+            note = f"{limit} was reached, but a path may exist: raise it with -a {limit}="
             state = State.PARTIAL if self.race else State.FAILED
             self.end(CloseReason(state, Exit.UNFINISHED, note))
         self.halt()
@@ -188,7 +188,7 @@ class WikiraceSpider(JobSpider):
             return f"Run {self.run.id} gave up after {self._cost()}: {close_reason.note}.{best}"
         export = console.command_line("export", "paths", *console.store_option(self.settings))
         note = f" Note: {close_reason.note}." if close_reason.note else ""
-        return f"Run {self.run.id} is kept.{note}\nNext: {export}"
+        return f"Run {self.run.id} is saved.{note}\nNext: {export}"
 
     def _cost(self) -> str:
         return f"{counted(self.requests, 'request')} in {self.seconds:.2f} s"

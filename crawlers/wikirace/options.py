@@ -86,15 +86,17 @@ class Options:
     )
     exclude: tuple[PageRef, ...] = argument(
         _page_ref,
-        "a title to keep off, or a prefix: List_of* or /wiki/List_of (may be repeated)",
+        "a title to avoid, or a prefix such as List_of* or /wiki/List_of (may be repeated)",
         (),
     )
-    mode: str = argument(_mode, "html reads pages even where there is an API", "auto")
+    mode: str = argument(_mode, "auto uses a wiki's API, and html always reads the pages", "auto")
     allow_post: tuple[str, ...] = argument(parse_endpoint, ABOUT_ALLOW_POST, ())
     paths: int = argument(_paths, f"how many paths to find, up to {MAX_PATHS:,} (1)", 1)
-    shortest: bool = argument(flag, "true proves that no path has fewer hops", False)
+    shortest: bool = argument(flag, "true finds a path with the fewest hops", False)
     max_requests: int | None = argument(
-        whole_number(1), "give up after this many (300 through the API, 5,000 in HTML)", None
+        whole_number(1),
+        "give up after this many requests (300 through the API, 5,000 in HTML)",
+        None,
     )
     max_time: float = argument(duration, "give up after this long (10m)", 600.0)
 

@@ -112,7 +112,7 @@ class LinkRules:
 
 
 def no_such_page(name: str, near: Sequence[str]) -> BadInput:
-    hint = f". Near it: {', '.join(map(repr, near))}" if near else ""
+    hint = f". Similar titles: {', '.join(map(repr, near))}" if near else ""
     return BadInput(f"there is no page {name!r}{hint}")
 
 

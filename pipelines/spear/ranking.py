@@ -145,7 +145,7 @@ class Ranking:
         rings = self.scores.ring_links
         if rings is not None and rings.any():
             caveats.append(
-                f"Accounts that move in step count for less: {np.count_nonzero(rings):,} of them."
+                f"Accounts that act as a ring count for less: {np.count_nonzero(rings):,} of them."
             )
         if self.method in (Method.CLASSIC, Method.HITS):
             group, _ = groups(self.shares)

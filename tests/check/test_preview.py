@@ -26,7 +26,7 @@ def test_the_live_sites_urls_are_checked_on_the_preview(cli, serve, told_by):
         }
     )
     result = cli.map(site, **({"base": f"{LIVE}/docs"} if told_by == "base" else {}))
-    assert f"stands for {LIVE}/docs/" in result.err
+    assert f"a preview of {LIVE}/docs/" in result.err
     assert problems(cli, site) == [
         ("broken", "/gone", "/"),
         ("broken", "/gone.png", "/s.css"),

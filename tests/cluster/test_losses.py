@@ -34,7 +34,7 @@ def test_the_manuals_commands_with_the_only_worker_killed_and_started_again(cli,
         .replace("redis://host:6379/0", redis.url)
         .split()[1:]
         for line in examples_in("docs/cluster.md")
-        if line.startswith("scrapy ")
+        if line.startswith("webweft ")
     )
     first, run.coordinator, run.output = (
         cli.start(*worker),

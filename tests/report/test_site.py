@@ -191,7 +191,7 @@ def test_a_mail_preview_shows_the_overview_and_says_to_use_a_browser(shop, visit
     stripped.strip_tags(["script"])
     (preview := shop.folder / "preview.html").write_text(stripped.html)
     for tab in visit(shop.report, java_script_enabled=False), visit(preview.as_uri()):
-        expect(tab.view).to_contain_text(["What to mend first"])
+        expect(tab.view).to_contain_text(["What to fix first"])
         expect(tab.view).to_have_count(1)
         expect(tab.page.get_by_text("Open the file in a browser")).to_be_visible()
 
@@ -230,7 +230,7 @@ def test_back_titles_and_a_bookmark_to_what_is_gone(shop, visit):
     expect(tab.page.get_by_text("It has nothing on gone.test")).to_be_visible()
     expect(tab.view).to_have_count(0)
     tab.page.get_by_role("link", name="See what it has").click()
-    expect(tab.view).to_contain_text("What to mend first")
+    expect(tab.view).to_contain_text("What to fix first")
 
 
 def test_findings_lead_to_their_causes(cli, serve, report):
@@ -277,7 +277,7 @@ def test_findings_lead_to_their_causes(cli, serve, report):
     tab.go("Folders")
     expect(tab.view.locator(".folder .url")).to_have_text(["/", "old/", "private/"])
     expect(tab.view.locator(".url[data-value=broken]")).to_have_text(["old/"])
-    tab.view.get_by_role("link", name="1 link that is no URL").click()
+    tab.view.get_by_role("link", name="1 link with an invalid URL").click()
     expect(tab.column("URL")).to_have_text(["http://[bad/a/b"])
     assert serious_faults(tab, url="/deep") == []
 

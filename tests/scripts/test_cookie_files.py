@@ -87,7 +87,7 @@ def test_a_file_that_a_real_program_saved(cli, serve, save, host):
         ("127.0.0.1:1 FALSE / FALSE 0 session s3cret", "has no cookie for http://127.0.0.1"),
         ("127.0.0.1 FALSE / FALSE 1000 session s3cret", "have expired"),
         ("127.0.0.1 FALSE / TRUE 0 session s3cret", "https only"),
-        ("127.0.0.1\tFALSE\t/\tFALSE\tnever\tsession\ts3cret", "line 1: it is no cookie"),
+        ("127.0.0.1\tFALSE\t/\tFALSE\tnever\tsession\ts3cret", "line 1: it is not a cookie"),
         ('{"cookies": [], "origins": []}', "has no cookie for http://127.0.0.1"),
     ],
 )

@@ -222,9 +222,9 @@ TURNS = {
     "challenge": (CHALLENGE, "check for robots"),
     "404": (status(404), "404 Not Found"),
     "form that asks for a name first": ("<title>Sign in</title><input type=email>", "for a login"),
-    "notice in the site's template": (page("Un momento", "/0", "/1", "/2"), "one notice"),
-    "JSON": (Reply('{"error": 1}', type="application/json"), "one notice"),
-    "notice": (lambda request: f"<h1>Volvemos muy pronto</h1> id-{request.time}", "one notice"),
+    "notice in the site's template": (page("Un momento", "/0", "/1", "/2"), "same notice"),
+    "JSON": (Reply('{"error": 1}', type="application/json"), "same notice"),
+    "notice": (lambda request: f"<h1>Volvemos muy pronto</h1> id-{request.time}", "same notice"),
 }
 
 

@@ -198,4 +198,4 @@ def test_the_live_view_does_not_copy_a_large_one_again_and_again(store, monkeypa
     report.refresh()
     report.refresh()
     assert opening.call_count == 1
-    assert b"What to mend first" in report.page.html
+    assert b"What to fix first" in report.page.html

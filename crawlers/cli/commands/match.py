@@ -33,10 +33,14 @@ class Command(BaseCommand):
         super().add_options(parser)
         parser.add_argument("items", metavar="ITEMS", help="a table of id,timestamp,label_ids")
         parser.add_argument("subscribers", metavar="SUBSCRIBERS", help="a table of id,label_ids")
-        parser.add_argument("--labels", metavar="FILE", help="a table of id: refuse other labels")
-        about = "only items from this time on, or this long ago (2d)"
+        parser.add_argument(
+            "--labels",
+            metavar="FILE",
+            help="refuse any label that is not in this table's id column",
+        )
+        about = "keep only the items since a time, or of a recent period such as 2d"
         parser.add_argument("--since", metavar="TIME", type=option_type(time_or_age), help=about)
-        about = "only each subscriber's newest N items"
+        about = "keep only each subscriber's newest N items"
         parser.add_argument("--limit", metavar="N", type=option_type(whole_number(1)), help=about)
         self.add_output_option(parser, "write to FILE: .csv, .jsonl or .json")
 

@@ -32,7 +32,7 @@ class Command(BaseCommand):
         choice.add_argument(
             "--entries", type=option_type(duration_with_unit), metavar="AGE", help=about
         )
-        about = "forget a file or URL that `crawl feeds` followed, or run N's list. Entries stay."
+        about = "forget a list of feeds, named by its file, URL or run number, but keep its entries"
         choice.add_argument("--forget", metavar="LIST", help=about)
 
     def execute(self, options: argparse.Namespace) -> None:
@@ -63,10 +63,10 @@ def _prune_maps(store: Store, keep: int | None, number: int | None) -> None:
 def _prune_entries(store: Store, age: float) -> None:
     before = time.time() - age
     deleted, owed = prune_entries(store, before)
-    kept = f" Kept {owed:,} that an output or a subscriber is still owed." if owed else ""
+    kept = f" Kept {owed:,} that an output or a subscriber has yet to receive." if owed else ""
     console.say(f"Deleted {counted_entries(deleted)}.{kept}")
     for target in lists_behind(store, before):
-        console.say(f"  Some wait for {target}: follow that list, or give it to --forget.")
+        console.say(f"  Some are waiting for {target}: poll that list, or give it to --forget.")
 
 
 def _forget(store: Store, given: str) -> None:

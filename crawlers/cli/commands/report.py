@@ -31,7 +31,7 @@ class Command(BaseCommand):
 
 
 def add_report_options(parser: argparse.ArgumentParser, about_rows: str) -> None:
-    about = "show this run alone, not the latest of every site and job"
+    about = "show only this run, instead of the latest of every site and job"
     parser.add_argument("--run", type=int, metavar="N", help=about)
     about = f"{about_rows} (default: {DEFAULT_MAX_ROWS})"
     parser.add_argument(

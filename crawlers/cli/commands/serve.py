@@ -12,15 +12,15 @@ DEFAULT_PORT = 8377
 
 
 class Command(BaseCommand):
-    about = "Show the report on loopback, live while crawls run"
+    about = "Serve the report on this machine, and update it while crawls run"
     usage = "[--port N] [--run N] [options]"
     example = "--port 9000"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        about = f"listen here, not on {DEFAULT_PORT}; 0 picks a free port"
+        about = f"the port to listen on, or 0 for any free one ({DEFAULT_PORT})"
         parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N", help=about)
-        add_report_options(parser, "search on the server where a site's table has over N rows")
+        add_report_options(parser, "search on the server if a site's table has over N rows")
 
     def execute(self, options: argparse.Namespace) -> None:
         from webweft.crawlers.cli.viewer import serve

@@ -30,16 +30,27 @@ class Command(BaseCommand):
         super().add_options(parser)
         add = parser.add_argument
         number = option_type(whole_number(1))
-        add("file", metavar="FILE", nargs="?", help="activities; without it, the store is read")
+        add(
+            "file",
+            metavar="FILE",
+            nargs="?",
+            help="a table of shares; without it, the store is read",
+        )
         about = "rank only this tag of a file, or this topic of the store"
         add("--topic", metavar="TAG", help=about)
-        about = "rank only the shares from this time on, or this long ago (30d)"
+        about = "rank only the shares since a time, or of a recent period such as 30d"
         add("--since", metavar="TIME", type=option_type(time_or_age), help=about)
-        about = "SPEAR guarded against spam rings (the default) or as published, HITS, or counts"
+        about = "guarded resists spam, classic is SPEAR as published, hits is HITS, freq counts"
         add("--method", choices=list(map(str, Method)), default="guarded", help=about)
-        add("--top", metavar="N", type=number, default=10, help="the users and links to print (10)")
+        add(
+            "--top",
+            metavar="N",
+            type=number,
+            default=10,
+            help="how many users and links to print (10)",
+        )
         add("--run", metavar="N", type=number, help="read the store as it was after this run")
-        self.add_output_option(parser, "write everyone to FILE, in the format of its extension")
+        self.add_output_option(parser, "write all users and links to FILE")
 
     def execute(self, options: argparse.Namespace) -> None:
         output = self.check_output(Output.parse(options.output), options.file)
@@ -117,5 +128,5 @@ def _summary(ranking: "Ranking", options: argparse.Namespace) -> str:
         *(f"  {caveat}" for caveat in ranking.caveats()),
     ]
     if ranking.has_evidence and not options.output:
-        lines.append("Next: the same command with -O ranks.csv writes everyone.")
+        lines.append("Next: the same command with -O ranks.csv writes the whole ranking.")
     return "\n".join(lines)

@@ -7,7 +7,7 @@ from webweft.pipelines.errors import BadInput
 
 
 class Command(BaseCommand):
-    about = "Help with the site maps and feed polls that others start on a Redis"
+    about = "Work on the site maps and feed polls that are shared through Redis"
     usage = "[-s REDIS_URL=URL] [options]"
     notes = (
         "It takes each run's arguments from Redis, and secrets from its own environment.\n"

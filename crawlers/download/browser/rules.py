@@ -19,7 +19,7 @@ _ARGUMENTS = re.compile(r"\((?:[^()]|\([^()]*+\))*+\)")
 _SKELETON = re.compile(r"(?:[\s,{}\ufeff]|[_A-Za-z]\w*+|\.\.\.|[@:](?=\s*[_A-Za-z]))*+")
 _DEFINITION = re.compile(r"(query|mutation|subscription|fragment)\b|$")
 
-ABOUT_ALLOW_POST = "a path or URL that scripts may POST to, since it only reads (may be repeated)"
+ABOUT_ALLOW_POST = "a path or URL that only reads data, so scripts may POST to it (may be repeated)"
 CODE_TYPES = ("Script", "Stylesheet")
 # "Other" includes workers and WebAssembly.
 _DATA_TYPES = ("XHR", "Fetch", "EventSource", "Preflight", "Other")

@@ -16,14 +16,14 @@ DEFAULT_FAIL_ON = ["error", "fragment"]
 @dataclass(frozen=True)
 class CheckOptions:
     paths: tuple[str, ...] = argument(
-        str, "the folder that a site was built into, or Markdown files and their folders", ()
+        str, "the folder of a built site, or Markdown files and folders that hold them", ()
     )
     base: str | None = argument(
-        parse_base, "the URL at which it is published (by its sitemap or links), or none", None
+        parse_base, "the URL at which the folder is published, or none (inferred by default)", None
     )
     host: str | None = argument(
         one_of(*PROVIDERS),
-        f"resolve paths and redirects as one of {', '.join(PROVIDERS)} does (by its files)",
+        f"resolve URLs as this host does: {', '.join(PROVIDERS)} (inferred by default)",
         None,
     )
     markdown: bool = argument(flag, "check a folder's Markdown, even if it has HTML", False)
@@ -32,12 +32,14 @@ class CheckOptions:
         f"exit with 1 on these kinds or severities of problem ({','.join(DEFAULT_FAIL_ON)})",
         (),
     )
-    baseline: str | None = argument(str, "a file of known problems, which do not fail it", None)
+    baseline: str | None = argument(
+        str, "an earlier `export problems`, whose problems do not fail the check", None
+    )
     exclude: tuple[re.Pattern[str], ...] = argument(
         pattern, "skip URLs that match this regular expression (may be repeated)", ()
     )
     external: bool = argument(flag, "check links to other sites too", False)
-    content: bool = argument(flag, "keep each page's HTML, for its text and search", False)
+    content: bool = argument(flag, "keep each page, for `export content` and `search`", False)
     format: str | None = argument(
         one_of("text", "github", "junit"),
         "text, github for annotations, or junit (text; junit for -O FILE.xml)",

@@ -116,7 +116,7 @@ function showMenu({ menu, key, name, isWord, wanted }, rows, scope) {
 // A filter that has no menu shows as a button that takes it off.
 function showChips(table, filters) {
   const chips = filters.map(({ key, name, wanted }) =>
-    element("button", { name: key, title: "Take this filter off" }, `${name} ${wanted} ×`),
+    element("button", { name: key, title: "Remove this filter" }, `${name} ${wanted} ×`),
   );
   morph(table.querySelector(".chips"), element("span", {}, ...chips));
 }
