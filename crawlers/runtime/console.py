@@ -49,7 +49,7 @@ def add_timestamps(settings: BaseSettings) -> None:
 
 
 def program() -> str:
-    return "webweft" if Path(sys.argv[0]).stem == "webweft" else "scrapy"
+    return "scrapy" if Path(sys.argv[0]).stem == "scrapy" else "webweft"
 
 
 def command_line(*words: str) -> str:
