@@ -71,7 +71,8 @@ def missing_recipient(url: str) -> str | None:
     if scheme == "tel" and not any(map(str.isdigit, recipients)):
         return "it has no telephone number"
     if scheme == "mailto" and (recipients or not query):
-        addresses = re.split(r"\s*[,;]\s*", recipients.rstrip(",;"))
+        unquoted = re.sub(r'"[^"]*"', "name", recipients)  # A quoted name may have a comma.
+        addresses = re.split(r"\s*[,;]\s*", unquoted.rstrip(",;"))
         if not all(map(_MAILBOX.fullmatch, addresses)):
             return "it has no valid mail address"
     return None

@@ -1,6 +1,7 @@
 """Read `webweft.toml`, which holds a job's usual arguments and a team's rules for the audit."""
 
 import os
+import re
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from webweft.pipelines.wording import suggestion
 
 DEFAULT_NAME = "webweft.toml"
 TABLES = ("sitemap", "wikirace", "feeds", "shares", "check", "thresholds")
-_SECRETS = ("auth", "cookie", "header", "password", "secret", "smtp", "token")
+_SECRET = re.compile("auth(?!ors?$)|cookie|header|password|secret|smtp|token", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Config:
         for key in given:
             if key in known:
                 continue
-            if any(word in key.lower() for word in _SECRETS):
+            if _SECRET.search(key):
                 raise self.error(where, f"{key!r} is a secret, so it belongs in the environment")
             raise self.error(where, f"there is no key {key!r}{suggestion(key, known)}")
 

@@ -17,8 +17,9 @@ Learn from up to `SAMPLE_SIZE` pages. Take them from each of the site's URL patt
 a template is learned only if three different pages of the sample have it. `Templates` is a msgspec
 struct, so it can be stored as JSON.
 
-Without templates, or with those of fewer than `MIN_PAGES` different pages, trafilatura chooses the
-content, at ten times the cost or more. `Content.is_article` says whether there was an article.
+Without templates, or with those of fewer than `MIN_PAGES` different pages and no `main` element,
+trafilatura chooses the content, at ten times the cost or more. `Content.is_article` says whether
+there was an article.
 """
 
 from webweft.analysis.content.extraction import Content, extract

@@ -1,7 +1,7 @@
 """Reducing the many ways to mark up headings, code and formulas to one."""
 
 import re
-from itertools import islice
+from itertools import chain, islice
 
 from turbohtml import Element, Text
 
@@ -23,7 +23,10 @@ _FOR_SCREEN_READERS = ".sr-only, .visually-hidden, .screen-reader-text"
 
 def clean(root: Element) -> None:
     """Remove the controls around headings and code, and make each code block plain text."""
-    root.remove(_FOR_SCREEN_READERS)
+    for label in root.select(_FOR_SCREEN_READERS):
+        # By itself it stands for an icon or for styled text, as in a table of features or prices.
+        if label.closest(f"a, {HEADINGS}") or label.select_one("a") or not _is_alone(label):
+            label.extract()
     for link in root.select("a[href*='#']"):
         if _PERMALINK_MARK.fullmatch(link.text.strip()) and not link.select_one("code"):
             link.clear()  # It stays, since it may have the heading's id.
@@ -41,6 +44,11 @@ def clean(root: Element) -> None:
         _unwrap_numbered_code(table)
     for block in root.select("pre:not(pre *)"):
         _flatten_code(block)
+
+
+def _is_alone(element: Element) -> bool:
+    siblings = chain(element.previous_siblings, element.next_siblings)
+    return not any(isinstance(node, Element | Text) and node.text.strip() for node in siblings)
 
 
 def _is_edit_link(element: Element) -> bool:

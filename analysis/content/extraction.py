@@ -7,7 +7,7 @@ from turbohtml import Element
 from webweft.analysis.content.cleaning import clean
 from webweft.analysis.content.rendering import normalize, to_markdown, to_text
 from webweft.analysis.content.sections import Section, split_sections
-from webweft.analysis.content.selection import find_article, select_content
+from webweft.analysis.content.selection import find_article, find_main, select_content
 from webweft.analysis.content.templates import MIN_PAGES, Templates, remove_templates
 from webweft.analysis.content.tree import HEADINGS, Page, count_words
 
@@ -61,10 +61,11 @@ class Content:
 def extract(url: str, html: str, templates: Templates | None = None) -> Content:
     """Return a page's own content, by its site's templates if enough pages have shown them."""
     page = Page(url, html)
+    article, was_found = None, True
     if templates and templates.pages >= MIN_PAGES:
         remove_templates(page.body, templates)
-        article, was_found = None, True
-    else:
+    elif not (templates and find_main(page.body)):
+        # This keeps only prose, so it is the last resort for a site's page of prices or hours.
         article = find_article(page)
         was_found = article is not None
     root = select_content(page, article)

@@ -41,6 +41,8 @@ _MARKDOWN = Markdown(
 
 def to_markdown(normalized: Element) -> str:
     markdown = _CONTROL.sub("", normalized.to_markdown(_MARKDOWN))
+    # A rule at either end only set the content apart from the template.
+    markdown = markdown.removeprefix("---\n\n").removesuffix("\n\n---")
     # An empty element between blocks, such as a link's target, leaves an empty paragraph.
     return _FENCE_OR_GAP.sub(lambda match: match[0] if match[1] else "\n\n", markdown)
 

@@ -73,7 +73,7 @@ def _anchor(heading: Element) -> str | None:
         if isinstance(element, Element) and (name := _name(element)):
             return name
         for sibling in islice(element.previous_siblings, _NEARBY):
-            if isinstance(sibling, Element | Text) and next(sibling.stripped_strings, None):
+            if isinstance(sibling, Element | Text) and sibling.text.strip():
                 return before or _empty_link_after(heading)
             if isinstance(sibling, Element):
                 names = filter(None, map(_name, sibling.iter_elements(include_self=True)))

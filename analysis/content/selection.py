@@ -35,9 +35,9 @@ def select_content(page: Page, within: Element | None = None) -> Element:
     """
     body = page.body
     title = _title(page)
-    root = within or _main(body) or body
+    root = within or find_main(body) or body
     for landmark in root.select(_LANDMARKS):
-        if not landmark.matches(_NAVIGATION) and _is_around_content(landmark):
+        if not landmark.matches(_NAVIGATION) and _is_around_content(landmark, title):
             landmark.extract()
     _remove_tables_of_contents(root, page)
     _remove_navigation(root)
@@ -58,20 +58,23 @@ def _title(page: Page) -> Element | None:
     return max(unlinked, key=lambda h: (page.is_named_by(h), length(h)), default=None)
 
 
-def _main(body: Element) -> Element | None:
+def find_main(body: Element) -> Element | None:
     main = max(body.select(MAIN), key=lambda element: len(element.text), default=None)
     return main if main and (main.text.strip() or main.select_one("img")) else None
 
 
-def _is_around_content(landmark: Element) -> bool:
+def _is_around_content(landmark: Element, title: Element | None) -> bool:
     """Return whether a header, footer or aside is the site's, and not part of an article."""
     if landmark.select_one(MAIN):
         return False
     if landmark.closest("article, section, blockquote, figure"):
         return False
+    is_mostly_links = 2 * unlinked_length(landmark) < length(landmark)
     if landmark.closest(MAIN):
-        return not landmark.select_one("h1") and 2 * unlinked_length(landmark) < length(landmark)
-    return True
+        return is_mostly_links and not landmark.select_one("h1")
+    # With no `main`, the content's own are the header with its title, and a note after a paragraph.
+    is_own = landmark.matches("p + aside") or (title is not None and landmark in title.ancestors)
+    return is_mostly_links or not is_own
 
 
 def _remove_navigation(root: Element) -> None:
@@ -142,7 +145,7 @@ def find_article(page: Page) -> Element | None:
     def weigh(element: Element) -> int:
         return sum(map(weights.__getitem__, element.stripped_strings))
 
-    main = _main(page.body)
+    main = find_main(page.body)
     root = main if main and weigh(main) else page.body
     total = weigh(root)
     if not total:

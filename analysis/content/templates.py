@@ -33,6 +33,7 @@ SAMPLE_SIZE = 60
 MIN_PAGES = 4
 
 _MIN_REPEATS = 3  # The pages that must have a place.
+_MENU_LINKS = 5
 _MAX_DEPTH = 24
 _MAX_PLACE_LENGTH = 300
 _LINK_WEIGHT = 0.25
@@ -42,7 +43,12 @@ _WRAPPERS = CONTAINERS | {"tbody", "tr", "td"}
 _DIGITS = re.compile(r"\d+")
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)|\d:\d\d|\bago\b")
 _CURRENCY = re.compile("[$€£¥]")
-_UPDATED = re.compile("updated|modified|edited|revised", re.IGNORECASE)
+_CLOCK = re.compile(r"\d+(?::\d\d)+")
+_UPDATED = re.compile(
+    r"updat|modifi|edited|revised|\bago\b|a[ck]?tuali[sz]|geändert|à jour|aggiorna|bijgewerkt"
+    "|обновл|измен|更新|수정|업데이트",
+    re.IGNORECASE,
+)
 _MAX_LINE = 100
 _PARAGRAPH_LENGTH = 300
 
@@ -90,6 +96,8 @@ def learn_templates(pages: Iterable[tuple[str, str]]) -> Templates:
     parsed = [Page(url, html) for url, html in sorted(pages)]
     runs = [set(page.body.stripped_strings) for page in parsed]
     frequency = Counter(run for page_runs in runs for run in page_runs)
+    days = Counter(day for each in runs for day in {_day(run) for run in each if _is_date(run)})
+    stamps = {day for day, count in days.items() if 2 * count > len(parsed)}
 
     sightings: defaultdict[str, dict[str, _Sighting]] = defaultdict(dict)
     pages_by_wrapper: defaultdict[str, set[str]] = defaultdict(set)
@@ -98,7 +106,7 @@ def learn_templates(pages: Iterable[tuple[str, str]]) -> Templates:
             continue
         # Copies of a page, as in two versions of a manual, share their rarest text and count once.
         identity = min(page_runs, key=lambda run: (frequency[run], -len(run), run))
-        survey = _Survey(page, frequency, len(parsed))
+        survey = _Survey(page, frequency, len(parsed), stamps)
         for place in survey.wrappers:
             pages_by_wrapper[place].add(identity)
         for place, sighting in survey.sightings.items():
@@ -151,7 +159,10 @@ def _fits(element: Element, block: Block) -> bool:
 
 def _is_wrapper(element: Element) -> bool:
     if element.tag == "table":
-        return element.select_one("th") is None  # One with headers holds data, not a layout.
+        # One with headers holds data, unless it has tables in it.
+        return element.select_one("th") is None or element.select_one("td table") is not None
+    if element.tag in ("span", "font"):
+        return element.select_one("div, table") is not None
     return element.tag in _WRAPPERS or "-" in element.tag  # A custom element has a hyphen.
 
 
@@ -208,7 +219,11 @@ def _find_title(
 class _Survey:
     """The wrappers that lead to one page's content, and the blocks beside them."""
 
-    def __init__(self, page: Page, frequency: Counter[str], sample_size: int) -> None:
+    def __init__(
+        self, page: Page, frequency: Counter[str], sample_size: int, stamps: set[str]
+    ) -> None:
+        """`stamps` are the dates that most pages have, such as the day on which they were made."""
+        self._stamps = stamps
         self.wrappers: set[str] = set()
         self.sightings: dict[str, _Sighting] = {}
 
@@ -290,8 +305,9 @@ class _Survey:
         images = [source.rpartition("/")[2] for source in sources]
         links = [element] if element.tag == "a" else element.select("a[href]")
         dates = set(filter(_is_date, runs))
-        if is_amid and not _UPDATED.search(element.text):
-            dates = set()  # The date of a post or an event is content.
+        if position <= _Position.EDGE and not _UPDATED.search(element.text):
+            # The date of a post or an event is content.
+            dates = {run for run in dates if not is_amid and _day(run) in self._stamps}
         if not runs and not images:
             return None
         size = sum(map(len, runs))
@@ -319,7 +335,13 @@ class _Survey:
 
 
 def _is_date(run: str) -> bool:
-    return len(run) < _MAX_LINE and bool(_DATE.search(run)) and not _CURRENCY.search(run)
+    if len(run) >= _MAX_LINE or not _DATE.search(run):
+        return False
+    return not _CURRENCY.search(run) and len(_CLOCK.findall(run)) < 2  # Two are opening hours.
+
+
+def _day(date: str) -> str:
+    return _CLOCK.sub("", date)
 
 
 def _is_template(seen: list[_Sighting], wrappers: Counter[str]) -> bool:
@@ -329,7 +351,11 @@ def _is_template(seen: list[_Sighting], wrappers: Counter[str]) -> bool:
     size = fmean(sighting.length for sighting in seen)
     links = fmean(len(sighting.links) for sighting in seen)
     varying = _varying_length([sighting.prose for sighting in seen])
-    varying_links = _varying_length([sighting.links for sighting in seen])
+    # Each part of a site may have its own menu at one place. Several pages share all of its links.
+    menus = Counter(tuple(s.links) for s in seen if len(s.links) >= _MENU_LINKS)
+    varying_links = _varying_length(
+        [[] if menus[tuple(s.links)] >= _MIN_REPEATS else s.links for s in seen]
+    )
     # A block that never changes is light, even on pages that have next to no text of their own.
     if varying + varying_links and fmean(sighting.share for sighting in seen) > _MAX_SHARE:
         return False
@@ -342,7 +368,9 @@ def _is_template(seen: list[_Sighting], wrappers: Counter[str]) -> bool:
         return False
     is_substantial = prose > max(size, page_weight) / 2
     has_little_else = page_weight * (1 - fmean(s.share for s in seen)) < _PARAGRAPH_LENGTH
-    if is_substantial and (position is not _Position.OUTSIDE or (has_little_else and not links)):
+    # What every page has outside its content is a notice, however little else the pages have.
+    may_describe = has_little_else and not links and len(seen) < wrappers["body"]
+    if is_substantial and (position is not _Position.OUTSIDE or may_describe):
         return False
 
     if position is _Position.OUTSIDE:

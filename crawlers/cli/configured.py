@@ -16,7 +16,7 @@ _ARGUMENT_CLASSES = {
     "check": "webweft.crawlers.sitemap.folder.options.CheckOptions",
 }
 _FILES = ("baseline", "urls", "paths", "feeds", "history", "subscribers")
-_PASSWORD = re.compile(r"(?:https?://)?[^\s/:@]+:[^\s/]*@")
+_PASSWORD = re.compile(r"\s*(?:https?://|[^\s/:@]+:)[^\s/]*@")
 
 
 def configured_arguments(name: str) -> dict[str, list[str]]:

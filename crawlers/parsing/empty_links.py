@@ -28,10 +28,13 @@ class EmptyLink(NamedTuple):
 
 def empty_links_in(tree: Document) -> Iterator[EmptyLink]:
     """Yield them. A content management system writes such links to what has been deleted."""
-    for element in tree.select(_SUSPECTS):
+    suspects = tree.select(_SUSPECTS)
+    maps = tree.select("map") if suspects else []
+    map_names = {each.attr(name) for each in maps for name in ("name", "id")}
+    for element in suspects:
         if element.closest(f"[{UNCHECKED}]"):
             continue
-        if (name := element.attr("usemap")) and not _has_map(tree, name.rpartition("#")[2]):
+        if (name := element.attr("usemap")) and name.rpartition("#")[2] not in map_names:
             yield EmptyLink(element, "an image names a map that the page lacks", clean_text(name))
         if element.attr("src") or not _PLAIN_ATTRIBUTES.get(element.tag, set()) >= {*element.attrs}:
             continue
@@ -42,10 +45,6 @@ def empty_links_in(tree: Document) -> Iterator[EmptyLink]:
         elif not element.closest("picture"):
             detail = f"{'an image' if element.tag == 'img' else f'<{element.tag}>'} has no src"
             yield EmptyLink(element, detail, clean_text(element.attr("alt") or ""))
-
-
-def _has_map(tree: Document, name: str) -> bool:
-    return any(name in (each.attr("name"), each.attr("id")) for each in tree.find_all("map"))
 
 
 def mark_unchecked(tree: Document) -> None:

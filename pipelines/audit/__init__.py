@@ -6,7 +6,7 @@ from webweft.pipelines.audit.causes import Causes
 from webweft.pipelines.audit.destinations import Destinations, move_problems
 from webweft.pipelines.audit.links import LinkAudit
 from webweft.pipelines.audit.pages import PageAudit, script_problems
-from webweft.pipelines.audit.policy import Policy
+from webweft.pipelines.audit.policy import IgnoreRule, Policy
 from webweft.pipelines.audit.problems import Finding, Problems
 from webweft.pipelines.audit.search import SearchAudit
 from webweft.pipelines.audit.suggestions import suggestions as suggest_urls
@@ -35,7 +35,7 @@ class Audit(Problems):
         """Audit a map. `is_whole` says that its crawl finished."""
         self.policy = policy
         self.remarks: list[str] = []  # What a reader should know in order to trust the result.
-        self._unused_rules = list(policy.rules)
+        self._used_rules: set[IgnoreRule] = set()
         self._set_aside = Scratch(f"CREATE TABLE ignored ({', '.join(Finding._fields)})")
         # With a list of URLs, the rest of the site was not seen.
         findings = move_problems(site) if site.url_list else self._findings(site, is_whole)
@@ -67,7 +67,7 @@ class Audit(Problems):
         for found in findings:
             if rules := self.policy.rules_for(found.kind, found.url, found.found_on):
                 self._set_aside.add("ignored", found)
-                self._unused_rules = [rule for rule in self._unused_rules if rule not in rules]
+                self._used_rules.update(rules)
             else:
                 yield found
 
@@ -76,5 +76,6 @@ class Audit(Problems):
         if self.ignored:
             causes = counted(self.ignored.cause_counts().total(), "problem")
             yield f"Ignored by {file}: {causes}, in {counted(len(self.ignored), 'place')}."
-        for rule in self._unused_rules:
-            yield f"In {file}, {rule.description} matched nothing."
+        for rule in self.policy.rules:
+            if rule not in self._used_rules:
+                yield f"In {file}, {rule.description} matched nothing."

@@ -34,6 +34,7 @@ _STATUS = re.compile(r"\b[2-5]\d\d\b")
 _BY_DETAIL = ("canonical", "hreflang", "sitemap", "script_error", "temporary", "to_home")
 _BY_HOST = ("mixed_content", "local_link", "unchecked", "forbidden")
 _BY_REDIRECT = ("redirect", "redirect_chain", "chain")
+_NOT_BY_SECTION = ("trap", "broken", "wrong_target")
 
 
 def pattern_beside(url: str, other: str) -> str | None:
@@ -116,7 +117,8 @@ class Causes:
             return f"{origin[0]}/* ({_URL.sub('*', found.detail)})"
         if kind == "broken" and (folder := self._missing_folder(found)):
             return f"{folder}*"
-        if kind == "orphan" or (not page and kind not in ("trap", "broken", "wrong_target")):
+        is_icon = kind == "link_without_text" and url.startswith(self._top)
+        if is_icon or kind == "orphan" or (not page and kind not in _NOT_BY_SECTION):
             section, slash, _ = url.removeprefix(self._top).rstrip("/").partition("/")
             return f"{self._top}{section}/*" if slash else f"{self._top}*"
         return pattern_beside(url, page) if page and kind != "trap" else None

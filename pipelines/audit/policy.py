@@ -3,19 +3,28 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 from webweft.pipelines.audit.problems import KINDS, Finding, kinds_named, parse_kinds
 from webweft.pipelines.config import Config
 
 _MATCHERS = ("kind", "url", "found_on")
+_MAX_CACHED_URLS = 20_000
 
 
 def matches_url(pattern: re.Pattern[str], url: str) -> bool:
     """Return whether a pattern matches a whole URL, its path and query, or its route."""
+    return any(map(pattern.search, _spellings(url)))
+
+
+@lru_cache(maxsize=16)
+def _spellings(url: str) -> tuple[str, ...]:
+    """Return those parts as they are sent, and as a browser's address bar shows them."""
     path = "/" + url.split("/", 3)[-1] if url.startswith(("http://", "https://")) else url
-    route = url.partition("#")[2].removeprefix("!")
-    return bool(pattern.search(url) or pattern.search(path) or (route and pattern.search(route)))
+    parts = [url, path, url.partition("#")[2].removeprefix("!")]
+    return tuple({*parts, *map(unquote, parts)} - {""})
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +33,12 @@ class IgnoreRule:
 
     description: str
     kinds: Collection[str]
-    url: re.Pattern[str] | None
-    found_on: re.Pattern[str] | None
+    url: list[re.Pattern[str]]
+    found_on: list[re.Pattern[str]]
 
-    def matches(self, kind: str, url: str, found_on: str | None) -> bool:
-        if kind not in self.kinds or (self.url and not matches_url(self.url, url)):
-            return False
-        # A problem with a page itself is found on that page.
-        return not self.found_on or matches_url(self.found_on, found_on or url)
+
+def _matches_any(patterns: list[re.Pattern[str]], url: str) -> bool:
+    return not patterns or any(matches_url(pattern, url) for pattern in patterns)
 
 
 class Policy:
@@ -41,9 +48,15 @@ class Policy:
         self.file = config.path
         self.thresholds = _read_thresholds(config)
         self.rules = [_read_rule(config, n, rule) for n, rule in enumerate(config.ignore, 1)]
+        self._rules_at = lru_cache(_MAX_CACHED_URLS)(self._find_rules_at)
 
     def rules_for(self, kind: str, url: str, found_on: str | None = None) -> list[IgnoreRule]:
-        return [rule for rule in self.rules if rule.matches(kind, url, found_on)]
+        rules = self._rules_at(kind, url) if self.rules else []
+        # A problem with a page itself is found on that page.
+        return [rule for rule in rules if _matches_any(rule.found_on, found_on or url)]
+
+    def _find_rules_at(self, kind: str, url: str) -> list[IgnoreRule]:
+        return [rule for rule in self.rules if kind in rule.kinds and _matches_any(rule.url, url)]
 
     def names_the_url_of(self, found: Finding) -> bool:
         """Return whether a problem is ignored by its URL or page, and not only by its kind.
@@ -72,7 +85,7 @@ def _read_rule(config: Config, number: int, rule: dict[str, Any]) -> IgnoreRule:
         raise config.error(where, "it needs a kind, a url or a found_on")
     try:
         kinds = kinds_named(parse_kinds(",".join(given["kind"]))) if "kind" in given else KINDS
-        url, found_on = (_pattern(given.get(key)) for key in ("url", "found_on"))
+        url, found_on = (list(map(_pattern, given.get(key, []))) for key in ("url", "found_on"))
     except ValueError as error:
         raise config.error(where, error) from None
     keys = ", ".join(f"{key} = {' or '.join(texts)}" for key, texts in given.items())
@@ -86,10 +99,7 @@ def _texts(config: Config, where: str, key: str, value: object) -> list[str]:
     return texts
 
 
-def _pattern(texts: list[str] | None) -> re.Pattern[str] | None:
-    if not texts:
-        return None
-    text = "|".join(texts)
+def _pattern(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
     except re.error as error:

@@ -83,6 +83,7 @@ class MarkdownFolder:
         try:
             self._name_files(pages)
             self._refuse_to_overwrite()
+            self._root.mkdir(parents=True, exist_ok=True)
             self._delete_stale_files()
             count = 0
             for path, number, url, title in self._db.execute(
@@ -131,7 +132,8 @@ class MarkdownFolder:
         return not file.exists() or _FRONT_MATTER.startswith(_start_of(file)[: len(_FRONT_MATTER)])
 
     def _delete_stale_files(self) -> None:
-        with suppress(FileNotFoundError), (self._root / INDEX).open(encoding="utf-8") as index:
+        file = self._root / INDEX
+        with suppress(FileNotFoundError), file.open(encoding="utf-8", errors="replace") as index:
             for listed in filter(None, map(_LISTED.match, index)):
                 path = unquote(listed[1])
                 query = "SELECT 1 FROM files WHERE key = ? AND path = ?"
@@ -141,7 +143,7 @@ class MarkdownFolder:
 
     def _index(self) -> Iterator[str]:
         first = "SELECT url, title, description FROM found ORDER BY rowid LIMIT 1"
-        url, title, description = self._db.execute(first).fetchone()
+        url, title, description = self._db.execute(first).fetchone() or (self._top, None, None)
         yield from (f"# {_escaped(title or url)}", "")
         if description:
             yield from (f"> {_escaped(description)}", "")

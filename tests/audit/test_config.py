@@ -64,6 +64,13 @@ def test_an_ignored_page_keeps_its_other_checks(cli, serve):
     cli.map(site, "-s", "RETRY_TIMES=0", fail_on="duplicate_content")
 
 
+def test_a_pattern_matches_a_url_as_people_write_it(cli):
+    build(cli, {"index.html": page("home", "/k%C3%A4se/", "/my%20file.pdf", "/OLD", "/gone")})
+    write(cli, '[[ignore]]\nurl = ["^/käse/", "my file", "(?i)^/old"]', encoding="utf-8")
+    assert cli("check", "public").out.count("broken") == 1
+    assert cli("check", "public", "--exclude", "gone").status == 0
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -73,6 +80,8 @@ def test_an_ignored_page_keeps_its_other_checks(cli, serve):
         ("[sitemap]\nmax_pages = 'many'", ["max_pages", "whole number"]),
         ("[sitemap]\npassword = 'hunter2'", ["environment"]),
         ("[sitemap]\ndomain = 'ann:hunter2@example.com'", ["environment"]),
+        ("[check]\nbase = 'https://hunter2@example.com/'", ["environment"]),
+        ("[[ignore]]\nauthor = 'Ann'", ["there is no key 'author'"]),
         ("[[ignore]]\nknid = 'broken'", ["rule 1", "did you mean 'kind'"]),
         ("[[ignore]]\nkind = 'borken'", ["did you mean 'broken'"]),
         ("[[ignore]]\nreason = 'Everything'", ["needs a kind"]),

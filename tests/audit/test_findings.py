@@ -56,6 +56,7 @@ def test_links_that_work_for_no_visitor(cli):
         "<img alt data-src=ok.png><img alt=Plan src=ok.png usemap=#plan><map name=plan></map>"
         "<picture><source srcset=ok.png><img alt></picture>"
         "<a href='mailto:a%40b.test,Bo <bo@b.test>?subject=Hi'>Mail</a><a href=tel:+1-555>Call</a>"
+        "<a href='mailto:%22Doe, Jo%22 <jo@b.test>'>Jo</a>"
         "<a href=mailto:?body=Look>Share</a><a href=ftp://a.test/>FTP</a><a href=sms:1>SMS</a>"
         "<a href=http://localhost:8000/>http://localhost:8000/</a><a href=/passed/#part>moved</a>"
         "<a href=/new/#steps>steps</a><a href=/new/#L2-L3>lines</a><a href=/new/#2-3>lines</a>"
@@ -375,3 +376,11 @@ def test_other_sites_are_checked_beyond_their_status(cli, serve, tmp_path):
     moved = external[f"{other.url}/moved"]
     assert (moved["status"], moved["final_url"]) == ("200", f"{other.url}/guide")
     assert external[f"{other.url}/failing"]["status"] == "500"
+
+
+def test_the_icons_of_a_listing_are_one_cause(cli):
+    topics = {f"forum/t{n}.html": page(f"topic {n}") for n in range(6)}
+    icons = "".join(f"<a href=/{name}><i class=arrow></i></a>" for name in topics)
+    build(cli, {"index.html": page("home", body=icons), **topics})
+    cli("check", "public")
+    assert causes(cli, "--kind", "link_without_text") == {"link_without_text:/forum/*": 6}

@@ -75,6 +75,22 @@ def test_code_keeps_its_language_and_indentation(generator):
         ('<math alttext="x^2"><mi>x</mi></math>', "`x^2`"),
         ("<div><b>Contents</b><ul><li><a href=#a>A</a><li><a href=#b>B</a></ul></div>Text", "Text"),
         ("<table><tr><td><h2>A</h2><td><p>b</table>", "## A\n\nb"),
+        (
+            "<button aria-controls=a>Why?</button><div id=a hidden>Because.</div>",
+            "Why?\n\nBecause.",
+        ),
+        ("<h2><button aria-controls=a>Why?</button></h2><p id=a hidden>So.", "## Why?\n\nSo."),
+        ("a<button aria-controls=m>Menu</button><p id=m hidden><a href=/>Home</a>", "a"),
+        ("<h2>Use <button>Copy</button></h2><p>Click <button>Go</button>.", "## Use\n\nClick Go."),
+        ("<p><b aria-hidden=true>$1<sup>99</sup></b><span class=sr-only>$1.99</span>", "$1.99"),
+        ("<p>Prices<span class=sr-only>, in a new window</span>", "Prices"),
+        (
+            "<table><tr><th>a<th>b<tr><td>SSO<td><svg aria-label=Yes></svg></table>",
+            "| a | b |\n| --- | --- |\n| SSO | Yes |",
+        ),
+        ("<div aria-hidden=true>Behind a dialog.</div><p role=dialog>Agree?", "Behind a dialog."),
+        ("<ruby>織<rp>(</rp><rt>しょっ</rt><rp>)</rp>機<rt>き</rt></ruby>", "織機"),
+        ("<hr><p>a<hr><p>b<hr>", "a\n\n---\n\nb"),
     ],
 )
 def test_markdown(html, expected):
@@ -208,3 +224,8 @@ def test_time_grows_with_the_size_of_the_page(unit):
         return time.process_time() - start
 
     assert seconds(6000) < 20 * seconds(750) + 0.1
+
+
+def test_a_heading_does_not_take_an_anchor_from_before_loose_text():
+    sections = content("<div id=intro>Some words.<h2>Use</h2>More words.</div>").sections()
+    assert [section.anchor for section in sections] == [None, None]

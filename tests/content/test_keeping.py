@@ -249,3 +249,11 @@ def test_a_file_s_name_is_safe_on_any_system(parts, query):
         assert part.strip(". ") == part
         assert 0 < len(unicodedata.normalize("NFC", part).encode()) < 255
         assert not set(part) & set('<>:"\\|?*~\0')
+
+
+def test_a_site_that_only_redirects_gives_an_empty_index(cli):
+    (cli.folder / "public").mkdir()
+    moved = "<title>Moved</title><meta http-equiv=refresh content='0;url=https://new.test/'>"
+    (cli.folder / "public/index.html").write_text(moved)
+    cli("check", "public", "--content")
+    assert "Wrote 0 pages" in cli("export", "content", "-O", "pages/").err

@@ -157,3 +157,84 @@ def test_a_lone_article_is_chosen_without_templates():
 def test_other_pages_are_not_articles(html):
     assert not extract(SITE, html).is_article
     assert learn_templates([(SITE, html)] * 5).pages <= 1
+
+
+def site_markdown(make, count=6):
+    """Return the Markdown of the first of a site's pages, which `make` writes by number."""
+    pages = [(f"{SITE}/{number}", make(number)) for number in range(count)]
+    return extract(*pages[0], learn_templates(pages)).markdown
+
+
+def test_a_notice_on_every_page_is_removed_though_it_is_longer_than_their_text():
+    def page(number):
+        notice = "<div id=n><p>当サイトは、訪問を数えるためにクッキーを使用しています。</div>"
+        return f"{notice}<div id=c><h1>記事{number}</h1><p>{number}番の糸です。</div>"
+
+    assert site_markdown(page) == "# 記事0\n\n0番の糸です。"
+
+
+def test_a_site_of_one_page_keeps_what_is_not_prose():
+    text = "We have baked bread by hand in this street since the mill closed, and still do. " * 4
+    html = f"""{menu()}<main><section><h1>Bakery</h1><p>{text}</section>
+        <section><h2>Hours</h2><ul><li>Mon 9-5<li>Tue 9-4</ul></section></main>"""
+    assert site_markdown(lambda _: html, 1).endswith("## Hours\n\n- Mon 9-5\n- Tue 9-4")
+
+
+def test_a_post_outside_main_keeps_its_header_and_notes():
+    prose = Prose("posts")
+
+    def page(number):
+        return f"""<header>{menu()}</header><div><header><h1>Post {number}</h1><p>Lede {number}.
+        </header><p>{prose.paragraph()}<aside>Note {number}.</aside><p>{prose.paragraph()}</div>"""
+
+    found = site_markdown(page)
+    assert found.startswith("# Post 0\n\nLede 0.")
+    assert "Note 0." in found
+
+
+@pytest.mark.parametrize(
+    ("closing", "is_kept"),
+    [
+        ("Doors open on {n} May 2025, 19:00", True),
+        ("Open {n}:00 to 17:00", True),
+        ("Printed on 3 May 2025, 10:1{n}", False),
+        ("Zuletzt geändert am {n}. Mai 2025", False),
+    ],
+)
+def test_a_date_after_the_text_is_kept_unless_it_says_when_the_page_was_made(closing, is_kept):
+    prose = Prose("events")
+
+    def page(number):
+        text = "".join(f"<p>{prose.paragraph()}</p>" for _ in range(3))
+        line = closing.format(n=number + 1)
+        return f"<div id=c><h1>{prose.title()}</h1>{text}<div class=when>{line}</div></div>"
+
+    assert (closing.format(n=1) in site_markdown(page)) == is_kept
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "<span id=app><div>{menu}</div><div id=c>{text}</div></span>",
+        "<table><tr><td><table><tr><th>Menu<tr><td>{menu}</table><td>{text}</table>",
+    ],
+    ids=["span", "nested table"],
+)
+def test_menus_are_found_in_old_layouts(wrapper):
+    prose = Prose("old")
+
+    def page(number):
+        return wrapper.format(menu=menu(), text=f"<h1>Page {number}</h1><p>{prose.paragraph()}")
+
+    assert site_markdown(page) == f"# Page 0\n\n{Prose('old').paragraph()}"
+
+
+def test_two_parts_of_a_site_may_have_different_menus_at_one_place():
+    prose = Prose("parts")
+
+    def page(number):
+        links = menu([f"{'API' if number % 3 else 'Guide'}{n}" for n in range(6)])
+        text = "".join(f"<p>{prose.paragraph()}</p>" for _ in range(4))
+        return f"<h1>{prose.title()}</h1><div id=side>{links}</div><div id=text>{text}</div>"
+
+    assert "Guide1" not in site_markdown(page, 12)
