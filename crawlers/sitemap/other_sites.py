@@ -99,11 +99,16 @@ def _gone(check: Check, sign: str) -> Check:
 
 
 def _is_sent_home(url: str, final_url: str) -> bool:
-    """Return whether a deep link ends at a home page. A short link to another site may mean to."""
+    """Return whether a deep link ends at a home page. A short link to another site may mean to.
+
+    >>> [_is_sent_home(f"http://a.test/{path}", "http://a.test/") for path in ("en/faq", "en/home")]
+    [True, False]
+    """
     path = segments_of(url)
     if "?" in final_url or not may_be_index("/".join(segments_of(final_url))):
         return False
-    if may_be_index("/".join(path)) or (path and path[-1:] == segments_of(final_url)):
+    is_home = may_be_index("/".join(path)) or all(map(may_be_index, path))
+    if is_home or path[-1:] == segments_of(final_url):
         return False
     return len(path) > 1 or are_twins(origin_of(url), origin_of(final_url))
 
