@@ -35,6 +35,7 @@ _UNEXPORTED = (
     "page",
     "age_unknown",
     "is_backlog",
+    "is_change",
     "folder_labels",
 )
 
@@ -170,7 +171,8 @@ class FeedsPipeline(OutboxPipeline):
                     taken += 1
                 else:
                     self._writer.add_entry(entry)
-                    group_story(self.run.store.db, entry)
+                    if not entry.is_change:
+                        group_story(self.run.store.db, entry)
                     is_shared = self._queues.share(entry)
                     outputs = []
                     entry.is_backlog = entry.is_backlog or self._is_new_to_list(entry)

@@ -195,6 +195,15 @@ class Route(Row):
     via: list[str]
 
 
+class SourceKind(StrEnum):
+    """What a followed URL was taken for."""
+
+    FEED = "feed"
+    LIST = "list"  # A web page whose links are the entries.
+    SITEMAP = "sitemap"
+    PAGE = "page"  # A web page whose changes are the entries.
+
+
 class Fingerprint(NamedTuple):
     """Hashes of an item's fields. One that it lacks is None."""
 
@@ -245,6 +254,7 @@ class Entry(Row):
     origin: tuple[int, Fingerprint] | None = None  # Its feed's number, and how it is known there.
     age_unknown: bool = False  # Its date was a placeholder, and its feed's first poll had it.
     is_backlog: bool = False  # It was there before its feed was followed, so it is not sent.
+    is_change: bool = False  # Its content is a page's diff, and no article.
     folder_labels: list[str] = field(default_factory=list)  # Those that only its list gave it.
 
     @property

@@ -16,12 +16,15 @@ from webweft.crawlers.feeds.fetching import (
     PollSuccess,
 )
 from webweft.crawlers.feeds.lists import FeedAddress
+from webweft.crawlers.feeds.sources import Watch
 from webweft.crawlers.parsing.feeds.document import Document
-from webweft.pipelines.items import Fingerprint
-from webweft.pipelines.store.feeds.reader import FeedState
+from webweft.pipelines.items import Fingerprint, SourceKind
+from webweft.pipelines.store.feeds.reader import Fault, FeedState
 
 TRUST_304_FOR = DAY  # A server's validators can stick, and nothing in a 304 shows it.
 FAILURES_BEFORE_GOING_BACK = 3
+POLLS_TO_ACCEPT_A_REDESIGN = 3
+UNBOUNDED_WINDOW = 1000
 LONGEST_BACK_OFF = 4  # In max intervals.
 LONG_GAP = 180 * DAY  # Between two successful polls. A clock that was reset is wrong by more.
 
@@ -86,6 +89,18 @@ def next_request(
     )
 
 
+def with_watch(request: PollRequest, state: FeedState, snapshot: bytes, render: str) -> PollRequest:
+    """Let a request read a source that is no feed, unless the source is known to be one."""
+    if state.answered and state.kind is SourceKind.FEED:
+        return request
+    has_lasted = state.fault is Fault.UNRECOGNISED and (
+        state.failures + 1 >= POLLS_TO_ACCEPT_A_REDESIGN
+    )
+    watch = Watch(state.kind if state.answered else None, snapshot, render, has_lasted)
+    is_no_feed = state.answered or state.selector or state.fault is Fault.DISALLOWED
+    return replace(request, watch=watch, obeys_robots=bool(is_no_feed))
+
+
 def after_failure(state: FeedState, failure: PollFailure) -> tuple[FeedState, Poll]:
     """Return the feed's state after a failed poll, and what to tell the planner."""
     began = state.failing_since if state.failures else 0
@@ -109,7 +124,9 @@ def after_success(
     """
     now = success.time
     document = success.document
-    missed = bool(state.shown and new and not known)
+    known += document.omitted if document else 0
+    is_redesigned = document.is_redesigned if document else None
+    missed = bool(state.shown and new and not known and is_redesigned is None)
     after = replace(
         _with_validators(state, success, changed=bool(new)),
         polled=now,
@@ -122,6 +139,8 @@ def after_success(
         misses=state.misses + missed,
         missed_at=now if missed else state.missed_at,
     )
+    if is_redesigned is not None:
+        after = replace(after, redesigned_at=now if is_redesigned else 0)
     if document:
         after = _with_document(after, document, len(new), known)
         after = _with_delays(after, new, state.answered)
@@ -177,7 +196,8 @@ def _backlog_before(first: PollSuccess, stamps: Sequence[Stamp]) -> float:
 def _with_validators(state: FeedState, success: PollSuccess, changed: bool) -> FeedState:
     """Keep the ETag and Last-Modified, and note if they stayed while the entries changed."""
     # A response with no items may have been cut off just before the first.
-    is_empty = success.document is not None and not success.document.items
+    document = success.document
+    is_empty = document is not None and not (document.items or document.omitted)
     caching = CacheHeaders() if success.caching.from_the_future or is_empty else success.caching
     etag, modified = caching.etag, caching.modified
     if success.body:
@@ -193,8 +213,12 @@ def _with_validators(state: FeedState, success: PollSuccess, changed: bool) -> F
 
 def _with_document(state: FeedState, document: Document, new: int, known: int) -> FeedState:
     """Keep the feed's title and ttl, and learn its window: the most items that it shows."""
-    state = replace(state, title=document.title, site=document.site, ttl=document.ttl)
+    state = replace(
+        state, kind=document.kind, title=document.title, site=document.site, ttl=document.ttl
+    )
     shown = new + known
+    if document.omitted:  # It is compared as a whole, so it has no window to overflow.
+        return replace(state, shown=shown, window=max(shown, UNBOUNDED_WINDOW))
     # A feed that keeps the last day's entries is short on a quiet day, so the window shrinks
     # only when the feed is seen to be full: new items pushed old ones out.
     is_full = new > 0 and (shown == state.shown or (state.shown > 0 and not known))

@@ -18,12 +18,23 @@ from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 
 from webweft.crawlers.download.credentials import credentials_of
-from webweft.crawlers.download.errors import AddressRefused, HostBackingOff
+from webweft.crawlers.download.errors import (
+    NO_RESPONSE,
+    AddressRefused,
+    Disallowed,
+    Halted,
+    HostBackingOff,
+)
 from webweft.crawlers.download.fetch import Redirects, build_request
 from webweft.crawlers.feeds.lists import FeedAddress
+from webweft.crawlers.feeds.pages import PageLoader, Unreadable
+from webweft.crawlers.feeds.parsers import Parsers
+from webweft.crawlers.feeds.sources import Reading, SourceReader, Unrecognised, Watch, is_sitemap
 from webweft.crawlers.middlewares.pacing import pacing_of
+from webweft.crawlers.middlewares.robots import RobotsMiddleware
 from webweft.crawlers.parsing.feeds.discovery import advertised_feeds
-from webweft.crawlers.parsing.feeds.document import Document, NotAFeed, Parsed, WebPage
+from webweft.crawlers.parsing.feeds.document import Document, NotAFeed, WebPage
+from webweft.crawlers.parsing.feeds.jobs import FeedJob
 from webweft.crawlers.parsing.headers import (
     ACCESS_DENIED,
     BACK_OFF_STATUSES,
@@ -33,7 +44,6 @@ from webweft.crawlers.parsing.headers import (
     redirect_target,
 )
 from webweft.crawlers.parsing.markup import TooComplex
-from webweft.crawlers.parsing.processes import ProcessPool
 from webweft.crawlers.parsing.urls import WEB, Origin
 from webweft.pipelines.store.feeds.reader import Fault
 from webweft.pipelines.store.feeds.secret_urls import Certainty, without_secrets
@@ -41,9 +51,6 @@ from webweft.pipelines.store.feeds.secret_urls import Certainty, without_secrets
 CLOCK_SKEW = 300  # Seconds by which two correct clocks may differ.
 _MAX_AGE = re.compile(rb'(?:^|[\s,])max-age\s*=\s*"?(\d+)', re.IGNORECASE)
 _UNCACHED = re.compile(rb"no-(?:cache|store)(?!\s*=)", re.IGNORECASE)
-
-MAX_PARSERS = 3
-PARSER_WAIT = 1  # Seconds that a feed waits for a busy process before another is started.
 
 ACCEPT = (
     "application/atom+xml, application/rss+xml, application/feed+json,"
@@ -53,7 +60,15 @@ MAX_POLLS = 200  # The most polls in progress at once, which bounds sockets and 
 TIMEOUTS_TO_PARSE = 2  # A feed's parser gets this many times DOWNLOAD_TIMEOUT.
 _BLOCKED = (*ACCESS_DENIED, 502, 504)  # A proxy or a list of addresses may be the cause.
 _LAST_TAG = re.compile(rb"(?:</(?:\w+:)?(?:rss|feed|rdf)\s*>|})\s*\Z", re.IGNORECASE)
-_FAULTS: dict[type, Fault] = {AddressRefused: Fault.REFUSED, HostBackingOff: Fault.NOT_ASKED}
+_FAULTS: dict[type, Fault] = {
+    AddressRefused: Fault.REFUSED,
+    HostBackingOff: Fault.NOT_ASKED,
+    Disallowed: Fault.DISALLOWED,
+    Unrecognised: Fault.UNRECOGNISED,
+}
+_ABSENT = (401, 403, 404, 410)
+_NO_BODY = "-"  # In place of a digest, so that the next body is parsed whatever it is.
+_ACCEPT_A_PAGE = "text/html, application/xhtml+xml, application/xml;q=0.9, */*;q=0.8"
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +93,8 @@ class PollRequest:
     keep_alive: bool = False
     page: str = ""  # The page that advertised this feed, earlier in the same poll.
     refusal: str = ""  # How the server told us to wait, earlier in the same poll.
+    watch: Watch | None = None  # None if it must be a feed.
+    obeys_robots: bool = False  # It is known to be no feed.
 
 
 class PollSuccess(msgspec.Struct, frozen=True, tag=True):
@@ -90,6 +107,7 @@ class PollSuccess(msgspec.Struct, frozen=True, tag=True):
     document: Document | None = None  # None if nothing has changed.
     page: str = ""  # The page that was requested, if it advertised this feed.
     is_advertised: bool = False  # Only that page has been fetched so far.
+    snapshot: bytes = b""  # What to remember of a source that is no feed.
 
 
 class PollFailure(msgspec.Struct, frozen=True, tag=True):
@@ -100,6 +118,7 @@ class PollFailure(msgspec.Struct, frozen=True, tag=True):
     reason: str
     origin: Origin  # The last that was requested.
     may_be_ours: bool = False  # Whether another machine might have fared better.
+    is_absent: bool = False  # The server answered, and has no feed for us there.
 
 
 PollResult = PollSuccess | PollFailure
@@ -111,19 +130,21 @@ class Fetcher:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         timeout = crawler.settings.getfloat("DOWNLOAD_TIMEOUT")
-        self._parsers = _ParserPool(TIMEOUTS_TO_PARSE * timeout)
+        self.parsers = Parsers(TIMEOUTS_TO_PARSE * timeout)
+        self.loader = PageLoader(crawler)
+        self._sources = SourceReader(crawler, self.parsers, self.loader)
         self._max_redirects = crawler.settings.getint("REDIRECT_MAX_TIMES")
         self._now = pacing_of(crawler).now
         # Names are looked up in the default threads, of which a few dead domains would take all.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_POLLS))
-        crawler.signals.connect(self._parsers.close, signals.spider_closed)
+        crawler.signals.connect(self.parsers.close, signals.spider_closed)
 
     def request(self, poll_request: PollRequest) -> Request:
         address = poll_request.address
-        headers = {"Accept": ACCEPT}
+        headers = {"Accept": _ACCEPT_A_PAGE if poll_request.obeys_robots else ACCEPT}
         if not poll_request.keep_alive:
             headers["Connection"] = "close"
-        login = address.digest.hex() if address.login else None
+        login = address.login_name
         for origin, authorization in address.authorization().items():
             credentials_of(self._crawler).keep(origin, str(login), authorization)
         return build_request(
@@ -132,7 +153,7 @@ class Fetcher:
             secret_url=address.url,
             login=login,
             redirects=Redirects(),
-            dont_obey_robotstxt=True,  # The user subscribed to it.
+            dont_obey_robotstxt=not poll_request.obeys_robots,  # A feed is there to be polled.
             dont_retry=True,  # The schedule decides when to try again.
             longest_hold=20 * 60,  # A poll that was put off would only meet the redirect again.
         )
@@ -158,40 +179,73 @@ class Fetcher:
             return PollSuccess(now, home, caching)
         if not 200 <= status < 300:
             fault, reason = self._fault_of(response, here, at_home=settled is response)
-            return _failure(poll_request, here, fault, reason, may_be_ours=status in _BLOCKED)
+            return _failure(
+                poll_request,
+                here,
+                fault,
+                reason,
+                may_be_ours=status in _BLOCKED,
+                is_absent=status in _ABSENT,
+            )
         body = response.body
         if "partial" in response.flags and not _LAST_TAG.search(body[-100:]):
             # The connection may have closed early, and a 304 would keep the rest away.
             caching = replace(caching, etag="", modified="")
             body = _without_open_cdata(body)
+            if poll_request.watch and poll_request.watch.kind and _is_half_a_page(body):
+                return _failure(poll_request, here, Fault.PASSING, "it breaks off")
         digest = hashlib.sha256(body).hexdigest()[:32]
         if digest == poll_request.known_body:
             return PollSuccess(now, home, caching, digest)
         try:
             found = await self._parse(response, body, poll_request, here)
+        except Halted:
+            raise
         except NotAFeed as error:
-            return _failure(poll_request, here, Fault.NOT_A_FEED, f"it is {error}")
-        if isinstance(found, Document):
-            return PollSuccess(now, home, caching, digest, found, poll_request.page)
-        return PollSuccess(now, here.at(found), page=poll_request.address.shown, is_advertised=True)
+            return _failure(poll_request, here, Fault.NOT_A_FEED, f"it is {error}", is_absent=True)
+        except (Unreadable, *NO_RESPONSE) as error:
+            fault = _FAULTS.get(type(error), Fault.PASSING)
+            # A wall may be for this machine only, and another may have a browser.
+            return _failure(poll_request, here, fault, str(error), may_be_ours=True)
+        if isinstance(found, str):
+            page = poll_request.address.shown
+            return PollSuccess(now, here.at(found), page=page, is_advertised=True)
+        document, snapshot = found
+        if document.must_refetch:
+            caching, digest = replace(caching, etag="", modified=""), _NO_BODY
+        return PollSuccess(
+            now, home, caching, digest, document, poll_request.page, snapshot=snapshot
+        )
 
     async def _parse(
         self, response: Response, body: bytes, poll_request: PollRequest, here: FeedAddress
-    ) -> Document | str:
-        """Return the parsed feed, or the URL of the feed that a page advertises."""
-        content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
-        body = here.mask(poll_request.address.mask(body))
-        base = without_secrets(here.url, Certainty.NAMED)
-        try:
-            return await self._parsers.read(body, base, content_type)
-        except WebPage:
-            if not poll_request.may_be_page:
-                raise
-        with suppress(TooComplex):
-            # With the secret in its URL, since a relative link keeps the path.
-            if feeds := advertised_feeds(response.body, here.url, response.headers):
-                return feeds[0]
-        raise NotAFeed("not a feed, and advertises none")
+    ) -> Reading | str:
+        """Return the parsed source, or the URL of the feed that a page advertises."""
+        watch = poll_request.watch
+        if not (watch and (here.selector or is_sitemap(response))):
+            content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
+            body = here.mask(poll_request.address.mask(body))
+            job = FeedJob(body, without_secrets(here.url, Certainty.NAMED), content_type)
+            try:
+                document = (await self.parsers.do(job)).document
+                assert document
+                return Reading(document, b"")
+            except WebPage:
+                if not (watch or poll_request.may_be_page):
+                    raise
+            with suppress(TooComplex):
+                # With the secret in its URL, since a relative link keeps the path.
+                if poll_request.may_be_page and (
+                    feeds := advertised_feeds(response.body, here.url, response.headers)
+                ):
+                    return feeds[0]
+        if not watch:
+            raise NotAFeed("not a feed, and advertises none")
+        robots = self._crawler.get_downloader_middleware(RobotsMiddleware)
+        if robots and not poll_request.obeys_robots:  # Only its response showed that it is no feed.
+            for hop in (*response.meta["redirects"], response):
+                await robots.process_request(build_request(hop.url))
+        return await self._sources.read(response, here, watch)
 
     def _fault_of(self, response: Response, here: FeedAddress, at_home: bool) -> tuple[Fault, str]:
         """Return the fault and the reason for a status that is no success.
@@ -212,26 +266,6 @@ class Fetcher:
         if response.status == HTTPStatus.GONE and at_home:
             return Fault.GONE, reason
         return Fault.PASSING, reason
-
-
-class _ParserPool(ProcessPool):
-    """Processes that parse feeds, since some feeds keep the parser busy for hours."""
-
-    def __init__(self, seconds_each: float) -> None:
-        super().__init__("webweft.crawlers.parsing.feeds.reader", MAX_PARSERS, PARSER_WAIT)
-        self._seconds_each = seconds_each
-
-    async def read(self, body: bytes, url: str, content_type: str) -> Document:
-        """Return the parsed feed. Raises `NotAFeed`."""
-        header = msgspec.json.encode([url, content_type, self._seconds_each])
-        if (output := await self.ask(header + b"\n" + body)) is None:
-            raise NotAFeed(f"unreadable: its parser failed, or took {self._seconds_each:g} s")
-        parsed = msgspec.json.decode(output, type=Parsed)
-        if parsed.document is not None:
-            return parsed.document
-        if parsed.is_page:
-            raise WebPage(parsed.cause)
-        raise NotAFeed(parsed.cause)
 
 
 def read_caching(headers: Headers, now: float) -> CacheHeaders:
@@ -268,6 +302,10 @@ def _validator(headers: Headers, name: bytes) -> str:
     return value if value.isascii() and value.isprintable() and len(value) < 1000 else ""
 
 
+def _is_half_a_page(body: bytes) -> bool:
+    return b"<html" in body[:2000].lower() and b"</html>" not in body.lower()
+
+
 def _without_open_cdata(body: bytes) -> bytes:
     """Cut off a CDATA section that never closes.
 
@@ -283,8 +321,9 @@ def _failure(
     fault: Fault,
     reason: str,
     may_be_ours: bool = False,
+    is_absent: bool = False,
 ) -> PollFailure:
     if poll_request.page:
         fault = Fault.PASSING if fault is Fault.GONE else fault
         reason = f"the feed that it advertises: {reason}"
-    return PollFailure(time.time(), fault, reason, here.origin, may_be_ours)
+    return PollFailure(time.time(), fault, reason, here.origin, may_be_ours, is_absent)

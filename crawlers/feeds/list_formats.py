@@ -26,6 +26,7 @@ _COLUMNS = (
     Column("feed_url", _URL_HEADINGS, may_be_empty=True, prose=True),
     Column("title", ("name",), required=False, from_web=True, prose=True),
     Column("folders", ("folder", "category"), required=False, from_web=True, prose=True),
+    Column("selector", ("css", "css_selector"), required=False, from_web=True, prose=True),
 )
 
 # Plain text.
@@ -51,6 +52,7 @@ class ListRow:
     name: str = ""
     folders: tuple[Folder, ...] = ()
     fault: str = ""  # Why it cannot be used. It never quotes a URL, which may hold a password.
+    selector: str = ""
 
 
 def read_rows(source: Source) -> Iterator[ListRow]:
@@ -125,7 +127,8 @@ def _outlines(parent: etree._Element, folder: Folder, lines_above: int) -> Itera
             url = attrs.get("url")
         if url:
             categories = _folders_in(attrs.get("category", "").split(","))
-            yield ListRow(line, url, name, tuple(filter(None, [folder, *categories])))
+            folders = tuple(filter(None, [folder, *categories]))
+            yield ListRow(line, url, name, folders, selector=attrs.get("selector", ""))
         elif not len(node) and any(key.endswith("url") for key in attrs):
             yield ListRow(line, "", fault="the outline has no xmlUrl")
         inner_folder = (*folder, name) if name and not url else folder
@@ -135,10 +138,10 @@ def _outlines(parent: etree._Element, folder: Folder, lines_above: int) -> Itera
 def _table_rows(source: Source) -> Iterator[ListRow]:
     """Yield the rows of a table, such as the one that `export feeds` writes."""
     table = read_table(source, _COLUMNS)
-    rows = zip(table.lines, table["feed_url"], table["title"], table["folders"], strict=True)
-    for line, url, name, folders in rows:
+    rows = zip(table.lines, *(table[column.name] for column in _COLUMNS), strict=True)
+    for line, url, name, folders, selector in rows:
         if not url.startswith(("#http", "# ")):
-            yield ListRow(line, url, name, _folders_in(folders.split(SEPARATOR)))
+            yield ListRow(line, url, name, _folders_in(folders.split(SEPARATOR)), selector=selector)
 
 
 def _plain_rows(source: Source, after: int = 0) -> Iterator[ListRow]:

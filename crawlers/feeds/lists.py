@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
+import turbohtml
+
 from webweft.crawlers.feeds.list_formats import read_rows
 from webweft.crawlers.parsing.feeds.document import one_line
 from webweft.crawlers.parsing.urls import (
@@ -52,6 +54,7 @@ class FeedAddress:
     url: str = field(repr=False)  # As it is sent.
     login: str = field(default="", repr=False)  # `user:password`, percent-encoded.
     login_origin: Origin | None = None
+    selector: str = ""  # The part of the page to follow. Each part is a source of its own.
 
     @cached_property
     def shown(self) -> str:
@@ -74,7 +77,13 @@ class FeedAddress:
         """
         user = self.login.partition(":")[0]
         url = _PASSWORD.sub(r"\1", identity(self.url))
-        return hashlib.sha256(f"{user} {url}".encode()).digest()[:16]
+        part = f" {self.selector}" if self.selector else ""
+        return hashlib.sha256(f"{user} {url}{part}".encode()).digest()[:16]
+
+    @property
+    def login_name(self) -> str | None:
+        """The name under which the download handler keeps the login, for any URL of its origin."""
+        return hashlib.sha256(self.login.encode()).hexdigest()[:32] if self.login else None
 
     def at(self, url: str) -> "FeedAddress":
         """Return the address of another URL, with the same login."""
@@ -151,7 +160,7 @@ def read_list(given: str, warn: Callable[[str], None]) -> FeedList:
         try:
             if row.fault:
                 raise ValueError(row.fault)
-            address = typed_address(row.url)
+            address = replace(typed_address(row.url), selector=_checked_selector(row.selector))
             # A reader that knows no title exports the URL as one.
             name = address.mask_title(one_line(row.name))
             feeds.append(ListedFeed(address, name, list(row.folders)))
@@ -204,6 +213,16 @@ def parse_address(text: str) -> FeedAddress:
     if not parts.username and not parts.password:
         return FeedAddress(to_request(url))
     return FeedAddress(to_request(url), f"{parts.username}:{parts.password or ''}", origin_of(url))
+
+
+def _checked_selector(text: str) -> str:
+    text = one_line(text)
+    try:
+        if text:
+            turbohtml.parse("<p>").select(text)
+    except ValueError as error:
+        raise ValueError(f"its selector {text!r} is not CSS ({error})") from None
+    return text
 
 
 def _list_of_one(address: FeedAddress) -> FeedList:

@@ -7,6 +7,7 @@ from webweft.crawlers.runtime.arguments import (
     argument,
     duration,
     flag,
+    one_of,
     positive_number,
     whole_number,
 )
@@ -18,7 +19,9 @@ SHORT_BACKOFF = 10
 
 @dataclass(frozen=True)
 class Options:
-    feeds: str = argument(str, "an OPML file, a file of URLs, or the URL of a feed or its page")
+    feeds: str = argument(
+        str, "an OPML file, a file of URLs, or the URL of a feed, page or sitemap"
+    )
     once: bool = argument(flag, "true polls what is due and exits", False)
     force: bool = argument(flag, "true polls everything now", False)
     budget: float | None = argument(
@@ -31,6 +34,13 @@ class Options:
         str, "a file of those who want entries, by label or query", None
     )
     send: bool = argument(flag, "true sends entries to each subscriber's send_to", False)
+    full_text: bool = argument(flag, "true fetches the article behind each short entry", False)
+    text_wait: float = argument(duration, "the longest that entries wait for that (2m)", 120.0)
+    render: str = argument(
+        one_of("auto", "always", "never"),
+        "when to run a page's scripts: auto, always or never",
+        "auto",
+    )
     concurrency: int | None = argument(
         whole_number(1), "requests at once to a host (4; on loopback 32)", None
     )

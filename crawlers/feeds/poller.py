@@ -11,7 +11,7 @@ from dataclasses import replace
 from webweft.analysis.polling.policy import DAY
 from webweft.crawlers.download.errors import Halted
 from webweft.crawlers.download.pace import host_name
-from webweft.crawlers.feeds.decisions import next_request
+from webweft.crawlers.feeds.decisions import next_request, with_watch
 from webweft.crawlers.feeds.fetching import (
     MAX_POLLS,
     PollFailure,
@@ -30,7 +30,7 @@ from webweft.crawlers.runtime.close_reasons import FINISHED, CloseReason, cut_of
 from webweft.crawlers.runtime.scheduler import HostScheduler
 from webweft.crawlers.runtime.spider import JobSpider
 from webweft.pipelines.feeds import FeedsPipeline
-from webweft.pipelines.store.feeds.reader import Fault, read_memory
+from webweft.pipelines.store.feeds.reader import Fault, read_memory, read_snapshot
 from webweft.pipelines.store.feeds.search import index_some
 from webweft.pipelines.store.feeds.writer import FeedWriter
 
@@ -120,14 +120,18 @@ class Poller:
             if not once:
                 self._enqueue(self._take_due())
 
-    def follow_up(self, poll_request: PollRequest, result: PollResult) -> PollRequest | None:
+    def follow_up(
+        self, feed: Feed, poll_request: PollRequest, result: PollResult
+    ) -> PollRequest | None:
         """Return the next request of the same poll, or None if the poll is over.
 
-        A poll goes on to the feed that a page advertises, and tries once more after a short wait
-        that the server asked for.
+        A poll goes on to the feed that a page advertises, and back to the page if that feed has
+        never been there. It tries once more after a short wait that the server asked for.
         """
         if isinstance(result, PollSuccess):
             return PollRequest(result.address, page=result.page) if result.is_advertised else None
+        if result.is_absent and poll_request.page and not feed.stored.state.answered:
+            return replace(self._with_watch(feed, PollRequest(feed.listed)), obeys_robots=True)
         if result.fault is not Fault.BACK_OFF_STATUSES or poll_request.refusal:
             return None
         is_short = self._backoff_end(result.origin) - time.time() <= SHORT_BACKOFF
@@ -276,10 +280,15 @@ class Poller:
         left = Counter(host_name(feed.address.origin) for feed in new)
         for feed in new:
             poll_request = next_request(feed.stored.state, feed.address, feed.listed, time.time())
+            poll_request = self._with_watch(feed, poll_request)
             host = host_name(feed.address.origin)
             left[host] -= 1
             # Thousands of hosts would each keep an idle socket, and run the process out of them.
             self._unsent.append((feed, replace(poll_request, keep_alive=left[host] > 0)))
+
+    def _with_watch(self, feed: Feed, poll_request: PollRequest) -> PollRequest:
+        snapshot = read_snapshot(self._store, feed.id)
+        return with_watch(poll_request, feed.stored.state, snapshot, self._options.render)
 
     def _is_hopeless(self) -> bool:
         """Return whether every feed is gone, or has never been one that can be followed."""
@@ -291,7 +300,7 @@ class Poller:
     def _never_was_a_feed(self, feed: Feed) -> bool:
         """Return whether this run found it refused or not a feed, and no poll ever succeeded."""
         state = feed.stored.state
-        if state.answered or state.fault not in (Fault.NOT_A_FEED, Fault.REFUSED):
+        if state.answered or state.fault not in (Fault.NOT_A_FEED, Fault.REFUSED, Fault.DISALLOWED):
             return False
         return self.began <= state.polled <= time.time()
 

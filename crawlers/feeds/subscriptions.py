@@ -147,6 +147,7 @@ class Subscriptions:
         if listed != feed.listed:  # Its password may be new.
             feed.listed = listed
             feed.address = _current_address(stored, listed)
+        stored.state = replace(stored.state, selector=listed.selector)
         stored.name, stored.folders = _name_and_folders(listings)
         self._writer.save(stored)
 

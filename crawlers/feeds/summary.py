@@ -27,12 +27,14 @@ def findings(feeds: Collection[Feed], since: float) -> list[str]:
     gone = [feed.url for feed in stored if feed.state.fault is Fault.GONE]
     broken = [feed.url for feed in stored if feed.state.breaks_off]
     missed = [feed.url for feed in stored if feed.state.missed_at >= since]
+    redesigned = [feed.url for feed in stored if feed.state.redesigned_at >= since]
     risks = [(feed.daily_loss, feed.url) for feed in stored if feed.daily_loss]
     at_risk = [f"{url}: about {lost:.1f} a day" for lost, url in sorted(risks, reverse=True)]
     lines = [
         *_section(failing, "failing"),
         *_section(gone, "gone, and no longer polled"),
         *_section(broken, "read only in part, since the XML breaks off"),
+        *_section(redesigned, "redesigned, and read afresh"),
         *_section(missed, "probably missed entries"),
         *_section(at_risk, "at risk of losing entries, within this budget and min_interval"),
     ]

@@ -24,7 +24,7 @@ from webweft.crawlers.feeds.fetching import PollResult, PollSuccess
 from webweft.crawlers.feeds.schedule import Schedule
 from webweft.crawlers.feeds.subscriptions import Feed
 from webweft.crawlers.parsing.feeds.document import Item, one_line
-from webweft.pipelines.items import Entry, Fingerprint, iso_time
+from webweft.pipelines.items import Entry, Fingerprint, SourceKind, iso_time
 from webweft.pipelines.store.feeds.reader import Fault, FeedState, set_labels
 from webweft.pipelines.store.feeds.repairs import damaged_entries, repair_entries
 from webweft.pipelines.store.feeds.writer import FeedWriter
@@ -45,6 +45,7 @@ class FeedUpdate:
     state: FeedState = field(default_factory=FeedState)
     entries: list[Entry] = field(default_factory=list)
     edited: dict[int, Fingerprint] = field(default_factory=dict)  # By the entry's number.
+    snapshot: bytes = b""
 
 
 class Updater:
@@ -73,6 +74,8 @@ class Updater:
         with writer.run.store.transaction():
             for update, memory in zip(updates, memories, strict=True):
                 writer.save(update.feed.stored, memory)
+                if update.snapshot:
+                    writer.save_snapshot(update.feed.id, update.snapshot)
                 if not update.state.failures:
                     writer.note_answered(update.feed.id)
                 for entry, fingerprint in update.edited.items():
@@ -111,6 +114,9 @@ class Updater:
             self._repair(
                 feed, success, {entry: fingerprints[index] for index, entry in known.items()}, shown
             )
+        if state.redesigned_at > before.redesigned_at:
+            message = "%s has been redesigned, and is followed from what it shows now"
+            logger.log(self._log_level, message, feed.stored.url)
         if poll.missed:
             message = (
                 "%s probably missed entries: none of the %d that it shows had been seen before"
@@ -123,12 +129,19 @@ class Updater:
         now = iso_time(seen)
         entries = [_entry(feed, title, shown[fingerprint], fingerprint, now) for fingerprint in new]
         limit = backlog_limit(before, fingerprints, known, stored)
+        has_become_a_feed = state.kind is SourceKind.FEED and before.kind is not SourceKind.FEED
         for entry, fingerprint in zip(entries, new, strict=True):
+            if state.kind is SourceKind.PAGE:  # It is not the article of another entry of that URL.
+                entry.is_change, entry.page = True, None
             if not before.answered:  # It was there already, so `first_seen` is no hint of age.
                 entry.is_backlog, entry.age_unknown = True, shown[fingerprint].has_unusable_date
+            elif shown[fingerprint].is_backlog or has_become_a_feed:
+                entry.is_backlog = True
             elif fingerprint.published is not None:
                 entry.is_backlog = fingerprint.published < limit
-        return FeedUpdate(feed, poll, state, entries, {} if state.new_date else edited)
+        return FeedUpdate(
+            feed, poll, state, entries, {} if state.new_date else edited, success.snapshot
+        )
 
     def _repair(
         self,

@@ -46,11 +46,12 @@ def _link_places(document: HtmlDocument) -> dict[str, int]:
     for anchor in document.tree.select("a[href]"):
         target = targets[(anchor.attr("href") or "").partition("#")[0]]
         if target and target[0] not in places:
-            places[target[0]] = _place_of(anchor)
+            places[target[0]] = place_of(anchor)
     return places
 
 
-def _place_of(anchor: Element) -> int:
+def place_of(anchor: Element) -> int:
+    """Return a hash of the tags and classes of a link's nearest ancestors."""
     place = 0
     node: Node | None = anchor.parent
     for _ in range(PLACE_DEPTH):

@@ -34,6 +34,14 @@ _W3C_DATETIME = re.compile(
 )
 
 
+class SitemapEntry(NamedTuple):
+    url: str  # As it is written.
+    lastmod: str | None = None
+    translations: Sequence[tuple[str, str]] = ()  # Each URL and language.
+    title: str | None = None  # These two are from a news sitemap.
+    published: str | None = None
+
+
 class Listing(NamedTuple):
     """The URLs that a sitemap lists: other sitemaps if it is an index, and otherwise pages."""
 
@@ -43,18 +51,16 @@ class Listing(NamedTuple):
     lapses: Sequence[str] = ()  # Where it departs from the protocol in other ways.
     not_on_the_web: Sequence[str] = ()  # The URLs that have another scheme.
     translations: Sequence[tuple[str, str, str]] = ()  # A page, an hreflang link's URL, its code.
+    entries: Sequence[SitemapEntry] = ()
 
 
-class _Entry(NamedTuple):
-    url: str  # As it is written.
-    lastmod: str | None = None
-    translations: Sequence[tuple[str, str]] = ()  # Each URL and language.
-
-
-def read_sitemap(body: bytes, url: str, max_bytes: int) -> Listing | None:
+def read_sitemap(
+    body: bytes, url: str, max_bytes: int, *, as_written: bool = False
+) -> Listing | None:
     """Return what a sitemap lists, or None if the body is not a sitemap.
 
     The body decides the format, not its content type. Raises `TooComplex` past a limit.
+    `as_written` gives the `entries` in place of the resolved URLs, which take most of the time.
 
     >>> read_sitemap(b"http://a.test/1\\r\\n\\r\\nhttp://a.test/2", "http://a.test/s.txt", 99).urls
     ['http://a.test/1', 'http://a.test/2']
@@ -64,13 +70,15 @@ def read_sitemap(body: bytes, url: str, max_bytes: int) -> Listing | None:
             body = _unzip(body, max_bytes)
         body = in_utf8(body).lstrip()
         if body.startswith(b"<"):
-            return _read_xml(body, url)
+            return _read_xml(body, url, as_written)
     except (DownloadFailedError, ValueError, SyntaxError):
         return None
     if body.count(b"\nhttp") >= MAX_URLS:  # In XML, the limit on elements comes to this.
         raise TooComplex(f"it has over {MAX_URLS:,} URLs")
     lines = map(str.strip, decode_utf8(body).splitlines())
     written = [line for line in lines if line.startswith(WEB)]
+    if written and as_written:
+        return Listing(False, [], entries=list(map(SitemapEntry, written)))
     return Listing(False, web_urls(written, url)) if written else None
 
 
@@ -89,7 +97,7 @@ def web_urls(written: list[str], base: str) -> list[str]:
     return urls
 
 
-def _read_xml(body: bytes, url: str) -> Listing | None:
+def _read_xml(body: bytes, url: str, as_written: bool) -> Listing | None:
     check_size(body)
     start = next((tag for tag in _ROOT.finditer(body) if tag[2]), None)
     if b"<!ENTITY" in body[: start.start() if start else None]:
@@ -111,7 +119,8 @@ def _read_xml(body: bytes, url: str) -> Listing | None:
     )
     entries = list(_entries_in(events, url))
     written = [entry.url for entry in entries]
-    readable = [text for text in written if LOST not in text and "</" not in text]
+    intact = [entry for entry in entries if LOST not in entry.url and "</" not in entry.url]
+    readable = [entry.url for entry in intact]
     fault = None
     if not is_whole:
         fault = f"it breaks off after {len(written):,} URLs"
@@ -121,6 +130,8 @@ def _read_xml(body: bytes, url: str) -> Listing | None:
         fault = f"{len(written) - len(readable):,} of its URLs cannot be read"
     elif escape_ampersands(body) != body:
         fault = 'it has an "&" that is not written as "&amp;"'
+    if as_written:
+        return Listing(root == "sitemapindex", [], fault, entries=intact)
     listing = Listing(root == "sitemapindex", web_urls(readable, url), fault)
     if root not in ("urlset", "sitemapindex"):
         return listing
@@ -132,7 +143,7 @@ def _read_xml(body: bytes, url: str) -> Listing | None:
     )
 
 
-def _lapses(entries: list[_Entry], root_tag: bytes) -> Iterator[str]:
+def _lapses(entries: list[SitemapEntry], root_tag: bytes) -> Iterator[str]:
     """Yield each way in which a sitemap breaks the rules at sitemaps.org."""
     if not _NAMESPACE.search(root_tag):
         yield "it lacks the namespace of sitemaps"
@@ -158,7 +169,7 @@ def _is_w3c_datetime(text: str) -> bool:
     return bool(_W3C_DATETIME.fullmatch(text))
 
 
-def _translations(entries: list[_Entry], url: str) -> Iterator[tuple[str, str, str]]:
+def _translations(entries: list[SitemapEntry], url: str) -> Iterator[tuple[str, str, str]]:
     for entry in entries:
         for href, language in entry.translations:
             if len(pair := web_urls([entry.url, href], url)) == 2:
@@ -180,7 +191,7 @@ def _unzip(body: bytes, max_bytes: int) -> bytes:
     return plain
 
 
-def _entries_in(events: Iterator[tuple[str, Any]], url: str) -> Iterator[_Entry]:
+def _entries_in(events: Iterator[tuple[str, Any]], url: str) -> Iterator[SitemapEntry]:
     """Yield each entry. A feed parser would take minutes over a file as large as these."""
     for _, node in events:
         name = _name_of(node)
@@ -188,20 +199,23 @@ def _entries_in(events: Iterator[tuple[str, Any]], url: str) -> Iterator[_Entry]
             yield _read_entry(node)
             node.clear()
         elif name in ("item", "entry"):
-            yield from map(_Entry, _pages_of_item(node, url))
+            yield from map(SitemapEntry, _pages_of_item(node, url))
             node.clear()
 
 
-def _read_entry(node: Any) -> _Entry:
+def _read_entry(node: Any) -> SitemapEntry:
     loc = node.find("{*}loc")
     if loc is not None and len(loc):  # Markup inside a URL is damage.
-        return _Entry(LOST)
+        return SitemapEntry(LOST)
     lastmod = node.findtext("{*}lastmod")
     links = [link for link in node.iterchildren("{*}link") if link.get("hreflang") is not None]
-    return _Entry(
+    news = next(node.iterchildren("{*}news"), None)
+    return SitemapEntry(
         ((node if loc is None else loc).text or "").strip(),
         lastmod and lastmod.strip(),
         [(link.get("href", "").strip(), link.get("hreflang")) for link in links],
+        None if news is None else news.findtext("{*}title"),
+        None if news is None else news.findtext("{*}publication_date", "").strip(),
     )
 
 

@@ -1,6 +1,7 @@
 """The spider of `crawl feeds`, which requests each feed when it is due and yields new entries."""
 
 import logging
+import sys
 import time
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from webweft.crawlers.download.errors import Dropped
 from webweft.crawlers.download.guard import guard_of
 from webweft.crawlers.feeds.fetching import Fetcher, PollRequest, PollResult
 from webweft.crawlers.feeds.files import InputFiles
+from webweft.crawlers.feeds.full_text import FullText
 from webweft.crawlers.feeds.lists import FeedList
 from webweft.crawlers.feeds.options import SHORT_BACKOFF, Options
 from webweft.crawlers.feeds.sending import BackgroundSender, Channels
@@ -24,7 +26,7 @@ from webweft.crawlers.runtime.job_settings import LAST
 from webweft.crawlers.runtime.spider import JobSpider, error_of
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.feeds import FeedsPipeline
-from webweft.pipelines.items import Entry
+from webweft.pipelines.items import Entry, iso_time
 from webweft.pipelines.matching.tables import file_key
 from webweft.pipelines.output.feed_export import refuse_inputs_as_feeds
 from webweft.pipelines.sending import Sender
@@ -42,6 +44,7 @@ logger = logging.getLogger(__name__)
 
 # How often to try for feeds that another process polls, since it may have released them.
 RECLAIM_SECONDS = 60
+WAITING_BYTES = 100_000_000  # Of the responses whose entries wait for their full text.
 
 
 class FeedsSpider(JobSpider):
@@ -80,6 +83,8 @@ class FeedsSpider(JobSpider):
         if self.uses_redis(self.settings) and type(self).parse is not FeedsSpider.parse:
             raise BadInput("workers parse the feeds, so a `parse` of your own cannot use REDIS_URL")
         refuse_inputs_as_feeds(self.settings, options.feeds, options.subscribers, options.history)
+        if options.full_text:  # Past this limit, Scrapy would start no other poll.
+            self.settings.set("SCRAPER_SLOT_MAX_ACTIVE_SIZE", WAITING_BYTES, "spider")
         self._requested: set[Feed] = set()  # These feeds await a response.
         self._storing: dict[Request, FeedUpdate] = {}  # These polls have entries in the pipelines.
         self.crawler.signals.connect(self._finish_polls, signals.scheduler_empty)
@@ -107,6 +112,7 @@ class FeedsSpider(JobSpider):
 
             self._cluster = PollCluster(self)
         self._fetcher = self._cluster.tasks.fetcher if self._cluster else Fetcher(self.crawler)
+        self._full_text = FullText(self, self._fetcher.parsers, self._fetcher.loader)
         self.poller = Poller(self, self.pipeline, writer, self._subscriptions, self._history)
         self._history = None  # It can be large, and is needed only once.
 
@@ -170,9 +176,11 @@ class FeedsSpider(JobSpider):
     async def _outputs(self, request: Request, result: PollResult) -> list[Any]:
         """Return the poll's next request if it needs one, or else its new entries."""
         feed, poll_request = request.meta["feed"], request.meta["poll_request"]
-        if follow_up := self.poller.follow_up(poll_request, result):
+        if follow_up := self.poller.follow_up(feed, poll_request, result):
             return [self._request(feed, follow_up)]
         update = await self.poller.compare(feed, poll_request, result)
+        if self.options.full_text:
+            await self._full_text.add_to(update.entries, feed.address)
         self._storing[request] = update
         self._requested.discard(feed)
         self.pipeline.expect(update.entries)
@@ -269,6 +277,8 @@ class FeedsSpider(JobSpider):
         else:
             state = f"followed {self._target}"
         lines = [f"Run {self.run.id} {state}.", f"  {self._tally()}", *self._notes()]
+        if not sys.stderr.isatty():  # Under cron, one log has the summaries of many runs.
+            lines.append(f"  It ended at {iso_time(time.time())}.")
         lines += findings(self._subscriptions.feeds.values(), self.poller.began)
         if self._sending:
             lines += self._sending.notes()
@@ -281,6 +291,8 @@ class FeedsSpider(JobSpider):
             counted(self.poller.count, "poll"),
             counted_entries(self.pipeline.entries + self.pipeline.shared, "new"),
         ]
+        if wanted := self._full_text.wanted:
+            parts.append(f"full text for {self._full_text.found:,} of {wanted:,}")
         if self._files.subscribers is not None:
             parts.append(f"{self.crawler.stats.get_value('deliveries', 0):,} delivered")
         return ", ".join(parts)

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import RUN_OPTION, Export, ExportRequest
-from webweft.pipelines.items import Enclosure, Entry, SiteFeed, iso_time
+from webweft.pipelines.items import Enclosure, Entry, SiteFeed, SourceKind, iso_time
 from webweft.pipelines.masking import HIDDEN
 from webweft.pipelines.output.exporters import EXPORTERS
 from webweft.pipelines.output.files import Output
@@ -46,9 +46,14 @@ _FEED_COLUMNS = (
     "expected_delay_minutes",
     "last_poll",
     "next_poll",
+    "kind",
+    "selector",
 )
 # Worst first.
-HEALTHS = ("gone", "refused", "failing", "broken", "missed", "overdue", "at_risk", "new", "ok")
+HEALTHS = (
+    *("gone", "refused", "failing", "broken", "redesigned", "missed", "overdue", "at_risk"),
+    *("new", "ok"),
+)
 OVERDUE_SECONDS = 3600
 
 _ENTRY_OPTIONS = {
@@ -69,6 +74,8 @@ def health(feed: StoredFeed, now: float) -> tuple[str, str | None]:
         return "new", "it has not been polled"
     if state.breaks_off:
         return "broken", "its XML breaks off, so only its first entries are read"
+    if state.redesigned_lately(now):
+        return "redesigned", f"it was read afresh at {iso_time(state.redesigned_at)}: check it"
     if state.missed_lately(now):
         return "missed", f"entries were probably lost before {iso_time(state.missed_at)}"
     if is_overdue(feed, now) and state.polled > now:
@@ -78,6 +85,10 @@ def health(feed: StoredFeed, now: float) -> tuple[str, str | None]:
     if feed.daily_loss:
         return "at_risk", f"it may lose {feed.daily_loss:.1f} entries a day"
     return "ok", None
+
+
+def kind_of(feed: StoredFeed) -> str | None:
+    return feed.state.kind.value if feed.state.answered else None
 
 
 def is_overdue(feed: StoredFeed, now: float) -> bool:
@@ -186,7 +197,10 @@ def _write_followed(request: ExportRequest) -> None:
         return
     # A program that imports the list would trust each URL in it as one that the user chose.
     kept = [feed for feed in feeds if feed.state.fault not in (Fault.GONE, Fault.REFUSED)]
-    outlines = (_Outline(f.url, f.name or f.state.title, f.state.site, f.folders) for f in kept)
+    outlines = (
+        _Outline(f.url, f.name or f.state.title, f.state.site, f.folders, f.state.selector)
+        for f in kept
+    )
     request.output.write(_opml_of(outlines))
     if left_out := len(feeds) - len(kept):
         request.say(f"Left out as gone or refused: {left_out:,}. The table has them.")
@@ -208,12 +222,14 @@ def _feed_rows(request: ExportRequest, feeds: Sequence[StoredFeed]) -> Iterator[
             counts.get(feed.id, 0),
             figures.entries_per_day,
             figures.polls_per_day,
-            state.window or None,
+            state.window or None if state.kind in (SourceKind.FEED, SourceKind.LIST) else None,
             state.misses,
             figures.delay_minutes,
             figures.expected_delay_minutes,
             iso_time(state.polled) if state.polled else None,
             iso_time(feed.next_poll) if feed.next_poll else None,
+            kind_of(feed),
+            state.selector or None,
         )
 
 
@@ -224,6 +240,7 @@ class _Outline(NamedTuple):
     title: str
     site: str | None
     folders: Sequence[_Folder] = ()
+    selector: str = ""
 
 
 def _opml_of(feeds: Iterable[_Outline]) -> bytes:
@@ -242,6 +259,8 @@ def _opml_of(feeds: Iterable[_Outline]) -> bytes:
         attributes = {"type": "rss", "text": title, "title": title, "xmlUrl": feed.url}
         if feed.site:
             attributes["htmlUrl"] = feed.site
+        if feed.selector:
+            attributes["selector"] = feed.selector
         for folder in feed.folders or [()]:
             ElementTree.SubElement(node_of(folder), "outline", attributes)
     ElementTree.indent(root)

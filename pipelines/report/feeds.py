@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from webweft.analysis.polling.memory import Memory
 from webweft.analysis.polling.policy import HOUR
 from webweft.pipelines.errors import BadInput
-from webweft.pipelines.exports.feeds import HEALTHS, health, is_overdue, polling_figures
+from webweft.pipelines.exports.feeds import HEALTHS, health, is_overdue, kind_of, polling_figures
 from webweft.pipelines.items import iso_time
 from webweft.pipelines.matching.digests import LocalTime, due_at
 from webweft.pipelines.matching.tables import read_subscribers
@@ -93,6 +93,7 @@ _FEEDS = (
     Column("URL", use="searched"),
     Column("Detail", use="searched"),
     Column("Health", "state", menu=True),
+    Column("Kind", "word", use="searched", menu=True, optional=True),
     Column("Folder", use="searched", menu=True, optional=True),
     Column("Entries", "number", leads_to="entries?feed={feed}"),
     Column("Newest", "time"),
@@ -123,7 +124,7 @@ def draw(store: Store, part: Part, live: bool) -> tuple[Markup | None, EntryTabl
         verdict, detail = health(feed, now)
         if detail:
             detail = for_sharing(detail)
-        about = name, for_sharing(feed.url), detail, verdict, folders
+        about = name, for_sharing(feed.url), detail, verdict, kind_of(feed), folders
         count = entries.counts.get(feed.id, 0)
         rows.append((*about, count, newest.get(feed.id), *_polling_cells(store, feed)))
 

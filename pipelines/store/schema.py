@@ -472,6 +472,14 @@ _FEEDS_3 = (
     ) WITHOUT ROWID""",
     "CREATE INDEX story_keys_by_entry ON story_keys (entry)",
     "CREATE INDEX entries_by_story ON entries (same_as) WHERE same_as IS NOT NULL",
+    # What was last seen of a page or a sitemap. It can be large, so it is apart from the feed.
+    """CREATE TABLE snapshots (
+        feed INTEGER PRIMARY KEY,
+        snapshot BLOB NOT NULL  -- MessagePack
+    )""",
+    """CREATE TRIGGER snapshots_go_with_feeds AFTER DELETE ON feeds BEGIN
+        DELETE FROM snapshots WHERE feed = old.id;
+    END""",
 )
 
 _DELIVERIES_3 = (

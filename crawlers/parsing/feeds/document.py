@@ -13,7 +13,7 @@ from webweft.analysis.polling.policy import Stamp
 from webweft.crawlers.parsing.markup import MAX_LINKS, TooComplex, check_size
 from webweft.crawlers.parsing.text import clean_text, printable
 from webweft.crawlers.parsing.urls import WEB, identity, resolve, to_request
-from webweft.pipelines.items import Enclosure
+from webweft.pipelines.items import Enclosure, SourceKind
 
 MAX_URL = 8000
 MAX_ITEMS = 50_000
@@ -52,6 +52,7 @@ class Item:
     html: str = ""
     enclosures: list[Enclosure] = field(default_factory=list)
     has_unusable_date: bool = False  # It gives a date, but only a placeholder or nonsense.
+    is_backlog: bool = False  # Its source shows that it is no news, even if it was never seen.
     # Its title, summary and date as earlier versions read them, which is how their stores know it.
     former: tuple[str, str, float | None] | None = None
 
@@ -71,15 +72,10 @@ class Document:
     items: list[Item]
     ttl: float = 0  # Seconds.
     whole: bool = True  # False if it breaks off, so that items may be missing.
-
-
-@dataclass
-class Parsed:
-    """The result that a parser process sends back: a document, or the reason why there is none."""
-
-    document: Document | None = None
-    cause: str = ""
-    is_page: bool = False
+    kind: SourceKind = SourceKind.FEED
+    omitted: int = 0  # The items that the source has, and that are left out as known.
+    must_refetch: bool = False  # The same response may give other items next time.
+    is_redesigned: bool | None = None  # False if it is back as it was, and None for no news.
 
 
 class Markup:

@@ -1,6 +1,6 @@
 """Read a feed in any format. JSON Feed is parsed here, and RSS and Atom in `xml_feed.py`.
 
-Run as a program, this is one of the poller's parser processes, and reads one feed after another.
+Run as a program, this is one of the poller's parser processes, and does one job after another.
 """
 
 import faulthandler
@@ -18,7 +18,6 @@ from webweft.crawlers.parsing.feeds.document import (
     Item,
     Markup,
     NotAFeed,
-    Parsed,
     WebPage,
     byline,
     check_item_count,
@@ -29,6 +28,7 @@ from webweft.crawlers.parsing.feeds.document import (
     web_url,
     without_surrogates,
 )
+from webweft.crawlers.parsing.feeds.jobs import Answer, FeedJob, Job, PageJob, SitemapJob
 from webweft.crawlers.parsing.feeds.xml_feed import read_xml_feed
 from webweft.crawlers.parsing.markup import TooComplex, check_size
 from webweft.crawlers.parsing.processes import serve_requests
@@ -121,16 +121,32 @@ def _list(record: dict[str, Any], key: str) -> list[Any]:
 
 
 def _handle_request(null_device: int, request: bytes) -> bytes:
-    """Answer a request, which is a line of JSON followed by the body, with `Parsed` as JSON."""
-    header, _, body = request.partition(b"\n")
-    url, content_type, seconds = msgspec.json.decode(header)
+    """Answer a request, which is a time limit and a job."""
+    seconds, job = msgspec.msgpack.decode(request, type=tuple[float, Job])
     _set_time_limit(seconds, null_device)
     try:
-        result = Parsed(read_feed(body, url, content_type))
+        answer = _do(job)
     except NotAFeed as error:
-        result = Parsed(None, str(error), isinstance(error, WebPage))
+        answer = Answer(cause=str(error), is_page=isinstance(error, WebPage))
     _set_time_limit(0, null_device)
-    return msgspec.json.encode(result)
+    return msgspec.msgpack.encode(answer)
+
+
+def _do(job: Job) -> Answer:
+    """Do a job. Most lists have only feeds, so the other readers are imported when needed."""
+    if isinstance(job, FeedJob):
+        return Answer(document=read_feed(job.body, job.url, job.content_type))
+    if isinstance(job, PageJob):
+        from webweft.crawlers.parsing.feeds.web_pages import read_web_page
+
+        return Answer(page=read_web_page(job))
+    if isinstance(job, SitemapJob):
+        from webweft.crawlers.parsing.feeds.sitemaps import read_new_urls
+
+        return Answer(sitemap=read_new_urls(job))
+    from webweft.crawlers.parsing.feeds.articles import read_article
+
+    return Answer(article=read_article(job))
 
 
 def _set_time_limit(seconds: float, null_device: int) -> None:

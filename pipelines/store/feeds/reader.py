@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, Self
 
 from webweft.analysis.polling.policy import Outlook
-from webweft.pipelines.items import Enclosure, Entry, iso_time
+from webweft.pipelines.items import Enclosure, Entry, SourceKind, iso_time
 from webweft.pipelines.store.database import Store, read_extra
 from webweft.pipelines.store.schema import AGE_UNKNOWN
 
@@ -26,6 +26,8 @@ class Fault(StrEnum):
     BACK_OFF_STATUSES = "told_to_wait"
     NOT_A_FEED = "not_a_feed"
     REFUSED = "refused"  # It leads to an address that we may not request.
+    DISALLOWED = "disallowed"  # It is no feed, and robots.txt forbids it.
+    UNRECOGNISED = "unrecognised"  # The page lacks the list or the text that it had.
     GONE = "gone"
     NOT_ASKED = "not_asked"  # We are backing off from its host, so nothing is known of it.
 
@@ -34,6 +36,9 @@ class Fault(StrEnum):
 class FeedState:
     """What is remembered of a feed between polls. It is stored as JSON, under these names."""
 
+    kind: SourceKind = SourceKind.FEED  # It is known once a poll has succeeded.
+    selector: str = ""
+    redesigned_at: float = 0
     title: str = ""
     site: str | None = None
     page: str = ""  # The page that the user named, if that page advertised the feed.
@@ -73,7 +78,11 @@ class FeedState:
     def from_json(cls, text: str) -> Self:
         values = json.loads(text)
         fault = values.pop("fault", None)
-        return cls(**values, fault=Fault(fault) if fault else None)
+        kind = SourceKind(values.pop("kind", SourceKind.FEED))
+        return cls(**values, kind=kind, fault=Fault(fault) if fault else None)
+
+    def redesigned_lately(self, now: float) -> bool:
+        return bool(self.redesigned_at) and now - self.redesigned_at < 7 * 86400
 
     def missed_lately(self, now: float) -> bool:
         return bool(self.misses) and now - self.missed_at < 7 * 86400
@@ -121,6 +130,12 @@ def read_memory(store: Store, feed: int) -> bytes | None:
     """Return what the planner has learned about a feed, in its own encoding."""
     [memory] = store.db.execute("SELECT memory FROM feeds WHERE id = ?", (feed,)).fetchone()
     return None if memory is None else bytes(memory)
+
+
+def read_snapshot(store: Store, feed: int) -> bytes:
+    """Return what was last seen of a source that is no feed, in its reader's own encoding."""
+    rows = store.db.execute("SELECT snapshot FROM snapshots WHERE feed = ?", (feed,))
+    return next((bytes(snapshot) for [snapshot] in rows), b"")
 
 
 def read_entries(

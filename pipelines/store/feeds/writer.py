@@ -163,6 +163,9 @@ class FeedWriter:
             (feed.url, feed.name, folders, state, forecast, feed.next_poll, memory, feed.id),
         )
 
+    def save_snapshot(self, feed: int, snapshot: bytes) -> None:
+        self._db.execute("INSERT OR REPLACE INTO snapshots VALUES (?, ?)", (feed, snapshot))
+
     def candidates(self, feed: int, shown: Sequence[Fingerprint]) -> dict[int, Fingerprint]:
         """Return the entries that polled items may be: the latest, and any of the same name.
 

@@ -1,0 +1,150 @@
+"""Turn the records of a page's list into a feed's items, given what the last poll saw."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from webweft.analysis.polling.policy import Stamp
+from webweft.crawlers.parsing.feeds.dates import read_date
+from webweft.crawlers.parsing.feeds.document import Item, one_line, outgoing_links
+from webweft.crawlers.parsing.feeds.jobs import ListMemory, ShownLink
+from webweft.crawlers.parsing.feeds.link_lists import Record, spaced
+from webweft.crawlers.parsing.feeds.page_text import DATE, RELATIVE_DATE
+from webweft.crawlers.parsing.text import printable
+from webweft.crawlers.parsing.urls import identity
+
+BYLINE_LENGTH = 100  # A date in a longer paragraph is about something else, unless it opens it.
+_SLASHED = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)")
+_EAST_ASIAN = re.compile(r"(\d{4})\D+(\d\d?)\D+(\d\d?) ?[日일]")
+_CLOCK = re.compile(r"(?:,| at|T)? ?(\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?)")
+_PROSE = "p, li, pre, dd"
+
+
+def items_of(records: Sequence[Record], base: str) -> list[Item]:
+    dates = list(map(_written_date, records))
+    slashed = [found for text in dates if (found := _SLASHED.match(text))]
+    order = ""
+    if any(int(date[1]) > 12 for date in slashed):
+        order = r"\1.\2.\3"
+    elif any(int(date[2]) > 12 for date in slashed):
+        order = r"\2.\1.\3"
+    items: dict[str, Item] = {}
+    for record, date in zip(records, dates, strict=True):
+        date = _SLASHED.sub(order, date) if order and _SLASHED.match(date) else date
+        item = _item(record, read_date(date) if date else Stamp(), base)
+        items.setdefault(item.guid, item)
+    return list(items.values())
+
+
+def guid_of(url: str) -> str:
+    """Return a link without its tracking parameters, which may differ at each fetch."""
+    _, hash_mark, fragment = url.partition("#")
+    return identity(url) + hash_mark + fragment
+
+
+def with_known_guids(items: Sequence[Item], shown: Sequence[ShownLink]) -> list[Item]:
+    """Give an item its earlier guid if only its link has changed.
+
+    One title may come back with a new link, as a weekly report does. So the link must differ only
+    in its query, or else most of the list's links must have changed.
+    """
+    guids = {item.guid for item in items}
+    known = {link.guid for link in shown}
+    gone = {link.title: link for link in shown if link.guid not in guids}
+    titles = Counter(item.title for item in items)
+    pairs = {
+        item.guid: old.guid
+        for item in items
+        if item.guid not in known and titles[item.title] == 1 and (old := gone.get(item.title))
+        if old.published == item.stamp.published or not (old.published and item.stamp.published)
+    }
+    if len(pairs) <= max(1, min(len(items), len(shown)) / 2):
+        pairs = {new: old for new, old in pairs.items() if new.split("?")[0] == old.split("?")[0]}
+    return [replace(item, guid=pairs.get(item.guid, item.guid)) for item in items]
+
+
+def sort_out_old_posts(items: list[Item], memory: ListMemory, has_more_pages: bool) -> list[Item]:
+    """Return the items without old posts that have scrolled into view, and update `memory`."""
+    before = {link.guid: link for link in memory.shown}
+    skipped = {link.guid for link in memory.shown if link.is_skipped}
+    known = [index for index, item in enumerate(items) if item.guid in before]
+    if known:
+        memory.grows_at_top |= known[0] > 0
+        last_date = items[known[-1]].stamp.published
+        is_window = len(items) <= len(before)
+        for item in items[known[-1] + 1 :]:
+            date = item.stamp.published
+            if date and last_date and date != last_date:
+                is_old = date < last_date and _runs_from_new_to_old(items)
+            else:
+                is_old = has_more_pages or memory.grows_at_top
+            if is_window and is_old:
+                skipped.add(item.guid)
+    else:
+        latest = max((link.published or 0 for link in memory.shown), default=0)
+        for item in items:
+            item.is_backlog |= (item.stamp.published or latest) < latest
+    memory.shown = [
+        ShownLink(item.guid, item.title, item.stamp.published, item.guid in skipped)
+        for item in items
+    ]
+    return [item for item in items if item.guid not in skipped]
+
+
+def _runs_from_new_to_old(items: Sequence[Item]) -> bool:
+    dates = [item.stamp.published for item in items[1:] if item.stamp.published]  # One is pinned.
+    return dates == sorted(dates, reverse=True)
+
+
+def _item(record: Record, stamp: Stamp, base: str) -> Item:
+    url, title = record.link.url, one_line(record.title)
+    blocks = [block for block in record.select(_PROSE) if not block.select_one(_PROSE)]
+    prose = [block for block in blocks if _is_prose(spaced(block), title)]
+    prose = [b for b in prose if spaced(b) not in map(spaced, b.select("a"))]
+    lines = [printable(spaced(block)) for block in prose]
+    if not lines:
+        rest = record.text.replace(record.title, "", 1)
+        if record.has_stock_text:
+            rest = rest.replace(spaced(record.link.element), "", 1)
+        rest = RELATIVE_DATE.sub("", DATE.sub("", rest, 1)).strip(" -\N{EN DASH}—:|·(),»")
+        lines = [printable(" ".join(rest.split()))]
+    hrefs = [anchor.attr("href") or "" for block in prose for anchor in block.select("a[href]")]
+    return Item(
+        guid=guid_of(url),
+        link=guid_of(url),
+        url=url,
+        title=title,
+        author=one_line(" | ".join(dict.fromkeys(map(spaced, record.select("[rel~=author]"))))),
+        stamp=stamp,
+        categories=[one_line(tag.text) for tag in record.select("a[rel~=tag]")],
+        summary=one_line(" ".join(lines)),
+        links=outgoing_links(hrefs, base, url),
+        content="\n".join(lines),
+    )
+
+
+def _is_prose(text: str, title: str) -> bool:
+    """Return whether a paragraph says more than a record's title or date."""
+    if len(text) > len(title) + BYLINE_LENGTH:
+        return True
+    is_byline = (DATE.search(text) or RELATIVE_DATE.search(text)) and not text.endswith(".")
+    return bool(text) and not is_byline and not (title and title in text and text[-1] != ".")
+
+
+def _written_date(record: Record) -> str:
+    """Return the date that stands beside a link, in a spelling that `read_date` knows."""
+    for element in record.select("[datetime], time[title], abbr[title], span[title]"):
+        text = element.attr("datetime") or element.attr("title") or ""
+        if DATE.search(text) and read_date(text).published:
+            return text
+    text = record.text.replace(record.title, " ", 1)
+    for paragraph in map(spaced, record.select("p")):
+        if len(paragraph) > BYLINE_LENGTH:
+            text = text.replace(paragraph[BYLINE_LENGTH // 3 :], " ")
+    for date in DATE.finditer(text):
+        written = _EAST_ASIAN.sub(r"\1-\2-\3", date[0])
+        if _SLASHED.fullmatch(written) or read_date(written).published:
+            clock = _CLOCK.match(text, date.end())
+            return f"{written} {clock[1]}" if clock else written
+    return ""
