@@ -23,7 +23,8 @@ NOTICE_LENGTH = 300  # Characters of a page's own text.
 _SAYS_IT_FAILED = re.compile(
     r"went wrong|(?:internal|server|database|unexpected|fatal|application) error|^error\b"
     r"|error (?:has )?occurred|(?:service|temporarily) unavailable|try again later|bad gateway"
-    r"|access denied|forbidden|too many requests|page not found|maintenance"
+    r"|access denied|403 forbidden|too many requests|page not found"
+    r"|technical (?:difficult|problem|issue)|(?:for|under|scheduled) maintenance|be (?:right )?back"
 )
 
 

@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import re
 import time
+from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,8 +35,7 @@ from webweft.pipelines.store.feeds.secret_urls import Certainty, without_secrets
 SECOND_LOOK_SECONDS = 1.1  # So that a clock which shows seconds has moved.
 MAX_SITEMAPS = 20  # Of one index.
 _HASH_BYTES = 8
-_SITEMAP = re.compile(rb"<(?:[\w.-]+:)?(?:urlset|sitemapindex)[\s>/]")
-_LINE_OF_TEXT = re.compile(rb"(?m)^(?!(?:\xef\xbb\xbf)?\s*https?://\S+\s*$)[^\n]*\S")
+_FIRST_TAG = re.compile(rb"(?s)<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?([\w.-]+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,10 +72,12 @@ class _SitemapMemory(msgspec.Struct):
 
 def is_sitemap(response: Response) -> bool:
     body = response.body
-    if body.startswith(b"\x1f\x8b") or _SITEMAP.search(body[:8000].replace(b"\0", b"")):
+    tags = filter(None, _FIRST_TAG.findall(body[:8000].replace(b"\0", b"")))
+    if body.startswith(b"\x1f\x8b") or next(tags, None) in (b"urlset", b"sitemapindex"):
         return True
     is_plain = media_type(response.headers.get(b"Content-Type")) == "text/plain"
-    return is_plain and b"://" in body and not _LINE_OF_TEXT.search(body)
+    words = body[:8000].removeprefix(BOM_UTF8).split()[:10] if is_plain else []
+    return bool(words) and all(word.startswith((b"http://", b"https://")) for word in words)
 
 
 class SourceReader:

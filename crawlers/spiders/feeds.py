@@ -44,7 +44,6 @@ logger = logging.getLogger(__name__)
 
 # How often to try for feeds that another process polls, since it may have released them.
 RECLAIM_SECONDS = 60
-WAITING_BYTES = 100_000_000  # Of the responses whose entries wait for their full text.
 
 
 class FeedsSpider(JobSpider):
@@ -83,8 +82,6 @@ class FeedsSpider(JobSpider):
         if self.uses_redis(self.settings) and type(self).parse is not FeedsSpider.parse:
             raise BadInput("workers parse the feeds, so a `parse` of your own cannot use REDIS_URL")
         refuse_inputs_as_feeds(self.settings, options.feeds, options.subscribers, options.history)
-        if options.full_text:  # Past this limit, Scrapy would start no other poll.
-            self.settings.set("SCRAPER_SLOT_MAX_ACTIVE_SIZE", WAITING_BYTES, "spider")
         self._requested: set[Feed] = set()  # These feeds await a response.
         self._storing: dict[Request, FeedUpdate] = {}  # These polls have entries in the pipelines.
         self.crawler.signals.connect(self._finish_polls, signals.scheduler_empty)

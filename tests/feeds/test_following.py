@@ -160,12 +160,12 @@ def test_a_feed_that_breaks_off_is_reported_and_loses_nothing(cli, serve):
 
 
 @pytest.mark.parametrize("once", [True, False])
-def test_a_page_with_no_feed_ends_with_its_cause(cli, serve, once):
-    site = serve({"/": "<p>Hello"})
+def test_a_url_that_cannot_be_followed_ends_with_its_cause(cli, serve, once):
+    site = serve({"/": Reply(b"%PDF-1.7", type="application/pdf")})
     (cli.folder / "out.csv").write_text("earlier")
     result = cli("crawl", "feeds", "-a", f"feeds={site.url}", "-a", f"once={once}", "-O", "out.csv")
     assert result.status == 3
-    assert result.err.endswith(f"error: {site.url}/: it is not a feed, and advertises none\n")
+    assert result.err.endswith(f"error: {site.url}/: it is not a feed, a sitemap or a web page\n")
     assert (cli.folder / "out.csv").read_text() == "earlier"
 
 

@@ -32,10 +32,10 @@ _VALUE = re.compile(
 )
 _TIME = re.compile(r"\d\d?:(\d\d)(:\d\d)?")
 _LABELS_A_STAMP = re.compile(
-    r"(?i)(?:(?:updated?|modified|generated|rendered|refreshed|reviewed|checked|built|cached"
+    r"(?i)(?<![a-z])(?:(?:updated?|modified|generated|rendered|refreshed|reviewed|checked|built|cached"
     r"|aktualisiert|stand|mise? à jour|actualizado)(?: (?:on|at|in|am|le|el))?|as of|today(?: is)?"
     r"|(?:server|current|local) (?:time|date)(?: is)?|time (?:is )?now|it is now|copyright|©"
-    r"|token|nonce|csrf|(?:request|session|ray|trace|build)(?: id)?)"
+    r"|token|nonce|csrf|build|(?:request|session|ray|trace|build) id)"
     r"[\s:,=-]*(?:#[\s,-]*(?:at |UTC |GMT )?)*$"
 )
 _NAMES_A_COUNTER = re.compile(

@@ -6,6 +6,7 @@ posts, with a title, a heading and a date, is the page's list.
 """
 
 import re
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ _DAY_AND_MONTH = re.compile(
     )
 )
 _LARGE_AMOUNT = re.compile(r"\d\d[,. ]?\d{3}|\d ?(?:[kKmM]|bn|[mb]illion)\b")
+_CLOCK = re.compile(r"^\d\d?:\d\d(?::\d\d)?(?: |$)")
+_HASH = re.compile(r"\W*(?=[a-f]*\d)[\da-f]{7,64}\W*")
 _FLAT = f"{HEADINGS}, dt, dd, a, p, span, b, strong"
 
 
@@ -49,6 +52,7 @@ class Link(NamedTuple):
     element: Element
     url: str
     place: int
+    slot: str = ""  # Its class, column and turn within its row.
 
 
 @dataclass
@@ -58,8 +62,9 @@ class Record:
     link: Link
     box: Element
     parts: list[Node]  # The box, and in a flat list the siblings that go with it.
-    has_stock_text: bool = False  # The link says "Read more" or the like.
+    has_stock_text: bool = False  # The link says "Read more", a time or the like.
     is_featured: bool = False
+    day: Element | None = None  # The heading that gives its date, in a timeline.
 
     @cached_property
     def text(self) -> str:
@@ -73,7 +78,7 @@ class Record:
         own = spaced(anchor)
         if own and not self.has_stock_text:
             is_card = anchor.select_one(f"{ANY_BLOCK}, time, span + span")
-            return _first_phrase(anchor.stripped_strings) if is_card else own
+            return _first_phrase(anchor.stripped_strings) if is_card else _CLOCK.sub("", own)
         if heading := self.box.select_one(HEADINGS) or self.box.select_one(TITLES):
             return spaced(heading)
         runs = (run for part in self.parts for run in _runs_of(part) if run != own)
@@ -116,7 +121,6 @@ class LinkList:
     def __init__(self, links: Sequence[Link], root: Element) -> None:
         self.links = links
         self.records = _records_of(links, root)
-        self.places = {link.place for link in links}
         # Authors and tags repeat from one record to the next, and posts do not.
         distinct = len(self.records) / len(links)
         self.quality = distinct * fmean(record.weight for record in self.records)
@@ -131,9 +135,14 @@ class LinkList:
     def holds(self, element: Element) -> bool:
         return element in self.parts or not self.parts.isdisjoint(element.ancestors)
 
+    def is_in_sentences(self) -> bool:
+        return _most(not r.has_stock_text and _is_in_sentence(r.link.element) for r in self.records)
+
     def is_detail_of(self, other: "LinkList") -> bool:
         """Return whether these links are inside the other's posts, as a release's files are."""
         if not other.is_dated or other.quality <= self.quality:
+            return False
+        if len(other.records) == 1 and not other.is_headed:
             return False
         if self.is_dated and len(self.records) > len(other.records):
             return False  # The other's records are years or categories.
@@ -148,13 +157,13 @@ class ListFinder:
         self._root = root
         self._order = {element: index for index, element in enumerate(root.iter_elements())}
         self._groups: dict[int, list[Link]] = defaultdict(list)
-        self._menus: set[int] = set()
         own_pages = identity(page.url), f"{origin_of(page.url)}/"
-        for link in self._links_in(root):
-            if identity(link.url) not in own_pages or _is_route(link.url):
+        links = list(self._links_in(root))
+        to_self = {x for x in links if identity(x.url) in own_pages and not _is_route(x.url)}
+        menus = self._menus(links, to_self)
+        for link in links:
+            if link not in to_self and _container(link.element) not in menus:
                 self._groups[link.place].append(link)
-            elif "#" not in link.url:
-                self._menus.add(link.place)
 
     def best(self, places: Collection[int] | None = None) -> LinkList | None:
         """Return the list that looks most like posts, or the best that is in one of `places`."""
@@ -162,8 +171,8 @@ class ListFinder:
         groups.sort(key=len, reverse=True)
         lists = [LinkList(group, self._root) for group in groups[:MAX_GROUPS]]
         if places is None:
-            lists = [each for each in lists if not self._is_menu(each)]
-        lists.sort(key=lambda each: (-each.score, self._order[each.links[0].element]))
+            lists = [each for each in lists if not each.is_in_sentences()]
+        lists.sort(key=self._rank)
         for found in lists:
             if not any(map(found.is_detail_of, lists)):
                 return self._completed(found)
@@ -193,8 +202,8 @@ class ListFinder:
         if not found.is_dated:
             if _most(_has_price(record.text) for record in records):
                 return False  # These are plans or goods, whose prices matter.
-            is_bare = _most(len(r.title.split()) < 2 and r.text.isalpha() for r in records)
-            if is_bare and not found.is_headed:
+            is_bare = _most(r.title.isascii() and r.title.isalpha() for r in records)
+            if is_bare and not found.is_headed and _most(len(r.text) < 30 for r in records):
                 return False
         other = self.text_outside(records)
         listed = sum(len(record.text) for record in records)
@@ -202,7 +211,9 @@ class ListFinder:
         if _has_price(other) and not (is_long and listed > 4 * len(other)):
             return False
         least_share = (0.2 if found.is_dated else 0.35) if is_long else 0.6
-        is_introduced = len(other) <= SHORT_INTRODUCTION and len(records) > 1
+        sections = [h for h in self._root.select("h2, h3") if not found.holds(h)]
+        room = SHORT_INTRODUCTION if is_long or len(sections) < 2 else SHORT_INTRODUCTION / 4
+        is_introduced = len(other) <= room and len(records) > 1
         return is_introduced or listed >= least_share * (listed + len(other))
 
     def text_outside(self, records: Iterable[Record]) -> str:
@@ -220,35 +231,42 @@ class ListFinder:
                 stack += reversed(node.children)
         return " ".join(texts)
 
+    def _rank(self, found: LinkList) -> tuple[float, bool, int]:
+        """Among equals, prefer links that are not views of this page, and then the first."""
+        first = found.links[0]
+        is_view = first.url.partition("?")[0] == self._page.url.partition("?")[0]
+        return -round(found.score, 3), is_view, self._order[first.element]
+
     def _url_of(self, anchor: Element) -> str | None:
         return web_url(self._page.base_url, anchor.attr("href") or "")
 
     def _links_in(self, root: Element) -> Iterator[Link]:
         """Yield the links that could lead to a post, each with its place in its row."""
-        counts: Counter[tuple[Node | None, int]] = Counter()
+        counts: Counter[tuple[Node | None, int, str]] = Counter()
         for anchor in root.select(f"a[href]:not({_NEVER_POSTS})"):
             url = self._url_of(anchor)
             if not url or _TO_ANOTHER_PAGE.search(url) or _PAGINATION.fullmatch(anchor.text):
                 continue
             name = re.match(r"[^\W\d_]*", anchor.attr("class") or "")
-            place = crc32(name[0].encode() if name else b"", place_of(anchor))
-            row = _row_of(anchor)
+            slot = name[0] if name else ""
+            row, place = _row_of(anchor), place_of(anchor)
             if cell := row and row.tag == "tr" and anchor.closest("td, th"):
-                column = sum(isinstance(each, Element) for each in cell.previous_siblings)
-                place = crc32(f"column {column}".encode(), place)
-            ordinal = counts[row, place] if row else 0
-            counts[row, place] += 1
-            yield Link(anchor, url, crc32(str(ordinal).encode(), place))
+                slot += f" {sum(isinstance(each, Element) for each in cell.previous_siblings)}"
+            turn = counts[row, place, slot] if row else 0
+            counts[row, place, slot] += 1
+            slot += f" {turn}"
+            yield Link(anchor, url, crc32(slot.encode(), place), slot)
 
-    def _is_menu(self, found: LinkList) -> bool:
-        """Return whether links are for getting around, or are words in a text."""
-        if _most(not r.has_stock_text and _is_in_sentence(r.link.element) for r in found.records):
-            return True
-        if found.is_dated or found.is_headed:
-            return False
-        titles = [h1 for h1 in self._root.select("h1") if not h1.select_one("a[href]")]
-        is_above = titles and self._order[found.links[-1].element] < self._order[titles[0]]
-        return bool(is_above or found.places & self._menus)
+    def _menus(self, links: Sequence[Link], to_self: Collection[Link]) -> set[Node | None]:
+        """Return the unmarked menus: bare labels that stand above the title, or lead home."""
+        titles = (h1 for h1 in self._root.select("h1") if not h1.select_one("a[href]"))
+        start = next((self._order[h1] for h1 in titles if not h1.closest("article, li")), 0)
+        suspects = {
+            _container(link.element)
+            for link in links
+            if self._order[link.element] < start or (link in to_self and "#" not in link.url)
+        }
+        return {each for each in suspects if isinstance(each, Element) and _is_labels(each)}
 
     def _completed(self, found: LinkList) -> LinkList:
         """Add the records whose markup differs: every other row, or a featured post."""
@@ -258,21 +276,41 @@ class ListFinder:
         parents = {record.box.parent for record in found.records}
         others = [link for group in self._groups.values() for link in group]
         others.sort(key=lambda link: self._order[link.element])
-        rows: dict[Node, Link] = {}
+        rows: dict[Node, list[Link]] = defaultdict(list)
         for link in others:
             box = _ancestor(link.element, height)
             if box and box.parent in parents and not found.holds(link.element):
                 is_alike = _shape(link.element, height) == shape
                 if is_alike and Record(link, box, [box]).is_dated >= found.is_dated:
-                    rows.setdefault(box, link)
+                    rows[box].append(link)
         if rows:
-            links = sorted([*found.links, *rows.values()], key=lambda x: self._order[x.element])
+            slot = first.link.slot
+            more = [
+                max(row, key=lambda x: (x.slot == slot, length(x.element))) for row in rows.values()
+            ]
+            links = sorted([*found.links, *more], key=lambda x: self._order[x.element])
             found = LinkList(links, self._root)
         if found.is_dated:  # A menu may have the same markup as the list.
             dated = {record.box.parent for record in found.records if record.is_dated}
             found.records = [record for record in found.records if record.box.parent in dated]
+        else:
+            self._add_days(found)
         found.records = [*self._featured(found, others), *found.records]
         return found
+
+    def _add_days(self, found: LinkList) -> None:
+        """Date the records of a timeline, which stand under a heading for each day."""
+        days = [
+            element
+            for element in self._root.select(f"{HEADINGS}, dt, tr")
+            if length(element) < LEADING_LENGTH and (date := DATE.search(text := text_in(element)))
+            if len(text) <= len(date[0]) + len("Wednesday, ") and not found.holds(element)
+        ]
+        starts = [self._order[day] for day in days]
+        for record in found.records:
+            if index := bisect(starts, self._order[record.link.element]):
+                record.day = days[index - 1]
+        found.is_dated = _most(record.day is not None for record in found.records)
 
     def _featured(self, found: LinkList, links: Sequence[Link]) -> list[Record]:
         """Return the posts above a list that have markup of their own."""
@@ -282,7 +320,7 @@ class ListFinder:
         headed = {
             link.url: link
             for link in takewhile(lambda link: self._order[link.element] < start, links)
-            if link.url not in listed and not found.holds(link.element)
+            if link.url not in listed and path_of(link.url) != "/" and not found.holds(link.element)
             if link.element.closest(HEADINGS) or link.element.select_one(HEADINGS)
         }
         if len(headed) > MAX_FEATURED:
@@ -378,7 +416,22 @@ def _mark_stock_texts(records: Sequence[Record]) -> None:
     for record in records:
         repeats = count if is_size else exact[spaced(record.link.element)]
         is_stock = repeats > max(1, len(records) / 2) and not record.is_headed
-        record.has_stock_text = is_stock or not record.link.element.text.strip()
+        own = spaced(record.link.element)
+        says_nothing = not own or any(each.fullmatch(own) for each in (_CLOCK, _HASH, DATE))
+        record.has_stock_text = is_stock or says_nothing
+
+
+def _container(anchor: Element) -> Node | None:
+    row = _row_of(anchor)
+    return row.parent if row and row.tag == "li" else anchor.parent
+
+
+def _is_labels(container: Element) -> bool:
+    """Return whether an element has next to nothing but links of a few words."""
+    anchors = container.select("a[href]")
+    is_bare = length(container) <= sum(map(length, anchors)) + 2 * len(anchors)
+    is_title = container.closest(HEADINGS) or container.select_one(HEADINGS)
+    return is_bare and not is_title and _most(count_words(a.text) <= 3 for a in anchors)
 
 
 def _row_of(anchor: Element) -> Element | None:

@@ -109,6 +109,8 @@ def _item(record: Record, stamp: Stamp, base: str) -> Item:
             rest = rest.replace(spaced(record.link.element), "", 1)
         rest = RELATIVE_DATE.sub("", DATE.sub("", rest, 1)).strip(" -\N{EN DASH}—:|·(),»")
         lines = [printable(" ".join(rest.split()))]
+    # A byline is often a bulleted list, so the summary prefers paragraphs.
+    paragraphs = [spaced(block) for block in prose if block.tag == "p"]
     hrefs = [anchor.attr("href") or "" for block in prose for anchor in block.select("a[href]")]
     return Item(
         guid=guid_of(url),
@@ -118,7 +120,7 @@ def _item(record: Record, stamp: Stamp, base: str) -> Item:
         author=one_line(" | ".join(dict.fromkeys(map(spaced, record.select("[rel~=author]"))))),
         stamp=stamp,
         categories=[one_line(tag.text) for tag in record.select("a[rel~=tag]")],
-        summary=one_line(" ".join(lines)),
+        summary=one_line(" ".join(paragraphs or lines)),
         links=outgoing_links(hrefs, base, url),
         content="\n".join(lines),
     )
@@ -142,6 +144,8 @@ def _written_date(record: Record) -> str:
     for paragraph in map(spaced, record.select("p")):
         if len(paragraph) > BYLINE_LENGTH:
             text = text.replace(paragraph[BYLINE_LENGTH // 3 :], " ")
+    if record.day:
+        text = f"{spaced(record.day)} {text}"
     for date in DATE.finditer(text):
         written = _EAST_ASIAN.sub(r"\1-\2-\3", date[0])
         if _SLASHED.fullmatch(written) or read_date(written).published:

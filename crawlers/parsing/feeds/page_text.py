@@ -11,7 +11,8 @@ _MONTH = r"[^\W\d_]{3,12}\.?"
 _YEAR = r"(?:19|20)\d\d(?!\d)"
 DATE = re.compile(
     rf"(?<![\w.])(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?/\d\d?/\d\d"
-    rf"|{_DAY}[ -](?:de |of )?{_MONTH},?[ -](?:de )?{_YEAR}|{_MONTH} {_DAY},? {_YEAR})(?!\d)"
+    rf"|{_DAY}[ -](?:de |of )?{_MONTH},?[ -](?:de )?{_YEAR}|{_MONTH} {_DAY},? {_YEAR})"
+    r"(?!\d|[-/.]\d\d?[-/.]\d)"
     rf"|{_YEAR} ?[年년] ?\d\d? ?[月월] ?\d\d? ?[日일]"
 )
 RELATIVE_DATE = re.compile(

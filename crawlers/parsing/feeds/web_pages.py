@@ -28,7 +28,7 @@ from webweft.crawlers.parsing.feeds.listed_items import (
     sort_out_old_posts,
     with_known_guids,
 )
-from webweft.crawlers.parsing.feeds.page_text import own_part
+from webweft.crawlers.parsing.feeds.page_text import MONEY, own_part
 from webweft.crawlers.parsing.text import printable
 from webweft.pipelines.items import SourceKind
 
@@ -124,13 +124,11 @@ def _follow_list(job: PageJob, looks: list[_Look], memory: ListMemory) -> PageRe
         redo = _after_redesign if memory.shown else _list_reading
         return redo(job, looks, main, memory)
     text = look.finder.text_outside([])
-    is_blank = not look.chosen or len(text) <= memory.other_length + 200
-    if (
-        is_same_page
-        and not main
-        and is_blank
-        and (_SAYS_EMPTY.search(text) or len(memory.shown) < 4)
-    ):
+    # An error page may have the same title, but then it has a message in place of the list.
+    is_empty = _SAYS_EMPTY.search(text) or (
+        len(memory.shown) < 3 and len(text) <= memory.other_length
+    )
+    if is_same_page and not main and is_empty:
         return _list_reading(job, looks, [], memory)
     return _unrecognised(
         job, "its selector matches nothing" if not look.chosen else "its list is gone"
@@ -173,8 +171,7 @@ def _list_reading(
     is_doubtful = any(r.is_featured and guid_of(r.link.url) not in known for r in records)
     places = (record.link.place for record in records if not record.is_featured)
     memory.places = list(dict.fromkeys([*places, *memory.places]))[:20]
-    if records:
-        memory.other_length = len(look.finder.text_outside(records))
+    memory.other_length = len(look.finder.text_outside(records))
     items = with_known_guids(items_of(records, look.page.base_url), memory.shown)
     items = sort_out_old_posts(items, memory, look.has_more_pages)
     return PageReading(
@@ -247,7 +244,8 @@ def _is_replaced(old: list[str], new: list[str], job: PageJob, is_same_page: boo
     if job.trouble:
         return _kept(old, new) < 0.8
     has_shrunk = 4 * len("".join(new)) < len("".join(old))
-    return _kept(old, new) < LEAST_KEPT and (has_shrunk or not is_same_page)
+    has_lost_prices = any(map(MONEY.search, old)) and not any(map(MONEY.search, new))
+    return _kept(old, new) < LEAST_KEPT and (has_shrunk or has_lost_prices or not is_same_page)
 
 
 def _kept(old: list[str], new: list[str]) -> float:
