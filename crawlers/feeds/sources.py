@@ -104,15 +104,13 @@ class SourceReader:
 
     async def _read_page(self, response: Response, address: FeedAddress, watch: Watch) -> Reading:
         memory = msgspec.msgpack.decode(watch.memory, type=PageMemory) if watch.memory else None
-        url = _base_url(address)
+        url, now = _base_url(address), time.time()
 
         async def interpret(*looks: LoadedPage) -> PageReading:
             last = looks[-1]
             facts = last.title, last.headline, last.trouble
             htmls = [look.html for look in looks]
-            job = PageJob(
-                htmls, url, address.selector, *facts, time.time(), memory, watch.has_lasted
-            )
+            job = PageJob(htmls, url, address.selector, *facts, now, memory, watch.has_lasted)
             reading = (await self._parsers.do(job)).page
             assert reading
             return reading

@@ -162,7 +162,7 @@ def test_a_teaser_stays_unless_its_page_has_the_article(cli, serve):
     assert sorted(row["title"] for row in found) == ["Elsewhere story", "Good story"]
     assert {row["summary"] for row in found} == {"Teaser"}
     assert len(follower.entries()) == 10
-    assert not (private.seen or site.times("/Forbidden") or site.times("/Whole"))
+    assert private.seen + site.times("/Forbidden") + site.times("/Whole") == []
     assert not any("Authorization" in seen.headers for seen in other.seen)
     assert all("Authorization" in seen.headers for seen in site.seen if seen.path == "/Good")
 

@@ -34,7 +34,8 @@ def page(content, heading="News"):
 class Watcher:
     """Polls a page as the poller does. A page that is a function is made for each fetch."""
 
-    def __init__(self, first, selector=""):
+    def __init__(self, first, selector="", url="http://a.test/news/"):
+        self.url = url
         self.memory, self.selector, self.now, self.failures = b"", selector, NOW, 0
         self.first = self.poll(first)
 
@@ -46,7 +47,7 @@ class Watcher:
             looks.append(fetch())
             memory = msgspec.msgpack.decode(self.memory, type=PageMemory) if self.memory else None
             facts = self.selector, "News", headline, trouble, self.now, memory, self.failures > 1
-            self.reading = read_web_page(PageJob(looks, "http://a.test/news/", *facts))
+            self.reading = read_web_page(PageJob(looks, self.url, *facts))
         self.document = self.reading.document
         self.failures = 0 if self.document else self.failures + 1
         if not self.document:
@@ -79,9 +80,7 @@ def post(n):
 LISTS = {
     "posts": each(post) + "<a href=/news/page/2/>Older</a> <a href=?page=3>3</a>",
     "cards": each(
-        lambda n: (
-            f"<a href=/news/{n}><div>March {n}, 2026</div><h3>{title(n)}</h3><p>Teaser {n}.</p></a>"
-        )
+        lambda n: f"<a href=/news/{n}><p>Mar {n}, 2026</p><h3>{title(n)}</h3><p>Teaser {n}.</p></a>"
     ),
     "years": "".join(
         f"<section><h2><a href=/y{len(ns)}/>Year {len(ns)}</a></h2><ul>"
@@ -149,7 +148,15 @@ def test_undated_links_to_files_and_other_sites_are_a_list():
     ids=["prices", "with teasers", "terms", "contents", "plans", "related"],
 )
 def test_a_page_with_a_text_of_its_own_is_no_list(content):
-    assert Watcher(page(content)).document.kind == "page"
+    assert Watcher(page(content, "Acme"), url="http://a.test/acme").document.kind == "page"
+
+
+def test_a_short_list_under_a_long_introduction_is_the_list_of_a_press_page():
+    html = page(
+        "<p>" + "Acme has made looms for a very long time. " * 15 + f"</p>{TEASERS}", "Acme"
+    )
+    assert Watcher(html, url="http://a.test/press/").document.kind == "list"
+    assert Watcher(html, url="http://a.test/about/").document.kind == "page"
 
 
 def test_a_selector_chooses_the_list_or_the_text():
@@ -181,6 +188,7 @@ def test_a_post_that_scrolls_into_view_is_left_out_but_one_that_is_appended_is_n
     watcher.poll(bare((6, 5, 4)))
     for _ in range(2):
         assert [item.url[-1] for item in watcher.poll(bare((6, 4, 2)))] == ["6", "4"]
+    assert len(Watcher(bare((5, 4, 3))).poll(bare((5, 3, 2)))) == 2
     jobs = Watcher(bare((1, 2, 3)))
     assert [item.url[-1] for item in jobs.poll(bare((1, 3, 4)))] == ["1", "3", "4"]
 

@@ -26,12 +26,24 @@ from webweft.crawlers.parsing.urls import identity, origin_of, path_of
 
 MAX_GROUPS = 60  # Only the largest are looked at.
 MAX_FEATURED = 4
+MAX_IN_A_ROW = 8  # An element with more children is a whole list, and not one record.
 MAX_SIBLINGS = 30  # Of one record, in a list with no element around each.
 LEADING_LENGTH = 60  # A link with more text before it in its paragraph is part of a sentence.
+LONG = 5  # Records. A row of teasers has fewer.
+TEASER_LENGTH = 300
 SHORT_INTRODUCTION = 400  # Characters.
 
 TITLES = f"{HEADINGS}, [class*=title i], [class*=headline i]"
 _NEVER_POSTS = "[rel~=tag], [rel~=category], [rel~=author], [rel~=next], [rel~=prev]"
+# A page's path and title settle what a short list beside some text is for.
+_NAMES_A_LIST = re.compile(
+    r"(?i)\b(?:news(?:room)?|press[e]?|blog|releases|announcements|articles|publications|jobs"
+    r"|careers|vacancies|openings|aktuelles|karriere|actualit[eé]s|noticias)(?:/|\.html?)?(?: |$)"
+)
+_NAMES_A_TEXT = re.compile(
+    r"(?i)\b(?:terms|conditions|privacy|policy|pricing|prices|agb|datenschutz|preise|tarifs)\b"
+)
+_TO_A_TAG = re.compile(r"/(?:tags?|categor(?:y|ies)|authors?)/[^/?#]+/?$")
 _PAGINATION = re.compile(
     r"(?i)\W*(?:\d{1,3}|(?:next|prev(?:ious)?|older|newer|first|last)(?: (?:page|posts|entries))?)"
     r"\W*"
@@ -101,8 +113,22 @@ class Record:
         return any(each.search(beside) for each in (DATE, RELATIVE_DATE, _DAY_AND_MONTH))
 
     @cached_property
+    def is_label(self) -> bool:
+        """Whether it is one word and little else, as a tag is. A version such as 1.2 is more."""
+        is_word = self.title.isascii() and self.title.isalnum() and len(self.text) < 30
+        return is_word and not (self.is_headed or self.is_dated)
+
+    @cached_property
+    def has_price_tag(self) -> bool:
+        """Whether it names a price outside a sentence."""
+        runs = (run for part in self.parts for run in _runs_of(part))
+        return _has_price(" ".join(run for run in runs if not run.endswith(".")))
+
+    @cached_property
     def weight(self) -> float:
         """How much it looks like a post."""
+        if self.is_label:
+            return 0.1
         words = 0 if DATE.fullmatch(self.title) else min(count_words(self.title), 6) / 6
         return 0.3 + words + 2 * self.is_headed + 2 * self.is_dated - 0.2 * self.has_stock_text
 
@@ -172,7 +198,7 @@ class ListFinder:
         lists = [LinkList(group, self._root) for group in groups[:MAX_GROUPS]]
         if places is None:
             lists = [each for each in lists if not each.is_in_sentences()]
-        lists.sort(key=self._rank)
+        lists.sort(key=lambda found: self._rank(found, lists))
         for found in lists:
             if not any(map(found.is_detail_of, lists)):
                 return self._completed(found)
@@ -199,22 +225,30 @@ class ListFinder:
         records = found.records
         if len(records) == 1 and not (found.is_dated and found.is_headed):
             return False
-        if not found.is_dated:
-            if _most(_has_price(record.text) for record in records):
-                return False  # These are plans or goods, whose prices matter.
-            is_bare = _most(r.title.isascii() and r.title.isalpha() for r in records)
-            if is_bare and not found.is_headed and _most(len(r.text) < 30 for r in records):
-                return False
-        other = self.text_outside(records)
-        listed = sum(len(record.text) for record in records)
-        is_long = len(records) >= 5
-        if _has_price(other) and not (is_long and listed > 4 * len(other)):
+        if not found.is_dated and _most(record.has_price_tag for record in records):
+            return False  # These are plans or goods, whose prices matter.
+        if _most(record.is_label for record in records):
             return False
-        least_share = (0.2 if found.is_dated else 0.35) if is_long else 0.6
+        # The prose around a plain link is the page's own, beyond the length of a teaser.
+        sizes = [len(record.text) for record in records]
+        listed = sum(size if found.is_headed else min(size, TEASER_LENGTH) for size in sizes)
+        other_text = self.text_outside(records)
+        other = len(other_text) + sum(sizes) - listed
+        is_long = len(records) >= LONG
+        name = " ".join([path_of(self._page.url), *map(spaced, self._root.select("h1")[:1])])
+        if _NAMES_A_LIST.search(name) and not _NAMES_A_TEXT.search(name):
+            return listed >= other / 20
+        if _has_price(other_text) or _NAMES_A_TEXT.search(name):
+            return is_long and listed > 4 * other
+        if not is_long and self._leads_deeper(found):
+            return listed >= other / (8 if found.is_dated else 2)
+        if len(records) < 3 and not (found.is_dated or found.is_headed):
+            return False  # They may be links to the pages before and after this one.
         sections = [h for h in self._root.select("h2, h3") if not found.holds(h)]
         room = SHORT_INTRODUCTION if is_long or len(sections) < 2 else SHORT_INTRODUCTION / 4
-        is_introduced = len(other) <= room and len(records) > 1
-        return is_introduced or listed >= least_share * (listed + len(other))
+        if other <= room and len(records) > 1:
+            return True
+        return listed >= other * ((1 / 8 if found.is_dated else 1 / 2) if is_long else 1.5)
 
     def text_outside(self, records: Iterable[Record]) -> str:
         """Return the text that is not in these records, a heading or a link."""
@@ -231,11 +265,21 @@ class ListFinder:
                 stack += reversed(node.children)
         return " ".join(texts)
 
-    def _rank(self, found: LinkList) -> tuple[float, bool, int]:
+    def _rank(self, found: LinkList, lists: Iterable[LinkList]) -> tuple[float, bool, int]:
         """Among equals, prefer links that are not views of this page, and then the first."""
         first = found.links[0]
         is_view = first.url.partition("?")[0] == self._page.url.partition("?")[0]
-        return -round(found.score, 3), is_view, self._order[first.element]
+        score = found.score * (2 if self._leads_deeper(found) else 1)
+        above = (x for x in lists if self._order[x.links[-1].element] < self._order[first.element])
+        if len(found.records) < LONG and any(self._leads_deeper(x) for x in above if x.score > 2):
+            score /= 2  # It is a row of teasers under the page's own list.
+        return -round(score, 3), is_view, self._order[first.element]
+
+    def _leads_deeper(self, found: LinkList) -> bool:
+        """Return whether the links are below the page's own path, as /news/7 is below /news."""
+        folder = self._page.url.partition("?")[0].rstrip("/") + "/"
+        is_home = path_of(folder) == "/"
+        return not is_home and _most(link.url.startswith(folder) for link in found.links)
 
     def _url_of(self, anchor: Element) -> str | None:
         return web_url(self._page.base_url, anchor.attr("href") or "")
@@ -246,6 +290,8 @@ class ListFinder:
         for anchor in root.select(f"a[href]:not({_NEVER_POSTS})"):
             url = self._url_of(anchor)
             if not url or _TO_ANOTHER_PAGE.search(url) or _PAGINATION.fullmatch(anchor.text):
+                continue
+            if _TO_A_TAG.search(url) and count_words(anchor.text) <= 3:
                 continue
             name = re.match(r"[^\W\d_]*", anchor.attr("class") or "")
             slot = name[0] if name else ""
@@ -440,10 +486,11 @@ def _row_of(anchor: Element) -> Element | None:
         if isinstance(node, Element) and node.tag in ("li", "tr"):
             return node
     parent = anchor.parent
-    if not isinstance(parent, Element) or anchor.select_one(ANY_BLOCK) or len(parent) > 12:
+    if not isinstance(parent, Element) or anchor.select_one(ANY_BLOCK):
         return None
-    inside = list(children(parent))
-    is_whole_list = any(child.tag == "br" for child in inside) or not _has_twin(parent)
+    inside = list(islice(children(parent), MAX_IN_A_ROW + 1))
+    has_lines = len(inside) > MAX_IN_A_ROW or any(child.tag == "br" for child in inside)
+    is_whole_list = has_lines or not _has_twin(parent)
     return None if is_whole_list else parent
 
 

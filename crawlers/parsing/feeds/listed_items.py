@@ -12,7 +12,7 @@ from webweft.crawlers.parsing.feeds.jobs import ListMemory, ShownLink
 from webweft.crawlers.parsing.feeds.link_lists import Record, spaced
 from webweft.crawlers.parsing.feeds.page_text import DATE, RELATIVE_DATE
 from webweft.crawlers.parsing.text import printable
-from webweft.crawlers.parsing.urls import identity
+from webweft.crawlers.parsing.urls import identity, path_of
 
 BYLINE_LENGTH = 100  # A date in a longer paragraph is about something else, unless it opens it.
 _SLASHED = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)")
@@ -71,15 +71,13 @@ def sort_out_old_posts(items: list[Item], memory: ListMemory, has_more_pages: bo
     known = [index for index, item in enumerate(items) if item.guid in before]
     if known:
         memory.grows_at_top |= known[0] > 0
-        last_date = items[known[-1]].stamp.published
         is_window = len(items) <= len(before)
+        # One known post may be pinned above a page of new ones.
+        adds_at_top = len(known) > 1 and (has_more_pages or memory.grows_at_top)
+        known_items = [items[index] for index in known]
         for item in items[known[-1] + 1 :]:
-            date = item.stamp.published
-            if date and last_date and date != last_date:
-                is_old = date < last_date and _runs_from_new_to_old(items)
-            else:
-                is_old = has_more_pages or memory.grows_at_top
-            if is_window and is_old:
+            is_older = _is_older(item, known_items)
+            if is_window and (adds_at_top if is_older is None else is_older):
                 skipped.add(item.guid)
     else:
         latest = max((link.published or 0 for link in memory.shown), default=0)
@@ -92,9 +90,27 @@ def sort_out_old_posts(items: list[Item], memory: ListMemory, has_more_pages: bo
     return [item for item in items if item.guid not in skipped]
 
 
-def _runs_from_new_to_old(items: Sequence[Item]) -> bool:
-    dates = [item.stamp.published for item in items[1:] if item.stamp.published]  # One is pinned.
-    return dates == sorted(dates, reverse=True)
+def _is_older(item: Item, known: Sequence[Item]) -> bool | None:
+    """Return whether an item goes on a run from new to old, or None if nothing shows that."""
+    for age_of in (_date_of, _serial_number):
+        *above, own = map(age_of, [*known[-3:], item])
+        ages = [age for age in above if age is not None]
+        if own is None or len(ages) < len(above) or own == ages[-1]:
+            continue
+        if ages == sorted(ages, reverse=True) and (ages[0] > ages[-1] or age_of is _date_of):
+            return own < ages[-1]
+        if age_of is _date_of and ages == sorted(ages):
+            return False
+    return None
+
+
+def _date_of(item: Item) -> float | None:
+    return item.stamp.published
+
+
+def _serial_number(item: Item) -> float | None:
+    numbers = re.findall(r"\d{1,15}", path_of(item.guid))
+    return int(numbers[0]) if len(numbers) == 1 else None
 
 
 def _item(record: Record, stamp: Stamp, base: str) -> Item:

@@ -35,7 +35,8 @@ _NAMES_AN_ASIDE = re.compile(
 _NAMES_A_FRAME = re.compile(r"(?i)(?:^|\s)(?:site-|page-)?(?:header|footer|masthead)(?:\s|$)")
 _HEADS_AN_ASIDE = re.compile(
     r"(?i)\s*(?:(?:most )?popular|most (?:read|viewed)|related|trending|recommended|see also"
-    r"|you (?:may|might)|from (?:our|the) (?:blog|archives?)|recent comments|tags|categories)"
+    r"|you (?:may|might)|from (?:our|the) (?:blog|archives?)|recent comments|tags|categories"
+    r"|editor\S* (?:picks?|choice)|don.t miss)"
     r"(?: \w+){0,3}\W*"
 )
 

@@ -92,7 +92,9 @@ def read_web_page(job: PageJob) -> PageReading:
     if job.memory and job.memory.text:
         return _follow_text(job, looks, job.memory.text)
     records = look.records()
-    if job.trouble and not job.selector and not any(record.is_dated for record in records):
+    # A short page with a login box or an apology may still have the content that is wanted.
+    has_content = any(r.is_dated for r in records) or any(map(MONEY.search, look.lines()))
+    if job.trouble and not (job.selector or has_content):
         return _unrecognised(job, "")
     if records:
         return _list_reading(job, looks, records, ListMemory())
