@@ -73,7 +73,7 @@ def post(n):
         f"<article><a href=/news/{n}><img src=/{n}.png></a><a href=/tag/t{n}>Tag{n}</a>"
         f"<h2>{link(n)}</h2><span>By <a href=/by/{n}>Ann Lee the {n}th</a></span>"
         f"<time datetime=2026-03-0{n}>2 hours ago</time><p>Teaser {n}.</p>"
-        f"<a href=/news/{n}#more>Read more</a> <a href=/news/{n}#comments>{n} comments</a></article>"
+        f"<a href=/news/{n}#more>Read more</a> <a href=/news/{n}#comments>{n} replies</a></article>"
     )
 
 
@@ -127,6 +127,11 @@ def test_a_list_gives_its_posts_with_their_titles_and_dates(layout):
     ]
     if "Teaser" in LISTS[layout]:
         assert items[0].summary == "Teaser 5."
+
+
+def test_a_release_is_no_tag_although_its_url_says_so():
+    html = page(each(lambda n: f"<li><h4><a href=/releases/tag/v1.{n}>v1.{n}</a></h4>2026-03-0{n}"))
+    assert [item.title for item in Watcher(html).first] == [f"v1.{n}" for n in range(5, 0, -1)]
 
 
 def test_undated_links_to_files_and_other_sites_are_a_list():

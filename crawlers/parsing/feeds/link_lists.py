@@ -291,7 +291,7 @@ class ListFinder:
             url = self._url_of(anchor)
             if not url or _TO_ANOTHER_PAGE.search(url) or _PAGINATION.fullmatch(anchor.text):
                 continue
-            if _TO_A_TAG.search(url) and count_words(anchor.text) <= 3:
+            if _is_tag(anchor, url):
                 continue
             name = re.match(r"[^\W\d_]*", anchor.attr("class") or "")
             slot = name[0] if name else ""
@@ -532,6 +532,12 @@ def _folder(url: str) -> tuple[str, int, str]:
     """Return what the URLs of one list's posts have in common."""
     folders = re.sub(r"\d+", "", path_of(url).partition("?")[0].strip("/")).split("/")[:-1]
     return str(origin_of(url)), len(folders), "".join(folders[:1])
+
+
+def _is_tag(anchor: Element, url: str) -> bool:
+    """Return whether a link is to a topic or an author. A forge's releases are under /tag/ too."""
+    is_title = anchor.closest(HEADINGS) or re.search(r"\d\.\d", anchor.text)
+    return bool(_TO_A_TAG.search(url)) and count_words(anchor.text) <= 3 and not is_title
 
 
 def _is_route(url: str) -> bool:
