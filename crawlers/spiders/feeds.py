@@ -1,6 +1,7 @@
 """The spider of `crawl feeds`, which requests each feed when it is due and yields new entries."""
 
 import logging
+import sys
 import time
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from webweft.crawlers.download.errors import Dropped
 from webweft.crawlers.download.guard import guard_of
 from webweft.crawlers.feeds.fetching import Fetcher, PollRequest, PollResult
 from webweft.crawlers.feeds.files import InputFiles
+from webweft.crawlers.feeds.full_text import FullText
 from webweft.crawlers.feeds.lists import FeedList
 from webweft.crawlers.feeds.options import SHORT_BACKOFF, Options
 from webweft.crawlers.feeds.sending import BackgroundSender, Channels
@@ -24,7 +26,7 @@ from webweft.crawlers.runtime.job_settings import LAST
 from webweft.crawlers.runtime.spider import JobSpider, error_of
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.feeds import FeedsPipeline
-from webweft.pipelines.items import Entry
+from webweft.pipelines.items import Entry, iso_time
 from webweft.pipelines.matching.tables import file_key
 from webweft.pipelines.output.feed_export import refuse_inputs_as_feeds
 from webweft.pipelines.sending import Sender
@@ -107,6 +109,7 @@ class FeedsSpider(JobSpider):
 
             self._cluster = PollCluster(self)
         self._fetcher = self._cluster.tasks.fetcher if self._cluster else Fetcher(self.crawler)
+        self._full_text = FullText(self, self._fetcher.parsers, self._fetcher.loader)
         self.poller = Poller(self, self.pipeline, writer, self._subscriptions, self._history)
         self._history = None  # It can be large, and is needed only once.
 
@@ -170,9 +173,11 @@ class FeedsSpider(JobSpider):
     async def _outputs(self, request: Request, result: PollResult) -> list[Any]:
         """Return the poll's next request if it needs one, or else its new entries."""
         feed, poll_request = request.meta["feed"], request.meta["poll_request"]
-        if follow_up := self.poller.follow_up(poll_request, result):
+        if follow_up := self.poller.follow_up(feed, poll_request, result):
             return [self._request(feed, follow_up)]
         update = await self.poller.compare(feed, poll_request, result)
+        if self.options.full_text:
+            await self._full_text.add_to(update.entries, feed.address)
         self._storing[request] = update
         self._requested.discard(feed)
         self.pipeline.expect(update.entries)
@@ -269,6 +274,8 @@ class FeedsSpider(JobSpider):
         else:
             state = f"followed {self._target}"
         lines = [f"Run {self.run.id} {state}.", f"  {self._tally()}", *self._notes()]
+        if not sys.stderr.isatty():  # Under cron, one log has the summaries of many runs.
+            lines.append(f"  It ended at {iso_time(time.time())}.")
         lines += findings(self._subscriptions.feeds.values(), self.poller.began)
         if self._sending:
             lines += self._sending.notes()
@@ -281,6 +288,8 @@ class FeedsSpider(JobSpider):
             counted(self.poller.count, "poll"),
             counted_entries(self.pipeline.entries + self.pipeline.shared, "new"),
         ]
+        if wanted := self._full_text.wanted:
+            parts.append(f"full text for {self._full_text.found:,} of {wanted:,}")
         if self._files.subscribers is not None:
             parts.append(f"{self.crawler.stats.get_value('deliveries', 0):,} delivered")
         return ", ".join(parts)
