@@ -11,13 +11,13 @@ from webweft.crawlers.parsing.urls import (
     WEB,
     Targets,
     identity,
-    is_loopback,
     normalize,
     origin_of,
     resolve,
     target_of,
     to_request,
 )
+from webweft.pipelines.addresses import is_loopback
 
 
 def same(one, other):

@@ -12,7 +12,7 @@ import pandas as pd
 from webweft._calls import progress_bar
 from webweft._frames import FrameOrPath, column_positions, source_of, with_index
 from webweft.analysis.spear.methods import Method
-from webweft.crawlers.runtime.arguments import as_text, suggestion, whole_number
+from webweft.crawlers.runtime.arguments import as_text, whole_number
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.layout import Column
 from webweft.pipelines.matching.tables import (
@@ -26,6 +26,7 @@ from webweft.pipelines.matching.timestamps import Since
 from webweft.pipelines.output.files import Output
 from webweft.pipelines.output.frames import frame_of
 from webweft.pipelines.store.shares import RANK_COLUMNS
+from webweft.pipelines.wording import suggestion
 
 if TYPE_CHECKING:
     from webweft.pipelines.spear.ranking import Ranking

@@ -33,8 +33,8 @@ def main() -> None:
     from scrapy.cmdline import execute
     from scrapy.settings import Settings
 
-    from webweft.crawlers.runtime.arguments import suggestion
     from webweft.crawlers.runtime.console import say
+    from webweft.pipelines.wording import suggestion
 
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]

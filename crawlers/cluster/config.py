@@ -16,8 +16,9 @@ from webweft import __version__
 from webweft.crawlers.addon import REQUEST_HEADERS
 from webweft.crawlers.download.credentials import credentials_of
 from webweft.crawlers.download.guard import guard_of
-from webweft.crawlers.parsing.urls import Origin, is_loopback, origin_of
+from webweft.crawlers.parsing.urls import Origin, origin_of
 from webweft.crawlers.runtime.spider import JobSpider
+from webweft.pipelines.addresses import is_loopback
 from webweft.pipelines.store.runs import Run
 
 # These bear on results or manners, so all nodes use the coordinator's.

@@ -35,7 +35,8 @@ from webweft.crawlers.download.errors import (
     TooLarge,
 )
 from webweft.crawlers.download.guard import AddressGuard
-from webweft.crawlers.parsing.urls import Origin, is_loopback, origin_of
+from webweft.crawlers.parsing.urls import Origin, origin_of
+from webweft.pipelines.addresses import is_loopback
 from webweft.pipelines.items import NOT_PUBLIC
 
 _HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*):(\d+)")

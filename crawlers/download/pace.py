@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from webweft.crawlers.parsing.urls import Origin, is_loopback
+from webweft.crawlers.parsing.urls import Origin
+from webweft.pipelines.addresses import is_loopback
 
 POLITE_CONCURRENCY = 4
 POLITE_RATE = 10.0

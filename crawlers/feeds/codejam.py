@@ -24,10 +24,11 @@ from webweft.crawlers.download.certificates import system_context
 from webweft.crawlers.download.connections import user_agent
 from webweft.crawlers.middlewares.retry import FIRST_PAUSE
 from webweft.crawlers.parsing.headers import retry_after
-from webweft.crawlers.parsing.urls import is_loopback, normalize, origin_of
+from webweft.crawlers.parsing.urls import normalize, origin_of
 from webweft.crawlers.runtime import console
 from webweft.crawlers.runtime.arguments import duration_setting
 from webweft.crawlers.runtime.loopback import serve_on_loopback
+from webweft.pipelines.addresses import is_loopback
 from webweft.pipelines.errors import BadInput, CannotFinish
 from webweft.pipelines.inputs.history import parse_day, parse_moment
 from webweft.pipelines.inputs.source import Source, shown

@@ -14,15 +14,8 @@ import turbohtml
 
 from webweft.crawlers.feeds.list_formats import read_rows
 from webweft.crawlers.parsing.feeds.document import one_line
-from webweft.crawlers.parsing.urls import (
-    WEB,
-    Origin,
-    identity,
-    is_loopback,
-    normalize,
-    origin_of,
-    to_request,
-)
+from webweft.crawlers.parsing.urls import WEB, Origin, identity, normalize, origin_of, to_request
+from webweft.pipelines.addresses import is_loopback
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.source import INVISIBLE, Source
 from webweft.pipelines.masking import HIDDEN, Masker

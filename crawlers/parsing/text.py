@@ -1,6 +1,6 @@
 """Clean text from the web, so that it is safe to store and show."""
 
-from webweft.pipelines.wording import printable as printable
+from webweft.pipelines.wording import printable
 
 MAX_TEXT = 1000
 

@@ -13,7 +13,6 @@ from urllib.parse import quote, unquote_plus
 from ada_url import join_url
 
 from webweft.crawlers.parsing.text import clean_text
-from webweft.pipelines.addresses import is_loopback as is_loopback
 from webweft.pipelines.masking import PLACEHOLDER
 
 WEB = ("http://", "https://")

@@ -13,7 +13,7 @@ from scrapy.settings import BaseSettings
 
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.inputs.durations import duration as duration
-from webweft.pipelines.wording import suggestion as suggestion
+from webweft.pipelines.wording import suggestion
 
 if TYPE_CHECKING:
     from webweft.pipelines.matching.timestamps import Since

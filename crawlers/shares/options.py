@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from scrapy.crawler import Crawler
 
 from webweft.crawlers.parsing.urls import WEB, normalize
-from webweft.crawlers.runtime.arguments import argument, duration, suggestion, whole_number
+from webweft.crawlers.runtime.arguments import argument, duration, whole_number
 from webweft.crawlers.shares.expansion import Expand
 from webweft.crawlers.shares.sources.bluesky import Bluesky
 from webweft.crawlers.shares.sources.json_api import JsonApi
@@ -15,6 +15,7 @@ from webweft.crawlers.shares.sources.stored_entries import EVERY_ENTRY, StoredEn
 from webweft.crawlers.shares.sources.x import X
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.store.shares import topic_name
+from webweft.pipelines.wording import suggestion
 
 DEFAULT_MAX_POSTS = 2000
 SERVICES: dict[str, type[Mastodon | Bluesky | X]] = {

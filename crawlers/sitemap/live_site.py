@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 
-from webweft.crawlers.parsing.urls import is_loopback, origin_of, path_of
+from webweft.crawlers.parsing.urls import origin_of, path_of
 from webweft.crawlers.parsing.xml_sitemaps import Listing
 from webweft.crawlers.sitemap.listings import ServedSitemaps
 from webweft.crawlers.sitemap.options import Options
 from webweft.crawlers.sitemap.renaming import NO_BASE, base_among
 from webweft.crawlers.sitemap.start_page import StartPage
+from webweft.pipelines.addresses import is_loopback
 
 
 async def live_site(options: Options, start: StartPage, sitemaps: ServedSitemaps) -> str | None:

@@ -14,11 +14,12 @@ from webweft.crawlers.cli.base import BaseCommand, refuse
 from webweft.crawlers.cli.configured import configured_arguments
 from webweft.crawlers.cli.repeating import is_repeated_run, repeat_this_command
 from webweft.crawlers.runtime import console
-from webweft.crawlers.runtime.arguments import describe_arguments, read_arguments, suggestion
+from webweft.crawlers.runtime.arguments import describe_arguments, read_arguments
 from webweft.crawlers.runtime.spider import JobSpider
 from webweft.pipelines.errors import BadInput, Exit
 from webweft.pipelines.output.feed_export import append_by_default, refuse_to_append
 from webweft.pipelines.output.files import Output
+from webweft.pipelines.wording import suggestion
 
 JOBS = ("sitemap", "wikirace", "feeds", "shares")
 _SPIDERS = "webweft.crawlers.spiders"

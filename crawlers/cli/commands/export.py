@@ -2,10 +2,10 @@ import argparse
 
 from webweft.crawlers.cli.base import BaseCommand, as_option
 from webweft.crawlers.runtime import console
-from webweft.crawlers.runtime.arguments import suggestion
 from webweft.pipelines.errors import BadInput
 from webweft.pipelines.exports import ExportRequest, all_exports
 from webweft.pipelines.output.files import Output
+from webweft.pipelines.wording import suggestion
 
 
 class Command(BaseCommand):

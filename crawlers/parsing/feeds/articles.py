@@ -6,7 +6,7 @@ from webweft.analysis.content import extract
 from webweft.analysis.content.tree import count_words
 from webweft.analysis.search.words import words
 from webweft.crawlers.parsing.feeds.jobs import ArticleJob
-from webweft.crawlers.parsing.text import printable
+from webweft.pipelines.wording import printable
 
 MAX_LENGTH = 200_000  # Characters.
 PREVIEW_WORDS = 400  # A longer text is an article, whatever it says about subscribing.

@@ -11,9 +11,10 @@ import turbohtml
 
 from webweft.analysis.polling.policy import Stamp
 from webweft.crawlers.parsing.markup import MAX_LINKS, TooComplex, check_size
-from webweft.crawlers.parsing.text import clean_text, printable
+from webweft.crawlers.parsing.text import clean_text
 from webweft.crawlers.parsing.urls import WEB, identity, resolve, to_request
 from webweft.pipelines.items import Enclosure, SourceKind
+from webweft.pipelines.wording import printable
 
 MAX_URL = 8000
 MAX_ITEMS = 50_000

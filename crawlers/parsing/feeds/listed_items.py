@@ -11,8 +11,8 @@ from webweft.crawlers.parsing.feeds.document import Item, one_line, outgoing_lin
 from webweft.crawlers.parsing.feeds.jobs import ListMemory, ShownLink
 from webweft.crawlers.parsing.feeds.link_lists import Record, spaced
 from webweft.crawlers.parsing.feeds.page_text import DATE, RELATIVE_DATE
-from webweft.crawlers.parsing.text import printable
 from webweft.crawlers.parsing.urls import identity, path_of
+from webweft.pipelines.wording import printable
 
 BYLINE_LENGTH = 100  # A date in a longer paragraph is about something else, unless it opens it.
 _SLASHED = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)")

@@ -29,8 +29,8 @@ from webweft.crawlers.parsing.feeds.listed_items import (
     with_known_guids,
 )
 from webweft.crawlers.parsing.feeds.page_text import MONEY, own_part
-from webweft.crawlers.parsing.text import printable
 from webweft.pipelines.items import SourceKind
+from webweft.pipelines.wording import printable
 
 EMPTY_LIST_LENGTH = 1000  # A page with no more text than this may be a list that has yet to fill.
 LEAST_KEPT = 0.4  # A page that keeps less of its words has been replaced, and not edited.
