@@ -1,7 +1,8 @@
 """Check the Markdown that npm packages ship, beside lychee, and list where the two differ.
 
-npm install --ignore-scripts --prefix /tmp/packages eslint fastify npm pino undici webpack
-python -m benchmarks.markdown [--rounds N] /tmp/packages/node_modules/{fastify,npm,undici}
+python -m benchmarks.markdown [--rounds N] [FOLDER ...]
+
+With no folder, it installs a few packages that have many documents.
 """
 
 import argparse
@@ -14,9 +15,21 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from benchmarks.check import BASE, median_costs, ratio
+from benchmarks.corpus.site import CACHE, run
 from benchmarks.measure import SCRIPTS, print_header, print_row
 from tests.support.cli import read_csv
 from tests.support.lychee import lychee_command
+
+PACKAGES = ("fastify", "npm", "pino", "undici")
+
+
+def installed_packages():
+    prefix = CACHE / "markdown"
+    folders = [prefix / "node_modules" / name for name in PACKAGES]
+    if not all(folder.exists() for folder in folders):
+        options = ("--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock")
+        run("npm", "install", "--prefix", prefix, *options, *PACKAGES)
+    return folders
 
 
 def fault(file, target):
@@ -69,11 +82,12 @@ def compare(package, rounds):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("packages", nargs="+", type=Path)
+    parser.add_argument("packages", nargs="*", type=Path)
     options = parser.parse_args()
     cpu = "CPU s, webweft / lychee"
     print_header("Package", "Files", cpu, "Faults", "Only lychee's", "Only webweft's")
-    differences = [line for each in options.packages for line in compare(each, options.rounds)]
+    packages = options.packages or installed_packages()
+    differences = [line for each in packages for line in compare(each, options.rounds)]
     print("", *differences, sep="\n")
 
 

@@ -68,7 +68,7 @@ def _expand(text: str) -> Expand:
 class Options:
     topic: str = argument(_topic, "a hashtag; for the source feeds, a label or * for every entry")
     source: tuple[list[str], ...] = argument(
-        _sources, "mastodon (the default), bluesky, x or feeds; join several with commas", ()
+        _sources, "any of mastodon (the default), bluesky, x and feeds, joined by commas", ()
     )
     api: tuple[tuple[str | None, str], ...] = argument(
         _api, "the service's base URL; with several services, SOURCE=URL (may be repeated)", ()

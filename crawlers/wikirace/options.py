@@ -89,7 +89,7 @@ class Options:
         "a title to avoid, or a prefix such as List_of* or /wiki/List_of (may be repeated)",
         (),
     )
-    mode: str = argument(_mode, "auto uses a wiki's API, and html always reads the pages", "auto")
+    mode: str = argument(_mode, "html reads the pages even if the site has a wiki's API", "auto")
     allow_post: tuple[str, ...] = argument(parse_endpoint, ABOUT_ALLOW_POST, ())
     paths: int = argument(_paths, f"how many paths to find, up to {MAX_PATHS:,} (1)", 1)
     shortest: bool = argument(flag, "true finds a path with the fewest hops", False)

@@ -26,11 +26,12 @@ class Command(BaseCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("action", choices=("poll", "serve"), help="see below")
-        parser.add_argument("--history", metavar="FILE", help="poll: times to learn from")
-        parser.add_argument("--separator", metavar="TEXT", help="poll: what joins a row (a comma)")
-        self.add_output_option(parser, "poll: write the rows to FILE")
-        about = f"serve: listen here, not on {DEFAULT_PORT}; 0 picks a free port"
+        parser.add_argument("action", choices=("poll", "serve"), help="either poll or serve")
+        parser.add_argument("--history", metavar="FILE", help="for poll, times to learn from")
+        about = "for poll, what joins the cells of a row (a comma)"
+        parser.add_argument("--separator", metavar="TEXT", help=about)
+        self.add_output_option(parser, "for poll, write the rows to FILE")
+        about = f"for serve, the port ({DEFAULT_PORT}); 0 picks a free one"
         parser.add_argument("--port", metavar="N", type=int, help=about)
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:

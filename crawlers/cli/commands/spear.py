@@ -40,7 +40,7 @@ class Command(BaseCommand):
         add("--topic", metavar="TAG", help=about)
         about = "rank only the shares since a time, or of a recent period such as 30d"
         add("--since", metavar="TIME", type=option_type(time_or_age), help=about)
-        about = "guarded resists spam, classic is SPEAR as published, hits is HITS, freq counts"
+        about = "one of guarded (SPEAR that resists spam), classic (as published), hits or freq"
         add("--method", choices=list(map(str, Method)), default="guarded", help=about)
         add(
             "--top",

@@ -42,7 +42,7 @@ class CheckOptions:
     content: bool = argument(flag, "keep each page, for `export content` and `search`", False)
     format: str | None = argument(
         one_of("text", "github", "junit"),
-        "text, github for annotations, or junit (text; junit for -O FILE.xml)",
+        "one of text, github for annotations, or junit (text; junit for -O FILE.xml)",
         None,
     )
 
