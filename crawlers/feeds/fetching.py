@@ -192,8 +192,6 @@ class Fetcher:
             # The connection may have closed early, and a 304 would keep the rest away.
             caching = replace(caching, etag="", modified="")
             body = _without_open_cdata(body)
-            if poll_request.watch and poll_request.watch.kind and _is_half_a_page(body):
-                return _failure(poll_request, here, Fault.PASSING, "it breaks off")
         digest = hashlib.sha256(body).hexdigest()[:32]
         if digest == poll_request.known_body:
             return PollSuccess(now, home, caching, digest)
@@ -300,10 +298,6 @@ def _validator(headers: Headers, name: bytes) -> str:
     """Return a header's value exactly as it came, or "" if it cannot be sent back that way."""
     value = (headers.get(name) or b"").decode("latin-1").strip()
     return value if value.isascii() and value.isprintable() and len(value) < 1000 else ""
-
-
-def _is_half_a_page(body: bytes) -> bool:
-    return b"<html" in body[:2000].lower() and b"</html>" not in body.lower()
 
 
 def _without_open_cdata(body: bytes) -> bytes:

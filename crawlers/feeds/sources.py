@@ -105,6 +105,10 @@ class SourceReader:
     async def _read_page(self, response: Response, address: FeedAddress, watch: Watch) -> Reading:
         memory = msgspec.msgpack.decode(watch.memory, type=PageMemory) if watch.memory else None
         url, now = _base_url(address), time.time()
+        # With no Content-Length, only the loss of its end tag shows that a page was truncated.
+        has_end_tag = b"</html>" in response.body.lower()
+        if "partial" in response.flags and memory and memory.has_end_tag and not has_end_tag:
+            raise Unreadable("it breaks off")
 
         async def interpret(*looks: LoadedPage) -> PageReading:
             last = looks[-1]
@@ -133,6 +137,7 @@ class SourceReader:
         if not reading.document:
             raise Unrecognised(reading.cause)
         reading.memory.is_rendered = render
+        reading.memory.has_end_tag = has_end_tag
         reading.document.must_refetch |= render  # What its scripts fetch may have changed.
         return Reading(reading.document, msgspec.msgpack.encode(reading.memory))
 

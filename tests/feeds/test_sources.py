@@ -98,6 +98,22 @@ def test_each_kind_of_source_sends_only_what_is_new(cli, serve, hook):
     assert 'selector="#prices"' in cli("export", "feeds", "-O", "-:opml").out
 
 
+def test_a_page_with_no_length_is_truncated_only_if_it_has_lost_its_end_tag(cli, serve):
+    def publish(price, end):
+        start = "<html>" + PRICES.replace("25", price)
+        site.pages["/open"] = Reply(lambda: [start.encode()])
+        site.pages["/closed"] = Reply(lambda: [(start + end).encode()])
+
+    site = serve({})
+    follower = follow(cli, [f"{site.url}/open", f"{site.url}/closed"])
+    publish("25", "</html>")
+    follower.poll()
+    publish("30", "")
+    assert len(follower.poll()) == 1
+    assert follower.feeds()["/open"]["health"] == "ok"
+    assert "/closed: it breaks off" in follower.result.err
+
+
 def test_a_wall_or_an_error_shows_in_the_health_and_sends_nothing(cli, serve, hook):
     good = {"list": page(each(post)), "terms": page(TERMS, "Terms")}
     pages = {f"/{kind}/{wall}": html for kind, html in good.items() for wall in WALLS}

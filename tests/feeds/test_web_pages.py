@@ -108,6 +108,24 @@ LISTS = {
             f"<a href=/news/{n}>Read more</a></div>"
         )
     ),
+    "bold title": each(
+        lambda n: (
+            f"<div><p>{n}. März 2026 | Nr. {n}/2026</p><strong>{title(n)}</strong>"
+            f"<p>Teaser {n}.</p><a href=/news/{n}>Weiterlesen</a></div>"
+        )
+    ),
+    "read more about": each(
+        lambda n: (
+            f"<div><h3>{title(n)}</h3><p>2026-03-0{n}<p>Teaser {n}.</p>"
+            f"<a href=/news/{n}>Read more <span hidden>about {title(n)}</span></a></div>"
+        )
+    ),
+    "label first": each(
+        lambda n: (
+            f"<div><div>Press release</div><div>{title(n)}</div><div>2026-03-0{n}</div>"
+            f"<p>Teaser {n}.</p><a href=/news/{n}>Read more</a></div>"
+        )
+    ),
     "releases": each(
         lambda n: (
             f"<div class=release><h2>{link(n)}</h2><time datetime=2026-03-0{n}></time><ul>"
@@ -186,6 +204,41 @@ def test_links_keep_their_guids_whatever_their_tracking_parameters():
     for _ in range(3):
         items = watcher.poll(bare((4, 3, 2, 1), lambda: f"?from={rng.random()}"))
         assert [item.guid for item in items[1:]] == [item.guid for item in watcher.first]
+
+
+def jobs_page(roles, session=""):
+    rows = (f"<li><a href=/job?id={n}{session}>Senior {role}</a>" for n, role in roles.items())
+    return page(f"<ul>{''.join(rows)}</ul>")
+
+
+def test_jobs_with_one_title_keep_their_guids_when_the_session_changes():
+    roles = {1: "weaver", 2: "dyer", 3: "spinner"}
+    watcher = Watcher(jobs_page(roles, "&visit=a"))
+    seen = {item.guid for item in watcher.first}
+    for session in "bcd":
+        items = watcher.poll(jobs_page({7: "weaver"} | roles, f"&visit={session}"))
+        seen |= {item.guid for item in items}
+        assert len(items) == len(seen) == 4
+
+
+def test_a_job_that_replaces_one_with_the_same_title_is_new():
+    watcher = Watcher(jobs_page({3: "weaver", 2: "dyer", 1: "spinner"}))
+    items = watcher.poll(jobs_page({9: "weaver", 2: "dyer", 1: "spinner"}))
+    assert items[0].guid.endswith("id=9")
+
+
+def test_the_last_job_of_a_table_keeps_its_title():
+    def table(numbers):
+        rows = each(lambda n: f"<tr><td>{title(n)}<td>Leeds<td><a href=/j/{n}>View</a>", numbers)
+        return page(f"<table>{rows}</table>")
+
+    assert [item.title for item in Watcher(table((1, 2, 3))).poll(table((4,)))] == [title(4)]
+
+
+def test_a_post_at_the_end_of_rising_numbers_is_new_although_the_list_has_more_pages():
+    more = "<a rel=next href=?page=2>Next</a>"
+    items = Watcher(bare((1, 2, 3, 4)) + more).poll(bare((1, 2, 3, 5)) + more)
+    assert items[-1].url.endswith("/5")
 
 
 def test_a_post_that_scrolls_into_view_is_left_out_but_one_that_is_appended_is_not():

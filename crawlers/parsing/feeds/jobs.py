@@ -47,6 +47,7 @@ class PageMemory(Struct):
     is_rendered: bool = False
     links: ListMemory | None = None
     text: TextMemory | None = None
+    has_end_tag: bool = False  # It ends with </html>, which many pages leave out.
 
 
 class FeedJob(Struct, tag=True):

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from statistics import fmean, median_low
 from typing import NamedTuple
 from zlib import crc32
@@ -57,6 +57,11 @@ _DAY_AND_MONTH = re.compile(
 _LARGE_AMOUNT = re.compile(r"\d\d[,. ]?\d{3}|\d ?(?:[kKmM]|bn|[mb]illion)\b")
 _CLOCK = re.compile(r"^\d\d?:\d\d(?::\d\d)?(?: |$)")
 _HASH = re.compile(r"\W*(?=[a-f]*\d)[\da-f]{7,64}\W*")
+# Such a link has no title, even if it is the only one, or names its post for screen readers.
+_CALL_TO_ACTION = re.compile(
+    r"(?i)(?:(?:read|learn|find out) more|continue reading|weiterlesen|lire la suite|leer más)\b.*"
+    r"|(?:view|details|more|apply)(?: (?:details|job|now))?\W*"
+)
 _FLAT = f"{HEADINGS}, dt, dd, a, p, span, b, strong"
 
 
@@ -75,6 +80,7 @@ class Record:
     box: Element
     parts: list[Node]  # The box, and in a flat list the siblings that go with it.
     has_stock_text: bool = False  # The link says "Read more", a time or the like.
+    labels: Collection[str] = ()  # Texts that every record has, such as "Press release".
     is_featured: bool = False
     day: Element | None = None  # The heading that gives its date, in a timeline.
 
@@ -93,7 +99,9 @@ class Record:
             return _first_phrase(anchor.stripped_strings) if is_card else _CLOCK.sub("", own)
         if heading := self.box.select_one(HEADINGS) or self.box.select_one(TITLES):
             return spaced(heading)
-        runs = (run for part in self.parts for run in _runs_of(part) if run != own)
+        bold = [spaced(each) for each in self.select("b, strong") if _stands_alone(each)]
+        plain = (run for part in self.parts for run in _runs_of(part))
+        runs = (run for run in chain(bold, plain) if run != own and run not in self.labels)
         image = anchor.select_one("img[alt]")
         return _first_phrase(runs) or (image and image.attr("alt")) or own
 
@@ -393,7 +401,7 @@ def _records_of(links: Sequence[Link], root: Element) -> list[Record]:
         boxes = [_lone_box(chains[0])]
     else:  # A year with one post must not pass for that post's record.
         height = median_low(map(len, chains))
-        boxes = [chain[:height][-1] for chain in chains]
+        boxes = [each[:height][-1] for each in chains]
     records = [Record(link, box, [box]) for link, box in zip(firsts, boxes, strict=True)]
     if len(records) > 1 and all(_is_flat(box) for box in boxes):
         _add_siblings(records, owners)
@@ -413,17 +421,17 @@ def _owners(links: Iterable[Link]) -> dict[Node, str | None]:
 
 
 def _own_ancestors(link: Link, owners: dict[Node, str | None], root: Element) -> list[Element]:
-    chain = [link.element]
+    ancestors = [link.element]
     for node in link.element.ancestors:
         if node == root or owners[node] is None or not isinstance(node, Element):
             break
-        chain.append(node)
-    return chain
+        ancestors.append(node)
+    return ancestors
 
 
-def _lone_box(chain: list[Element]) -> Element:
+def _lone_box(ancestors: list[Element]) -> Element:
     """Return the record of a list's only link, which no neighbour bounds."""
-    near = chain[: PLACE_DEPTH + 2]
+    near = ancestors[: PLACE_DEPTH + 2]
     marked = (element for element in near if element.matches("article, li, tr"))
     blocks = (element for element in near if element.matches("div, p, section"))
     return next(marked, None) or next(blocks, near[-1])
@@ -464,7 +472,19 @@ def _mark_stock_texts(records: Sequence[Record]) -> None:
         is_stock = repeats > max(1, len(records) / 2) and not record.is_headed
         own = spaced(record.link.element)
         says_nothing = not own or any(each.fullmatch(own) for each in (_CLOCK, _HASH, DATE))
-        record.has_stock_text = is_stock or says_nothing
+        is_call = not record.is_headed and bool(_CALL_TO_ACTION.fullmatch(own))
+        record.has_stock_text = is_stock or is_call or says_nothing
+    untitled = [record for record in records if record.has_stock_text]
+    runs = Counter(run for r in untitled for run in {x for p in r.parts for x in _runs_of(p)})
+    labels = {run for run, count in runs.items() if count == len(untitled) > 2}
+    for record in untitled:
+        record.labels = labels
+
+
+def _stands_alone(element: Element) -> bool:
+    """Return whether an element is a line of its own, and not words in a sentence."""
+    beside = element.previous_sibling, element.next_sibling
+    return not any(isinstance(node, Text) and node.data.strip() for node in beside)
 
 
 def _container(anchor: Element) -> Node | None:

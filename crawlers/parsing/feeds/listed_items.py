@@ -46,22 +46,43 @@ def guid_of(url: str) -> str:
 def with_known_guids(items: Sequence[Item], shown: Sequence[ShownLink]) -> list[Item]:
     """Give an item its earlier guid if only its link has changed.
 
-    One title may come back with a new link, as a weekly report does. So the link must differ only
-    in its query, or else most of the list's links must have changed.
+    One title may come back with a new link, as a weekly report does. So most of the list's links
+    must have changed, or else the link must differ only in a query that does not name the post.
     """
     guids = {item.guid for item in items}
     known = {link.guid for link in shown}
-    gone = {link.title: link for link in shown if link.guid not in guids}
-    titles = Counter(item.title for item in items)
+    new = [item for item in items if item.guid not in known]
+    gone = [link for link in shown if link.guid not in guids]
+    # Two jobs may have one title. An id that stays beside a changing session tells them apart.
+    lasting = _parameters(*(x.guid for x in new)) & _parameters(*(x.guid for x in gone))
+    titles = Counter(item.title for item in items) | Counter(link.title for link in shown)
+
+    def key(post: Item | ShownLink) -> tuple[str, frozenset[str]]:
+        is_shared = titles[post.title] > 1
+        return post.title, _parameters(post.guid) & lasting if is_shared else frozenset()
+
+    earlier = {key(link): link for link in gone}
+    keys = Counter(map(key, items))
     pairs = {
         item.guid: old.guid
-        for item in items
-        if item.guid not in known and titles[item.title] == 1 and (old := gone.get(item.title))
+        for item in new
+        if keys[key(item)] == 1 and (old := earlier.get(key(item)))
         if old.published == item.stamp.published or not (old.published and item.stamp.published)
     }
     if len(pairs) <= max(1, min(len(items), len(shown)) / 2):
-        pairs = {new: old for new, old in pairs.items() if new.split("?")[0] == old.split("?")[0]}
+        # Where the unchanged links have the same path, as /job?id=1 does, the query names the post.
+        shared_paths = {guid.split("?")[0] for guid in guids & known}
+        pairs = {
+            guid: old
+            for guid, old in pairs.items()
+            if (path := guid.split("?")[0]) == old.split("?")[0] and path not in shared_paths
+        }
     return [replace(item, guid=pairs.get(item.guid, item.guid)) for item in items]
+
+
+def _parameters(*urls: str) -> frozenset[str]:
+    """Return each `name=value` in the queries of these URLs."""
+    return frozenset(pair for url in urls for pair in url.partition("?")[2].split("&") if pair)
 
 
 def sort_out_old_posts(items: list[Item], memory: ListMemory, has_more_pages: bool) -> list[Item]:
@@ -99,7 +120,8 @@ def _is_older(item: Item, known: Sequence[Item]) -> bool | None:
             continue
         if ages == sorted(ages, reverse=True) and (ages[0] > ages[-1] or age_of is _date_of):
             return own < ages[-1]
-        if age_of is _date_of and ages == sorted(ages):
+        # Serial numbers may be in order by chance, so they must rise all the way.
+        if ages == sorted(ages) and (age_of is _date_of or ages[0] < ages[-1] < own):
             return False
     return None
 
