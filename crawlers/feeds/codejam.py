@@ -51,7 +51,9 @@ class Task:
     def read(cls, source: Source) -> Self:
         lines = [(number, _lone_cell(text)) for number, text in source.lines()]
         if len(lines) < 2:
-            raise BadInput(f"{source.name} needs the API's URL, a date, then a feed id a line")
+            raise BadInput(
+                f"{source.name} needs the API's URL, a date, then one feed id on each line"
+            )
         (url_line, url), (day_line, day), *feeds = lines
         try:
             url = normalize(url)
@@ -142,7 +144,7 @@ class _ApiClient:
         """Return a feed's latest publication times as of `poll_time`, or None if it is refused."""
         status, body = self._get(urlencode({"feed_id": feed, "poll_time": jam_time(poll_time)}))
         if status in (400, 404, 410, 422):
-            console.say(f"warning: feed {feed} is given up: the feed API answered {status}")
+            console.say(f"warning: gave up on feed {feed}: the feed API answered {status}")
             self.refused.append(feed)
             return None
         if status != 200:
@@ -150,7 +152,7 @@ class _ApiClient:
         try:
             times = [parse_moment(str(text)) for text in json.loads(body)["article_times"]]
         except (ValueError, LookupError, TypeError, RecursionError):
-            cause = "sent a reply that is not JSON with a list of article_times"
+            cause = "sent a response that is not JSON with a list of article_times"
             raise CannotFinish(f"the feed API at {self._origin} {cause}") from None
         return [published for published in times if published <= poll_time]
 

@@ -107,7 +107,7 @@ class WatchedFile(Generic[T]):
                 raise BadInput(f"{self._name} ends in the middle of a line that it had: {hint}")
             value = None if data == self._accepted else self._read()
         except BadInput as problem:
-            logger.warning("%s. What it held before stays in force", problem)
+            logger.warning("%s. The previous version is still used", problem)
             value = None
             data = self._accepted
         if self._version() != version:  # It changed again while it was being read.

@@ -23,19 +23,19 @@ class Options:
         str, "an OPML file, a file of URLs, or the URL of a feed, page or sitemap"
     )
     once: bool = argument(flag, "true polls what is due and exits", False)
-    force: bool = argument(flag, "true polls everything now", False)
+    force: bool = argument(flag, "true polls every feed now, even if it is not due", False)
     budget: float | None = argument(
-        positive_number, "the most polls a feed a day, on average (it aims at 24)", None
+        positive_number, "a cap on the mean daily polls of a feed (aims at 24)", None
     )
-    min_interval: float | None = argument(duration, "the least time between polls (15m)", None)
-    max_interval: float | None = argument(duration, "the most time between polls (6h)", None)
-    history: str | None = argument(str, "a file of feed URLs and times to learn from", None)
+    min_interval: float | None = argument(duration, "the shortest gap between polls (15m)", None)
+    max_interval: float | None = argument(duration, "the longest gap between polls (6h)", None)
+    history: str | None = argument(str, "a file of past publication times to learn from", None)
     subscribers: str | None = argument(
-        str, "a file of those who want entries, by label or query", None
+        str, "a table of subscribers, with their labels or queries", None
     )
     send: bool = argument(flag, "true sends entries to each subscriber's send_to", False)
     full_text: bool = argument(flag, "true fetches the article behind each short entry", False)
-    text_wait: float = argument(duration, "the longest that entries wait for that (2m)", 120.0)
+    text_wait: float = argument(duration, "how long entries wait for their full text (2m)", 120.0)
     render: str = argument(
         one_of("auto", "always", "never"),
         "when to run a page's scripts: auto, always or never",

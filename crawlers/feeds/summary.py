@@ -33,10 +33,10 @@ def findings(feeds: Collection[Feed], since: float) -> list[str]:
     lines = [
         *_section(failing, "failing"),
         *_section(gone, "gone, and no longer polled"),
-        *_section(broken, "read only in part, since the XML breaks off"),
-        *_section(redesigned, "redesigned, and read afresh"),
+        *_section(broken, "read only in part, because the XML is truncated"),
+        *_section(redesigned, "redesigned, and followed in the new form"),
         *_section(missed, "probably missed entries"),
-        *_section(at_risk, "at risk of losing entries, within this budget and min_interval"),
+        *_section(at_risk, "at risk of losing entries with this budget and min_interval"),
     ]
     if planned := [feed.next_poll for feed in stored if feed.next_poll]:
         lines.append(f"  The next poll is due at {iso_time(min(planned))}.")

@@ -61,9 +61,11 @@ def subscribers_by_file(store: Store, given: str | None) -> dict[str, list[Subsc
         owed = [file for file in known if Outbox(store, file).pending()]
         existing = [file for file in owed if Path(file).exists()]
         if owed and not existing:
-            raise BadInput(f"entries wait for those in {owed[0]}, which is gone: name where it is")
+            raise BadInput(
+                f"{owed[0]} no longer exists, but has entries waiting: give its new path"
+            )
         for file in set(owed).difference(existing):
-            console.say(f"warning: entries wait for those in {file}, which is gone")
+            console.say(f"warning: {file} no longer exists, but has entries waiting")
         return {file: read_subscribers(file) for file in existing}
     subscribers = read_subscribers(given)
     file = file_key(given)

@@ -300,9 +300,9 @@ class FeedsSpider(JobSpider):
         now = time.time()
         backing_off = sum(feed.backoff_until > now for feed in feeds)
         counts = {
-            "Emitted now, after an earlier run was cut off": self.pipeline.caught_up,
+            "Written now, because an earlier run was interrupted": self.pipeline.caught_up,
             "Found by the runs of other lists": self.pipeline.shared,
-            "Put off while their host rests": backing_off,
+            "Postponed while backing off from their host": backing_off,
             "Left to another process that follows them": self._subscriptions.held_elsewhere,
             "Polls skipped, since a middleware dropped them": poller.skipped,
         }

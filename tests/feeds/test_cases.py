@@ -106,7 +106,7 @@ def test_a_long_rest_outlives_the_process_and_is_capped(cli, serve):
     follower = Follower(cli, f"{busy.url}/a", f"{busy.url}/b", f"{other.url}/feed")
     assert [follower.poll(concurrency=1) for _ in range(2)] == [["y"], []]
     assert len(busy.seen) == 1
-    assert "Put off while their host rests: 2" in follower.result.err
+    assert "Postponed while backing off from their host: 2" in follower.result.err
     rest = datetime.fromisoformat(follower.feeds()["/b"]["next_poll"]).timestamp() - time.time()
     assert 23 * HOUR < rest <= 24 * HOUR
 

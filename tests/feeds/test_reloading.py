@@ -33,7 +33,7 @@ def test_a_running_poller_takes_up_edits_and_outlives_broken_ones(cli, serve, ho
 
     subs.write_text(opml(f"{second.url}/b", "play")[:-20])
     people.write_text("id,query\nann,(\n")
-    wait_until(lambda: log.read_text().count("stays in force") == 2)
+    wait_until(lambda: log.read_text().count("is still used") == 2)
     sent = len(hook.to("ann"))
     wait_until(lambda: len(hook.to("ann")) > sent)
 
@@ -48,7 +48,7 @@ def test_a_running_poller_takes_up_edits_and_outlives_broken_ones(cli, serve, ho
     assert hook.titles("bob")[:2] == ["b1", "b2"]
     assert {title[0] for title in hook.titles("ann")} == {"a"}
     assert [row["url"] for row in cli.export("feeds")] == [f"{second.url}/b"]
-    assert log.read_text().count("stays in force") == 2
+    assert log.read_text().count("is still used") == 2
 
 
 @pytest.fixture

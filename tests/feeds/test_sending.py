@@ -75,9 +75,7 @@ def test_nothing_goes_until_asked_and_then_only_what_is_new(cli, serve, mail, ho
     paper.publish(item("two", "all", text="heat pump"), item("C++", "all"), path="/wire")
     dry = cli("send", "--dry-run")
     assert dry.out.startswith("To ann, by mail: 2 new entries: two, and more\n    two (Blog)\n")
-    assert dry.err.startswith(
-        "2 messages would go.\nwarning: `send` would stop at once: mail needs"
-    )
+    assert dry.err.startswith("2 messages would be sent.\nwarning: `send` would fail: mail needs")
     assert (mail.letters, hook.seen) == ([], [])
     assert cli("send").is_one_line_error(2, "set WEBWEFT_SMTP")
 
@@ -138,7 +136,7 @@ def test_a_digest_waits_for_the_end_of_its_period(cli, serve, mail):
     for name in "ab":
         paper.publish(item(name, "all"), send=True, env=mail.env)
     assert "The next digest is due at" in paper.result.err
-    assert "0 messages would go. With --now" in cli("send", "--dry-run").err
+    assert "0 messages would be sent. With --now" in cli("send", "--dry-run").err
     with closing(sqlite3.connect(cli.folder / "webweft.db")) as db, db:
         db.execute("UPDATE alerts SET queued = queued - 3650 * 86400 WHERE entry = 2")
     paper.publish(send=True, env=mail.env)

@@ -137,7 +137,7 @@ def test_a_passing_fault_is_tried_again_and_an_unknown_feed_stops_no_other(cli, 
     result = play(cli, site.url, feeds=["nobody", "steady"])
     rows = rows_of(result.out)
     assert (result.status, len(rows["nobody"])) == (3, 1)
-    assert "feed nobody is given up" in result.err
+    assert "gave up on feed nobody" in result.err
     assert rows["steady"] == sorted({time for f, time in map(asked, site.seen) if f == "steady"})
     assert rows["steady"][-1] == "2024-03-04T23:59:59.000Z"
 

@@ -140,7 +140,7 @@ def test_a_digest_shows_when_it_is_due_and_a_subscriber_who_left_is_marked(cli, 
         ("cy", "removed", ""),
         ("di", "removed", ""),
     ]
-    assert "1 message would go. With --now" in cli("send", "--dry-run").err
+    assert "1 message would be sent. With --now" in cli("send", "--dry-run").err
     tab.go("Alerts")
     assert [(row["due"], row["note"]) for row in tab.save()] == [
         (monday, ""),

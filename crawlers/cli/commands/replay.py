@@ -37,7 +37,7 @@ HEADINGS = (
 class Command(BaseCommand):
     about = "Try the polling planner on recorded times, beside other readers' rules"
     usage = "HISTORY [--from DATE] [--budget N] [-O FILE] [options]"
-    notes = "HISTORY has feed_id,published rows, or a row a feed with its id and its times."
+    notes = "HISTORY has feed_id,published rows, or one row for each feed, with its id and times."
     example = "news.csv --from 2023-06-12 -O polls.csv"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
@@ -47,14 +47,22 @@ class Command(BaseCommand):
             parser.add_argument(name, metavar=kind, type=option_type(parse), help=about, **more)
 
         parser.add_argument("history", metavar="HISTORY", help="the file of publication times")
-        add("--from", "DATE", _day, "the first day (the one after training)", dest="start")
+        add(
+            "--from",
+            "DATE",
+            _day,
+            "the first day to poll, in UTC (the day after training)",
+            dest="start",
+        )
         about = "days to learn from; 0 starts cold (21)"
         add("--train-days", "N", whole_number(0), about, default=21)
         add("--days", "N", whole_number(1), f"days to poll ({DEFAULT_DAYS}, or all that are left)")
-        add("--budget", "N", positive_number, "a cap on the mean polls a feed a day (aim at 24)")
+        add(
+            "--budget", "N", positive_number, "a cap on the mean daily polls of a feed (aims at 24)"
+        )
         add("--min-interval", "TIME", duration, "the shortest gap (15m, or 1m for the score)")
         add("--max-interval", "TIME", duration, "the longest gap (6h, or 24h for the score)")
-        add("--window", "N", whole_number(1), "the entries that a poll shows (10)", default=10)
+        add("--window", "N", whole_number(1), "how many entries a poll returns (10)", default=10)
         goals = [objective.value for objective in Objective]
         about = "plan for the least delay (the default), or the code jam's score"
         parser.add_argument("--objective", choices=goals, default="delay", help=about)

@@ -21,13 +21,17 @@ class Command(BaseCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        about = "the file that crawl feeds was given (by default, each that it was)"
+        about = "the file of subscribers (by default, all that crawl feeds has used)"
         parser.add_argument("file", metavar="SUBSCRIBERS", nargs="?", help=about)
         choice = parser.add_mutually_exclusive_group()
-        choice.add_argument("--dry-run", action="store_true", help="show what would go")
+        choice.add_argument(
+            "--dry-run", action="store_true", help="show the messages without sending them"
+        )
         about = "first give up on the entries that were refused"
         choice.add_argument("--drop-refused", action="store_true", help=about)
-        parser.add_argument("--now", action="store_true", help="also digests that are not yet due")
+        parser.add_argument(
+            "--now", action="store_true", help="also send digests that are not yet due"
+        )
 
     def execute(self, options: argparse.Namespace) -> Exit:
         if options.dry_run:
@@ -37,7 +41,7 @@ class Command(BaseCommand):
             try:
                 Channels(self.settings).check(chain(*files.values()))
             except BadInput as problem:
-                console.say(f"warning: `send` would stop at once: {problem}")
+                console.say(f"warning: `send` would fail: {problem}")
             return Exit.DONE
         senders = send_waiting(self.settings, options.file, options.now, options.drop_refused)
         if not senders:
@@ -60,7 +64,7 @@ def _show_dry_run(store: Store, files: dict[str, list[Subscriber]], now: bool) -
             lines.insert(0, f"To {message.subscriber}, by {channel}: {message.subject}")
             out.write(("\n".join(map(console.one_line, lines)) + "\n\n").encode())
             count += 1
-    summary = f"{counted(count, 'message')} would go."
+    summary = f"{counted(count, 'message')} would be sent."
     if with_digests > count:
         summary += f" With --now, which adds digests that are not due, {with_digests:,}."
     console.say(summary)
