@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= interfaces sitemap corpus findings sitemap_scale rendering signed_in check markdown growth suggestions content content_cost race polling polling_scale feeds feeds_growth feeds_month stories search spear spear_quality match report cluster cluster_chaos
+BENCHMARKS ?= interfaces sitemap corpus findings sitemap_scale rendering signed_in check markdown growth suggestions content content_cost race polling polling_scale feeds feeds_growth feeds_month sources stories search spear spear_quality match report cluster cluster_chaos
 
 .PHONY: install demo story test lint docs bench
 

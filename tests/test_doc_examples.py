@@ -74,6 +74,7 @@ def write_inputs(folder, site):
         shutil.copy(PROJECT / "examples" / name, folder)
     for name in ("subs.opml", "subscriptions.opml", "sales.opml", "press.opml"):
         (folder / name).write_text(f'<opml><body><outline xmlUrl="{site.url}/feed"/></body></opml>')
+    (folder / "sources.csv").write_text(f"url\n{site.url}/feed\n")
     (folder / "public").mkdir()
     (folder / "public/index.html").write_text(links("index.html"))
     (folder / "site").symlink_to("public")
