@@ -45,7 +45,7 @@ def site(serve):
         ("crawl sitemap -a domain=localhost -a rate=nan", "rate"),
         ("crawl sitemap -a domain=localhost -a resume=maybe", "neither true nor false"),
         ("crawl sitemap -a domain=localhost -a exclude=*.pdf", "regular expression"),
-        ("crawl sitemap -a domain=localhost -O pages.xlsx", "xlsx"),
+        ("crawl sitemap -a domain=localhost -O pages.docx", "docx"),
         ("crawl sitemap -a domain=localhost -O webweft.db:csv", "is the store"),
         ("crawl sitemap -a domain=localhost -s DOWNLOAD_TIMEOUT=long", "DOWNLOAD_TIMEOUT"),
         ("crawl sitemap -a domain=localhost -s WEBWEFT_AUTH=nocolon", "user:password"),

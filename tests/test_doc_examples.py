@@ -123,15 +123,15 @@ class Terminal:
 
 
 def commands():
-    """Each one once. A line with [optional] parts is a synopsis."""
-    pages = (page for page in PAGES if page not in (*NEED_REDIS, *AT_THE_BAKERY))
-    lines = (line for page in pages for line in examples_in(page))
-    lines = (
-        line.removeprefix("- run: ").removeprefix("ExecStart=/opt/webweft/bin/")
-        for line in lines
-        if not RUN_ELSEWHERE(line)
-    )
-    return [*dict.fromkeys(filter(re.compile(r"(scrapy|webweft|curl) (?!.* \[)").search, lines))]
+    """Each one once, except that a page's later commands may need the content that it keeps."""
+    found = []
+    for page in PAGES:
+        for example in () if page in (*NEED_REDIS, *AT_THE_BAKERY) else examples_in(page):
+            line = re.sub(r"^(\$ |- run: |ExecStart=/opt/webweft/bin/)", "", example)
+            is_command = re.search(r"(scrapy|webweft|curl) ", line) and not RUN_ELSEWHERE(line)
+            if is_command and (line not in found or "content=true" in line):
+                found.append(line)
+    return found
 
 
 def test_the_examples_succeed_and_leave_tables_with_the_columns_of_the_reference(cli, serve):

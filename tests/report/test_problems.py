@@ -75,7 +75,7 @@ def test_only_a_link_with_the_same_text_is_put_down_to_a_template(cli, serve, re
             "One missing file makes 20 of the 81 places with an error: /photo.png"
             " 20 pages link to it with 20 different texts, so restore it or redirect it.",
             "One link makes 41 of the 81 places with an error: /terms"
-            " It is on 20 pages, so a template probably holds it.",
+            " It is on 20 pages, so it is probably in a template.",
         ]
     )
 

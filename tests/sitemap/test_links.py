@@ -20,7 +20,7 @@ def test_rows(cli, serve):
         "/missing": ["broken", "404 Not Found", "404", "text/html", "", "", root, "6"],
         "/old": ["redirect", "", "301", "text/html", "", f"{site.url}/a", root, "6"],
     }
-    assert "2 pages, 1 redirect, 1 broken" in result.err
+    assert "2 pages, 1 redirect.\n  1 error: 1 broken" in result.err
     assert "webweft export problems" in result.err
     assert result.out == ""
 

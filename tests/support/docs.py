@@ -12,8 +12,9 @@ def text_of(page):
 
 
 def examples_in(page):
-    """The lines of its code blocks, less their comments."""
-    blocks = re.findall(r"(?s:```\w*\n(.*?)```)|\n\n((?: {4}.*\n+)+)", text_of(page))
+    """The lines of its code blocks, less their comments. A block of text is output."""
+    text = re.sub(r"(?s)```text\n.*?```", "", text_of(page))
+    blocks = re.findall(r"(?s:```\w*\n(.*?)```)|\n\n((?: {4}.*\n+)+)", text)
     code = "".join(map("".join, blocks)).replace("\\\n", " ")
     lines = (" ".join(re.sub(r"(^|\s)# .*", "", line).split()) for line in code.splitlines())
     return list(filter(None, lines))
