@@ -27,6 +27,8 @@ AT_ONCE = 1 << 19  # How many hashes are read into memory.
 _PHRASE = np.dtype("V16")
 _MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 _SPREADER = np.uint32(0x9E3779B1)  # A sketch's hashes are small. Times this, they fill the range.
+# Chinese and Japanese have no spaces, so each character is a word. These begin one in UTF-8.
+_UNSPACED = range(0xE3, 0xEA)
 _PUNCTUATION = bytes(code for code in range(33, 128) if not chr(code).isalnum())
 
 
@@ -35,11 +37,15 @@ def count_and_sketch(text: str, min_words: int = MIN_WORDS) -> tuple[int, bytes]
 
     >>> count_and_sketch("It's  well-known , isn't it?")
     (4, b'')
+    >>> count_and_sketch("東京の 2 days")
+    (5, b'')
     """
     letters = text.replace("\xa0", " ").encode(errors="replace").translate(None, _PUNCTUATION)
     padded = b"".join((b" ", letters, bytes(_PHRASE.itemsize)))
-    is_letter = np.frombuffer(padded, np.uint8) > 32
-    [starts] = (is_letter[1:] > is_letter[:-1]).nonzero()
+    codes = np.frombuffer(padded, np.uint8)
+    is_letter = codes > 32
+    is_unspaced = (codes >= _UNSPACED.start) & (codes < _UNSPACED.stop)
+    [starts] = ((is_letter[1:] > is_letter[:-1]) | is_unspaced[1:]).nonzero()
     if len(starts) < min_words:
         return len(starts), b""
     # A phrase is the bytes from a word's start on, read as two numbers.

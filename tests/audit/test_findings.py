@@ -190,6 +190,9 @@ def test_the_usual_seo_checks_and_their_thresholds(cli):
     }
     files = {f"{kind}.html": page(kind, **parts) + prose(kind) for kind, parts in faults.items()}
     files["thin_page.html"] = page("thin")
+    files["japanese.html"] = page("Japanese") + "".join(
+        f"港の{n}番倉庫を直します。" for n in range(9)
+    )
     for name in "ab":
         files[f"{name}.html"] = page("One heading", title=name, description=name) + prose(name)
     fine = (
