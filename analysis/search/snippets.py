@@ -34,6 +34,8 @@ class Snippets:
     >>> snippets = Snippets([Phrase(("cafe",), is_prefix=True)])
     >>> snippets.of(["", "Große Cafés öffnen"])
     Snippet(before='Große ', found='Cafés', after=' öffnen')
+    >>> str(snippets.of(["Drink\\tPrice\\n\\n    Café\\t3"]))
+    'Drink Price Café 3'
     >>> snippets.mark("Café or cafeteria?")
     ['', 'Café', ' or ', 'cafeteria', '?']
     """
@@ -132,4 +134,4 @@ def _around(text: str, start: int, end: int) -> Snippet:
         before = f"…{before.split(' ', 1)[-1]}"
     if end + AFTER < len(text):
         after = f"{after.rsplit(' ', 1)[0]}…"
-    return Snippet(*(part.replace("\n", " ") for part in (before, text[start:end], after)))
+    return Snippet(*(re.sub(r"\s+", " ", part) for part in (before, text[start:end], after)))

@@ -45,12 +45,14 @@ def explain(subscriber: Subscriber, entry: Entry) -> Explanation:
     def sought_in(field: str) -> list[Term]:
         return [term for term in terms if not term.field or term.field.name == field]
 
+    texts = [entry.content or "", entry.summary or ""]
+    if texts[0].startswith("@@ -"):
+        # A page's diff has unchanged lines too, but its summary has only the change.
+        del texts[0]
     return Explanation(
         labels,
         for_showing(subscriber.query_text),
         title=Snippets(sought_in("title")).mark(entry.title or ""),
         author=Snippets(sought_in("author")).mark(entry.author or ""),
-        passages=Snippets(sought_in("content")).passages(
-            [entry.content or "", entry.summary or ""]
-        ),
+        passages=Snippets(sought_in("content")).passages(texts),
     )

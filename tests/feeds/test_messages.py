@@ -64,6 +64,23 @@ def test_a_story_goes_once_and_says_why(cli, serve, mail, hook):
     ]
 
 
+def test_an_alert_about_a_page_shows_the_change_and_not_the_lines_around_it(cli, serve, mail):
+    page = "<title>Prices</title><main><p>Acme sells these plans.<p>The team plan costs {} euros."
+    pages = {"/prices": page.format(25)}
+    site = serve({"/prices": lambda request: pages["/prices"]})
+    (cli.folder / "people.csv").write_text("id,query,send_to\nann,acme,ann@example.test\n")
+    poll = ["crawl", "feeds", "-a", f"feeds=http://{site.host}/prices"]
+    poll += ["-a", "subscribers=people.csv", "-a", "once=true", "-a", "force=true"]
+    cli(*poll)
+    pages["/prices"] = page.format(30)
+    cli(*poll)
+    cli("send", env=mail.env)
+    [letter] = mail.to("ann@example.test")
+    text = letter.get_body("plain").get_content()
+    assert "-The team plan costs 25 euros. +The team plan costs 30 euros." in text
+    assert "@@" not in text
+
+
 def test_only_a_url_that_cannot_be_forged_offers_one_click():
     def headers(target):
         stop = Unsubscribing(target, "key").link_for("a b\r\nBcc: é")
