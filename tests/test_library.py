@@ -86,11 +86,13 @@ def test_errors_are_exceptions(server):
         webweft.open_store()
     with pytest.raises(webweft.CannotFinish, match="connection refused"):
         webweft.map_site(f"http://127.0.0.1:{free_port()}")
-    with pytest.raises(webweft.BadInput, match="no page '/nowhere'"):
+    with pytest.raises(webweft.BadInput, match=r"no page '/nowhere' at http://\S+/nowhere"):
         webweft.race("/", "/nowhere", site=server.url)
     with pytest.raises(webweft.CannotFinish) as raised:
         webweft.map_site(server.url, settings={"ITEM_PIPELINES": {Faulty: 1}})
     assert isinstance(raised.value.__cause__, KeyError)
+    with pytest.raises(webweft.BadInput, match="subscribers cannot be a DataFrame"):
+        webweft.poll_feeds(server.url, subscribers=pd.DataFrame({"id": ["ann"]}))
     with pytest.raises(webweft.BadInput, match="did you mean 'entries'"):
         webweft.open_store().table("entry")
 

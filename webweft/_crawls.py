@@ -180,6 +180,9 @@ def _crawl(
     items: list[Row] | None = None,
 ) -> JobSpider:
     """Run a spider to its end, and add what it scrapes to `items`."""
+    for name, value in arguments.items():
+        if isinstance(value, pd.DataFrame):
+            raise BadInput(f"{name} cannot be a DataFrame: save it as a file, and give the path")
     crawler = AsyncCrawlerRunner(settings_for(store, settings)).create_crawler(job)
     loops: list[asyncio.AbstractEventLoop] = []
 

@@ -53,6 +53,7 @@ class BaseCommand(ScrapyCommand):
     usage: str  # What follows the command's name, as in `example`.
     notes = ""
     example = ""
+    argument_hint = ""  # Ends the error for an unexpected argument.
 
     @abstractmethod
     def execute(self, options: argparse.Namespace) -> Exit | None:
@@ -79,7 +80,7 @@ class BaseCommand(ScrapyCommand):
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         if args:
-            refuse(f"unexpected argument {args[0].partition('=')[0]!r}")
+            refuse(f"unexpected argument {args[0].partition('=')[0]!r}{self.argument_hint}")
         Addon.update_pre_crawler_settings(self.settings)
         if opts.loglevel:
             opts.loglevel = opts.loglevel.upper()

@@ -61,11 +61,14 @@ def read_arguments(
 
     `spell` turns an argument's name into what the user typed, for messages.
     """
-    values = parse_arguments(schema, given, spell)
-    for item in fields(schema):  # type: ignore[arg-type]
-        if item.default is MISSING and item.name not in values:
-            raise BadInput(f"{spell(item.name)}=... is required: {item.metadata['about']}")
-    return schema(**values)
+    declared = {item.name: item for item in fields(schema)}  # type: ignore[arg-type]
+    for name, item in declared.items():
+        if item.default is MISSING and name not in given:
+            # An unknown name, such as `url` for `domain`, was probably meant for this one.
+            unknown = [each for each in given if each not in declared]
+            cause = f"there is no argument {unknown[0]!r}, and " if unknown else ""
+            raise BadInput(f"{cause}{spell(name)}=... is required: {item.metadata['about']}")
+    return schema(**parse_arguments(schema, given, spell))
 
 
 def parse_arguments(
@@ -158,4 +161,5 @@ def pattern(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
     except re.error as error:
-        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
+        hint = ". Write .* for any text, in place of *" if text.startswith("*") else ""
+        raise ValueError(f"{text!r} is not a regular expression: {error}{hint}") from None

@@ -56,11 +56,13 @@ def summarize(
             f"  It links to {counted(len(twins), 'URL')} on {origin_of(min(twins))}, which is not"
             " mapped. -a subdomains=true includes it."
         )
-    lines += _findings(StoredMap(run.store, run.id), review, bool(mapper.options.urls))
+    findings = _findings(StoredMap(run.store, run.id), review, bool(mapper.options.urls))
     if review.failing:
-        shown = islice(review.failing.causes(), _FAILURES_SHOWN)
-        lines.append(f"fail_on matches {review.describe_failing()}:")
-        lines += _indented(map(_described, shown))
+        failures = _indented(map(_described, islice(review.failing.causes(), _FAILURES_SHOWN)))
+        lines += [line for line in findings if line not in failures]
+        lines += f"fail_on matches {review.describe_failing()}:", *failures
+    else:
+        lines += findings
     if review.unread:
         shown = islice(review.unread.causes(), _FAILURES_SHOWN)
         lines.append(f"fail_on cannot pass, since {review.describe_unread()}:")

@@ -111,9 +111,10 @@ class LinkRules:
         return claimed if _is_copy(fetched, other) else fetched.url
 
 
-def no_such_page(name: str, near: Sequence[str]) -> BadInput:
+def no_such_page(name: str, near: Sequence[str], url: str | None = None) -> BadInput:
+    place = f" at {url}" if url and url != name else ""
     hint = f". Similar titles: {', '.join(map(repr, near))}" if near else ""
-    return BadInput(f"there is no page {name!r}{hint}")
+    return BadInput(f"there is no page {name!r}{place}{hint}")
 
 
 def not_an_article(name: str) -> BadInput:

@@ -172,7 +172,7 @@ async def _find_end(
                     reader, PageRef(match), site, Wiki(wiki.article_root, None), seen
                 )
             near = await queries.near_titles(client, title)
-    raise no_such_page(str(ref), near)
+    raise no_such_page(str(ref), near, None if title else urls[0])
 
 
 def _checked(chain: list[FetchedPage], site: str) -> list[FetchedPage]:

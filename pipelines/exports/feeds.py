@@ -116,9 +116,9 @@ def polling_figures(feed: StoredFeed) -> PollingFigures:
     )
 
 
-def require_feeds(store: Store) -> None:
+def require_feeds(store: Store, otherwise: str = "") -> None:
     if not store.db.execute("SELECT 1 FROM feeds").fetchone():
-        raise BadInput(f"{store.path} has no feeds: run crawl feeds first")
+        raise BadInput(f"{store.path} has no feeds: run crawl feeds first{otherwise}")
 
 
 def write_as_atom(

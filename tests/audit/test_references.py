@@ -212,4 +212,5 @@ def test_one_cause_is_one_finding(cli, serve):
     assert "2 warnings: 1 fragment, 1 forbidden" in told
     assert f"/privacy (404 Not Found), on {site.url}/ and 29 more pages" in told
     assert "fail_on matches 2 problems" in told
+    assert told.count("/privacy (404 Not Found)") == 1
     assert len([row for row in problems(cli, site) if row[1] == "/privacy"]) == 30

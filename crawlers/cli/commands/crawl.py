@@ -30,6 +30,7 @@ _SWITCHES = ("COOKIES_ENABLED", "DOWNLOAD_VERIFY_CERTIFICATES", "RETRY_ENABLED",
 class Command(BaseCommand, BaseRunSpiderCommand):
     about = "Map a site, race between pages, follow feeds or collect shared links"
     usage = "JOB [-a NAME=VALUE ...] [-O FILE] [options]"
+    argument_hint = ": give a job's arguments as -a NAME=VALUE, which --help lists"
 
     def more_help(self) -> str:
         if "-h" not in sys.argv and "--help" not in sys.argv:

@@ -75,7 +75,7 @@ class Command(BaseCommand):
         search = Search.parse(given)
         output = self.check_output(Output.parse(options.output, ENTRY_FORMATS))
         with self.open_store() as store:
-            require_feeds(store)
+            require_feeds(store, ", or add --site DOMAIN to search a site's pages")
             has_more = False
             if output.format == "atom":
                 count = write_as_atom(store, output, given, options.limit)

@@ -35,6 +35,8 @@ SKIPPED_RULES_SHOWN = 5
 def open_host(check: CheckOptions, max_bytes: int) -> Host:
     """Return the host that serves what is checked, and say what was inferred. Raises `BadInput`."""
     for name in check.paths:
+        if name.startswith(("http://", "https://")):
+            raise BadInput("check reads files: for a URL, run crawl sitemap -a domain=URL")
         path = os.path.expanduser(name)  # noqa: PTH111, since `Path.exists` may raise.
         if not os.path.exists(path):  # noqa: PTH110
             raise BadInput(f"{name} does not exist: name a built site's folder, or Markdown")
@@ -102,9 +104,7 @@ def _choose_base(folder: Folder, given: str | None, max_bytes: int) -> str:
     if found := _find_base(folder, max_bytes):
         console.say(f"Taking the folder for {found[0]}, by {found[1]}. --base names another.")
         return found[0]
-    console.say(
-        "No --base, sitemap or canonical link names the site, so absolute links are others'."
-    )
+    console.say("The site's URL is unknown, so absolute links count as external. --base gives it.")
     return UNKNOWN_BASE
 
 
