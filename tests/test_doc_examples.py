@@ -150,9 +150,11 @@ def test_the_examples_succeed_and_leave_tables_with_the_columns_of_the_reference
     }
     terminal.type(web.on_loopback("webweft crawl sitemap -a domain=example.com -a content=true"))
     tables = [name for name, export in all_exports().items() if "csv" in export.formats]
-    printing = [*(f"export {name}" for name in tables), "export feeds --run 1", "diff", "runs"]
+    printing = [*(f"export {name}" for name in tables), "export feeds --run N", "diff", "runs"]
+    # An example's `keep` has deleted the earliest maps.
+    latest = terminal.type("webweft runs -O -:csv").splitlines()[-1].split(",")[0]
     found = {
-        command.replace("--run 1", "--run N"): terminal.type(f"webweft {command} -O -:csv")
+        command: terminal.type(f"webweft {command} -O -:csv".replace("--run N", f"--run {latest}"))
         for command in printing
     }
     for command, name in (
