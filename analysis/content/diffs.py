@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
+from itertools import takewhile
 
 _MAX_COMPARISONS = 250_000  # A stretch of changed lines that needs more is replaced as a whole.
 
@@ -89,3 +90,29 @@ def _unique_pairs(old: list[str], new: list[str]) -> list[tuple[int, int]]:
         if rank == len(ends) - 1 - len(run):
             run.append((i, j))
     return run[::-1]
+
+
+def abridged(edits: list[str], context: int = 8) -> list[str]:
+    """Return a diff's removed and added lines, with only a few of the words around each change.
+
+    >>> abridged(["-a b c 30 days d e f", "+a b c 14 days d e f", "+A new line"], context=1)
+    ['-… c 30 days …', '+… c 14 days …', '+A new line']
+    """
+    lines = [edit[1:].split() for edit in edits]
+    removed, added = ([n for n, edit in enumerate(edits) if edit[0] == sign] for sign in "-+")
+    short = list(edits)
+    for pair in zip(removed, added, strict=False):
+        old, new = (lines[number] for number in pair)
+        start = max(_shared_start(old, new) - context, 0)
+        end = max(_shared_start(old[::-1], new[::-1]) - context, 0)
+        if start + end >= min(len(old), len(new)):  # The same words were counted from both ends.
+            end = 0
+        for number in pair:
+            kept = " ".join(lines[number][start : len(lines[number]) - end])
+            before, after = "… " if start else "", " …" if end else ""
+            short[number] = f"{edits[number][0]}{before}{kept}{after}"
+    return short
+
+
+def _shared_start(old: list[str], new: list[str]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))

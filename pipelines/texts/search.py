@@ -85,7 +85,7 @@ def search_site(
     with snapshot(path) as store:
         texts = SiteTexts.of(store, choose_run(store, "sitemap", run))
         if (indexed := _indexed(store.db, run)) != WHOLE:
-            count = sum(1 for _ in texts.site.numbers_where("document"))
+            count = sum(1 for _ in texts.pages())
             say(f"Indexing {counted(count, 'page')} for search.")
     if indexed not in (None, WHOLE) and is_writable(path):
         with closing(Store(path, check=False)) as store:

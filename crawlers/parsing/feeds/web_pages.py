@@ -8,7 +8,7 @@ from zlib import crc32
 from turbohtml import Element
 
 from webweft.analysis.content.cleaning import clean
-from webweft.analysis.content.diffs import unified_diff
+from webweft.analysis.content.diffs import abridged, unified_diff
 from webweft.analysis.content.rendering import to_text
 from webweft.analysis.content.tree import HEADINGS, Page
 from webweft.analysis.polling.policy import Stamp
@@ -278,7 +278,7 @@ def _change_item(job: PageJob, change: changes.Change, number: int) -> Item:
         author="",
         stamp=Stamp(job.now),
         categories=[],
-        summary=one_line(" ".join(edits)),
+        summary=one_line(" ".join(abridged(edits))),
         links=[],
         content=diff,
     )
