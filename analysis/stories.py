@@ -9,6 +9,7 @@ puts one word in the place of another. In doubt they are two stories.
 import re
 from collections.abc import Iterable, Sequence, Set
 from difflib import Match, SequenceMatcher
+from functools import lru_cache
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
@@ -78,12 +79,12 @@ def is_same_story(one: Article, other: Article) -> bool:
     False
     """
     # What either feed says in its other entries too is a template, and no sign of one story.
-    elsewhere = [_sentences(text) for text in (*one.neighbours, *other.neighbours)]
-    boilerplate = set(chain.from_iterable(elsewhere))
+    elsewhere = [_passages(text) for text in (*one.neighbours, *other.neighbours)]
+    boilerplate = set(chain.from_iterable(sentences for sentences, _ in elsewhere))
     a, b = _Body(one, boilerplate), _Body(other, boilerplate)
     distinctive = _shingles(a.words) & _shingles(b.words)
-    for sentences in elsewhere:
-        distinctive -= _shingles(chain.from_iterable(sentences))
+    for _, shingles in elsewhere:
+        distinctive -= shingles
     if len(distinctive) < MIN_WORDS - 2:
         return False
     blocks = SequenceMatcher(None, a.words, b.words).get_matching_blocks()
@@ -191,6 +192,13 @@ def _fill_one_template(a: list[str], b: list[str], facts_a: Set[str], facts_b: S
 def _is_slight(word: str) -> bool:
     """Return whether a word is so short that any headline might have it."""
     return word.isascii() and len(word) < 4
+
+
+@lru_cache(64)  # The entries of one poll have nearly the same neighbours.
+def _passages(text: str) -> tuple[Sequence[_Words], Set[_Words]]:
+    """Return a text's sentences and its shingles."""
+    sentences = _sentences(text)
+    return sentences, _shingles(chain.from_iterable(sentences))
 
 
 def _sentences(text: str) -> list[_Words]:

@@ -71,7 +71,7 @@ def compare_searches(store, language, size):
             cpu(lambda: store.db.execute(statement, given).fetchall())  # noqa: B023
             for statement in (DIRECT, SORTING_IDS_ONLY)
         )
-        assert [entry.number for entry, _ in hits] == [row[-19] for row in rows], "they differ"
+        assert [entry.number for entry, _ in hits] == [row[0] for row in rows], "they differ"
         [[matches]] = store.db.execute("SELECT count(*) FROM entry_words(?)", given)
         times = f"{1000 * ours:.1f}", f"{1000 * theirs:.1f}"
         print_row(name, f"{matches:,}", *times, f"{ours / theirs:.2f}")
