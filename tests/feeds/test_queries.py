@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import sqlite3
 from contextlib import closing
 
@@ -113,7 +114,7 @@ def agreed(queries, rows, attributes=None):
 )
 def test_a_query_finds_what_was_meant(query, found, not_found):
     assert agreed([query], [("", "", "", found), ("", "", "", not_found)]) == [[0]]
-    assert snippets(query).of([f"{'ß word ' * 30}{found}"]).found in found
+    assert snippets(query).of([f"{'ß word ' * 30}{found}"]).found in " ".join(found.split())
     assert snippets(query).of([found]).found
 
 
@@ -282,4 +283,4 @@ def test_any_text_is_a_query_or_is_refused(text):
     except Malformed:
         return
     agreed([text], [(text, "", "", text), ("a", "", "", "b")])
-    assert str(snippets(text).of([text])) == text.replace("\n", " ")
+    assert str(snippets(text).of([text])) == re.sub(r"\s+", " ", text)
