@@ -64,7 +64,7 @@ def test_dokuwiki(cli, prefix, settings):
     home = "/" if prefix == "/" else "/doku.php"
     topics = {prefix + name for name in TOPICS if name != "start"}
     # These show the start page too, and are now and then counted as real.
-    copies = {"/start", "/doku.php?do=&id=start"}
+    copies = {"/start", "/start?do=", "/doku.php?do=&id=start"}
     assert unmarked_pages(result) - copies == {home, *topics}
     found = problems(cli, wiki)
     assert {
